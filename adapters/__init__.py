@@ -1,0 +1,1 @@
+"""Chat platforms: events in, a neutral view out."""

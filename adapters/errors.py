@@ -1,0 +1,33 @@
+"""The only errors that leave an adapter. Their text is shown to people, so it says what to do."""
+
+
+class PlatformError(Exception):
+    pass
+
+
+class Unavailable(PlatformError):
+    """No clear answer came. The request may have taken effect, and is worth trying again."""
+
+
+class RateLimited(Unavailable):
+    """The request was not carried out."""
+
+    def __init__(self, retry_after: float) -> None:
+        super().__init__(f"rate limited for {retry_after:g} s")
+        self.retry_after = retry_after
+
+
+class BadSetting(Unavailable):
+    """A token, address or other setting is wrong. Nothing works until the operator changes `key`."""
+
+    def __init__(self, key: str, fix: str) -> None:
+        super().__init__(fix)
+        self.key = key
+
+
+class Refused(PlatformError):
+    """The platform said no, and would say it again."""
+
+
+class Gone(Refused):
+    """The message was deleted, or is too old to change."""

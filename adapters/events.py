@@ -1,0 +1,48 @@
+"""What can happen in a chat."""
+
+from dataclasses import dataclass
+
+from storage.chat import Control, Message, Person
+
+
+@dataclass(frozen=True, slots=True)
+class Edited:
+    message: Message
+    """The message as it reads now, under its original id."""
+    added: tuple[str, ...]
+    """The ids that it names now and did not name before."""
+
+
+@dataclass(frozen=True, slots=True)
+class Deleted:
+    room: str
+    id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Click:
+    """A button, or a reaction that stands for one."""
+
+    room: str
+    thread: str
+    """The root of the thread it happened in: the post itself, if that is not a reply."""
+    key: str | None
+    """The key of the post it was on. None for a control of the whole thread, such as a native stop."""
+    person: Person
+    """Looked up afresh, because roles are checked at the click."""
+    control: Control
+    reason: str = ""
+    route: str = "button"
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """A message that cannot be decrypted yet. It stays in the inbox until `Host.retry_unreadable`."""
+
+    room: str
+    id: str
+    thread: str | None
+    author: Person
+
+
+Event = Message | Edited | Deleted | Click | Unreadable

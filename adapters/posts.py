@@ -1,0 +1,93 @@
+"""What the bot shows, before a platform draws it.
+
+`text` and a fold's text are Markdown; every other string is plain text. All of it may come from a
+model, a tool or a person, so none of it may ping anyone, load an image or become markup. Only
+`notify` pings.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from storage.chat import Control, Person, State
+
+BUTTON_LABELS: dict[Control, str] = {
+    "approve": "Approve",
+    "reject": "Reject",
+    "stop": "Stop",
+    "happened": "It happened",
+    "did not happen": "It did not happen",
+}
+BUTTON_EMOJI: dict[Control, str] = {
+    "approve": "✅",
+    "reject": "❌",
+    "stop": "🛑",
+    "happened": "👍",
+    "did not happen": "👎",
+}
+STATE_EMOJI: dict[State, str] = {
+    "working": "👀",
+    "approval": "✋",
+    "question": "❓",
+    "unconfirmed": "⚠️",
+    "finished": "🏁",
+    "failed": "❗",
+    "stopped": "⏹️",
+    "out_of_budget": "💸",
+}
+SHORTCODES = {
+    "✅": "white_check_mark",
+    "❌": "x",
+    "🛑": "octagonal_sign",
+    "👍": "+1",
+    "👎": "-1",
+    "👀": "eyes",
+    "✋": "raised_hand",
+    "❓": "question",
+    "⚠️": "warning",
+    "🏁": "checkered_flag",
+    "❗": "exclamation",
+    "⏹️": "black_square_for_stop",
+    "💸": "money_with_wings",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Fold:
+    """Text that stays out of sight until someone opens it. At most 4,000 characters, two to a post."""
+
+    title: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """An attachment: `text`, or the bytes at `path`."""
+
+    name: str
+    text: str = ""
+    path: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    """One thing the bot says, top to bottom. No plain string is longer than 500 characters."""
+
+    kind: Literal["progress", "answer", "card", "notice"]
+    """Progress is quiet. A card is a proposal, a question or an unconfirmed effect."""
+    title: str = ""
+    """A card's heading, drawn in a way that Markdown cannot imitate."""
+    facts: tuple[tuple[str, str], ...] = ()
+    """Up to five labelled values."""
+    text: str = ""
+    doing: tuple[str, ...] = ()
+    """Up to five things under way right now."""
+    folds: tuple[Fold, ...] = ()
+    status: str = ""
+    """The small print: the task's state, and what a reply would do."""
+    notify: tuple[Person, ...] = ()
+    """Named beside the status, and pinged when the post is new. An edit pings nobody."""
+    buttons: tuple[Control, ...] = ()
+    files: tuple[File, ...] = ()
+    """Uploaded after the post, each as a message of its own."""
+    state: State | None = None
+    """The task's state, on the one post that currently speaks for it."""

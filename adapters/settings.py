@@ -1,0 +1,31 @@
+"""What every table in the config file has in common."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, HttpUrl, SecretStr, TypeAdapter
+
+
+class Table(BaseModel):
+    """A validator's `ValueError` is shown after the key's name, so it should say how to fix the value."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+
+def _address(text: str) -> str:
+    try:
+        TypeAdapter(HttpUrl).validate_python(text)
+    except ValueError:
+        raise ValueError("write a full address that starts with https:// or http://") from None
+    return text.rstrip("/")
+
+
+def _filled(secret: SecretStr) -> SecretStr:
+    if not secret.get_secret_value():
+        raise ValueError("it is empty; put the value here, or name a variable that holds it")
+    return secret
+
+
+Address = Annotated[str, AfterValidator(_address)]
+"""A web address, without a slash at the end."""
+Secret = Annotated[SecretStr, AfterValidator(_filled)]
+"""A value that is kept out of prompts, steps, messages and logs."""

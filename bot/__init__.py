@@ -1,0 +1,1 @@
+"""Intake rules, the run loop, models, views and the wiring between them."""

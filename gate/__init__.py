@@ -1,0 +1,1 @@
+"""Tool classes, who may decide, and what a decision does."""

@@ -1,0 +1,1 @@
+"""What an agent can do: built-in tools and MCP servers."""

@@ -1,0 +1,1 @@
+"""The records, their SQL and the migrations."""

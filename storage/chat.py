@@ -1,0 +1,56 @@
+"""The people, messages and controls of a chat, in no platform's terms."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Json = dict[str, Any]
+
+State = Literal[
+    "working", "approval", "question", "unconfirmed", "finished", "failed", "stopped", "out_of_budget"
+]
+Control = Literal["approve", "reject", "withdraw", "happened", "did not happen", "stop", "continue"]
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    platform: str
+    id: str
+    """The platform's permanent id, never a name that someone else could take later."""
+    name: str
+    standing: Literal["member", "guest", "bot"] = "member"
+    """Only members instruct and decide. Outsiders and deactivated accounts are guests; webhooks are bots."""
+
+    @property
+    def account(self) -> str:
+        return f"{self.platform}:{self.id}"
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    name: str
+    source: Json
+    """Whatever the adapter needs to download it later."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    room: str
+    id: str
+    author: Person
+    text: str
+    """Its whole content as readable text: this agent is `@handle`, anyone else `@Their Name`."""
+    at: int
+    """Milliseconds on the platform's clock, which is never compared with ours."""
+    thread: str | None = None
+    """The id of the root, for a message inside a thread."""
+    direct: bool = False
+    """Written in a one-to-one DM with this agent."""
+    mentions: tuple[str, ...] = ()
+    """The ids of the people and agents it names, in order. Names in code or quotes do not count."""
+    reply_to: str | None = None
+    """The message it answers, where a platform has replies as well as threads."""
+    attachments: tuple[Attachment, ...] = ()
+
+    @property
+    def root(self) -> str:
+        return self.thread or self.id
