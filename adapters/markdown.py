@@ -63,7 +63,7 @@ def _cut(text: str, room: int) -> tuple[str, str]:
     """The first piece, of at most `room` characters of `text`, and the rest."""
     lines = text[:room].split("\n")
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
-    blocks = [(token, *token.map) for token in PARSER.parse(text[:room]) if token.map]
+    blocks = [(token, token.map[0], token.map[1]) for token in PARSER.parse(text[:room]) if token.map]
     between_blocks = [starts[first] for token, first, _ in blocks if token.level == 0]
     between_items = [starts[first] for token, first, _ in blocks if token.type == "list_item_open"]
     choices = (between_blocks, between_items, starts[:-1], [text.rfind(" ", 0, room) + 1])
