@@ -1,0 +1,1 @@
+"""A loopback Slack that refuses what Slack refuses: the Web API, Socket Mode and HTTP events."""
