@@ -33,6 +33,8 @@ class Click:
     control: Control
     reason: str = ""
     route: str = "button"
+    remember: bool = False
+    """They ticked "Remember this" beside their reason."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -102,6 +102,8 @@ class Writer(Protocol):
     """Without them, the bot offers `BUTTON_EMOJI` as reactions on the post."""
     leaves_tombstones: bool
     """Whether a deleted message leaves a trace, so that shrinking it looks better."""
+    posts_quietly: bool
+    """Whether a new post in a DM that has nobody to `notify` arrives without a notification."""
 
     def render(self, key: str, post: Post) -> list[Json]:
         """One page for each message the post needs, with its buttons on the last. Pure."""
@@ -136,6 +138,12 @@ class Directory(Protocol):
 
     async def members(self, room: str) -> set[str]:
         """The ids of everyone in the room right now."""
+
+    async def is_public(self, room: str) -> bool:
+        """Whether someone could read the room, or join it, without being invited."""
+
+    async def named(self, room: str, name: str) -> list[Person]:
+        """The room's members whose id, username or display name this is, in any letter case."""
 
     async def person(self, reference: str) -> Person | None:
         """Look someone up afresh, by id or by their entry under `[people]`."""

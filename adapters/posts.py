@@ -84,6 +84,8 @@ class Post:
     folds: tuple[Fold, ...] = ()
     status: str = ""
     """The small print: the task's state, and what a reply would do."""
+    link: str = ""
+    """The address of the task's page. It is the bot's own, and is drawn after the status as "Details"."""
     notify: tuple[Person, ...] = ()
     """Named beside the status, and pinged when the post is new. An edit pings nobody."""
     buttons: tuple[Control, ...] = ()
