@@ -1,0 +1,152 @@
+"""Looking up messages, people, rooms and files."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator
+from urllib.parse import quote
+
+from nio import Api, EncryptionError, RoomPreset
+from nio.crypto.attachments import decrypt_attachment
+
+from adapters.errors import Gone, Refused
+from adapters.interface import Place
+from adapters.matrix import parsing
+from adapters.matrix.homeserver import Homeserver, path
+from adapters.matrix.keys import Keys
+from adapters.matrix.reading import Reader
+from adapters.matrix.rooms import Members, Rooms, display_name, localpart
+from storage.chat import Attachment, Json, Message, Person
+
+HISTORY_DEPTH = 2000
+"""How many events a history looks through. In a busy room most are edits and replies in threads."""
+
+_ENCRYPTION = {"type": "m.room.encryption", "state_key": "", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
+_MEDIA = re.compile(r"mxc://([\w\[][\w.:\]-]*)/([\w-]+)")
+
+
+class MatrixDirectory:
+    def __init__(
+        self, server: Homeserver, keys: Keys, rooms: Rooms, members: Members, reader: Reader
+    ) -> None:
+        self._server, self._keys, self._rooms, self._members = server, keys, rooms, members
+        self._reader = reader
+        self._opening_dm = asyncio.Lock()
+
+    async def history(self, place: Place, before: str | None, limit: int) -> list[Message]:
+        room = await self._rooms.get(place.room)
+        messages: list[Message] = []
+        if limit > 0 and not (before and before == place.thread):
+            searched = 0
+            async for event in await self._earlier(place, before, limit):
+                edit = parsing.related(event, "m.replace")
+                here = parsing.related(event, "m.thread") == place.thread and not edit
+                if here and (message := await self._reader.as_it_reads(room, event)):
+                    messages.append(message)
+                if len(messages) == limit or (searched := searched + 1) == HISTORY_DEPTH:
+                    break
+        root = await self._server.event(room.id, place.thread) if place.thread else None
+        if root and (message := await self._reader.as_it_reads(room, root)):
+            messages.append(message)
+        return messages[::-1]
+
+    async def _earlier(self, place: Place, before: str | None, limit: int) -> AsyncIterator[Json]:
+        start = None
+        if before:
+            context = path("rooms", place.room, "context", before)
+            no_state = quote('{"types":[]}')
+            start = (await self._server.request("GET", f"{context}?limit=0&filter={no_state}"))["start"]
+        if place.thread:
+            return self._server.related(place.room, place.thread, "m.thread", start)
+        return self._server.timeline(place.room, start, only={"types": parsing.MESSAGE_TYPES}, size=2 * limit)
+
+    async def members(self, room: str) -> set[str]:
+        return set((await self._server.call(Api.joined_members, room))["joined"])
+
+    async def is_public(self, room: str) -> bool:
+        return (await self._rooms.fetch(room)).public
+
+    async def named(self, room: str, name: str) -> list[Person]:
+        wanted = name.removeprefix("@").casefold()
+        people = [
+            self._person(user, {"displayname": profile.get("display_name")})
+            for user, profile in (await self._server.call(Api.joined_members, room))["joined"].items()
+        ]
+        return [
+            person
+            for person in people
+            if wanted in map(str.casefold, (person.id[1:], localpart(person.id), person.name))
+        ]
+
+    async def person(self, reference: str) -> Person | None:
+        if not (reference.startswith("@") and ":" in reference):
+            return None
+        try:
+            profile = await self._server.request(*Api.profile_get(reference))
+        except Gone:
+            return None
+        except Refused:
+            # Some homeservers show a profile only to those who share a room with it.
+            profile = {}
+        return self._person(reference, profile)
+
+    def _person(self, user: str, profile: Json) -> Person:
+        return self._members.person(user, display_name(user, profile), bot=user == self._server.user)
+
+    async def room(self, reference: str) -> str | None:
+        """From an id, an alias, or a name that only one room has. An upgraded room gives its successor."""
+        joined: list[str] = (await self._server.call(Api.joined_rooms))["joined_rooms"]
+        if reference.startswith("!"):
+            matches = [reference]
+        elif reference.startswith("#") and ":" in reference:
+            try:
+                matches = [(await self._server.request(*Api.room_resolve_alias(reference)))["room_id"]]
+            except Refused:
+                return None
+        else:
+            name = reference.removeprefix("#").casefold()
+            matches = [
+                room for room in joined if name and (await self._rooms.get(room)).name.casefold() == name
+            ]
+        found = {await self._newest(room, set(joined)) for room in matches if room in joined}
+        return found.pop() if len(found) == 1 else None
+
+    async def _newest(self, room: str, joined: set[str]) -> str:
+        successor = (await self._rooms.get(room)).successor
+        return await self._newest(successor, joined - {room}) if successor and successor in joined else room
+
+    async def dm(self, person: str) -> str:
+        async with self._opening_dm:
+            joined = (await self._server.call(Api.joined_rooms))["joined_rooms"]
+            for known in self._rooms.direct_rooms(person):
+                if known in joined and self._rooms.direct_with(await self._rooms.get(known)) == person:
+                    return known
+            created = await self._server.call(
+                Api.room_create,
+                is_direct=True,
+                preset=RoomPreset.trusted_private_chat,
+                invite=[person],
+                initial_state=[_ENCRYPTION] if await self._keys.has_devices(person) else [],
+            )
+            await self._rooms.mark_direct(created["room_id"], person)
+            return str(created["room_id"])
+
+    async def link(self, room: str, message: str) -> str:
+        via = self._server.user.partition(":")[2]
+        return f"https://matrix.to/#/{quote(room, safe='!:')}/{quote(message, safe='$:')}?via={quote(via)}"
+
+    async def download(self, attachment: Attachment, most: int) -> bytes:
+        if not (media := _MEDIA.fullmatch(attachment.source["url"])):
+            raise Refused("the file is not on a Matrix server; upload it here")
+        content = bytearray()
+        async with self._server.open(*Api.download(*media.groups())) as response:
+            async for chunk in response.content.iter_any():
+                content += chunk
+                if max(len(content), response.content_length or 0) > most:
+                    raise Refused(f"the file is larger than {most:,} bytes; send a smaller one")
+        if not (file := attachment.source["encryption"]):
+            return bytes(content)
+        try:
+            secrets = file["key"]["k"], file["hashes"]["sha256"], file["iv"]
+            return bytes(await asyncio.to_thread(decrypt_attachment, bytes(content), *secrets))
+        except (EncryptionError, KeyError, TypeError, ValueError) as error:
+            raise Refused("the file could not be decrypted; send it again") from error
