@@ -88,9 +88,9 @@ class SlackChat:
     async def delete(self, person, room, message):
         self.workspace.delete(self.workspace.rooms[room], message)
 
-    async def click(self, person, room, message, label, reason=""):
+    async def click(self, person, room, message, label, reason="", remember=False):
         if modal := await self.press(person, room, message, label):
-            await self.submit(person, message, modal, reason)
+            await self.submit(person, message, modal, reason, remember)
 
     async def press(self, person, room, message, label, trigger_seconds=3):
         """Press a button, and return the modal that it opened, if any."""
@@ -107,11 +107,17 @@ class SlackChat:
         await link.interact(self._by(person, "block_actions", trigger) | where | {"actions": [action]})
         return self.workspace.modals.pop(trigger, None)
 
-    async def submit(self, person, message, modal, text):
-        [field] = of_type(modal["blocks"], "input")
-        assert text or field.get("optional"), "Slack does not submit a required field that is empty"
-        entry = {field["element"]["action_id"]: {"type": "plain_text_input", "value": text or None}}
-        view = modal | {"state": {"values": {field["block_id"]: entry}}}
+    async def submit(self, person, message, modal, text, tick=False):
+        values = {}
+        for field in of_type(modal["blocks"], "input"):
+            element = field["element"]
+            if element["type"] == "checkboxes":
+                entry = {"selected_options": element["options"] if tick else []}
+            else:
+                entry = {"value": text or None}
+            assert any(entry.values()) or field.get("optional"), "Slack wants every required field filled"
+            values[field["block_id"]] = {element["action_id"]: {"type": element["type"], **entry}}
+        view = modal | {"state": {"values": values}}
         payload = self._by(person, "view_submission", self.workspace.new_id("trigger"))
         await self._link(message).interact(payload | {"view": view})
 

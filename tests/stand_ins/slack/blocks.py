@@ -51,6 +51,12 @@ def column(value):
     return set(value) <= {"align", "is_wrapped"} and value.get("align", "left") in {"left", "center", "right"}
 
 
+def option(value):
+    labels = [value["text"], value.get("description", value["text"])]
+    known = set(value) <= {"text", "value", "description"}
+    return known and string(150)(value["value"]) and all(map(node(TEXT, 75), labels))
+
+
 ID, BORDER, PLAIN = string(255), one_of(0, 1), {"plain_text"}
 RICH = {"rich_text_section", "rich_text_list", "rich_text_quote", "rich_text_preformatted"}
 # Each type's required fields, then its optional ones. Any other field is an error.
@@ -83,6 +89,7 @@ SHAPES = {
         {"action_id": ID},
         {"multiline": flag, "max_length": lambda value: 0 < value <= 3000, "placeholder": node(PLAIN, 150)},
     ),
+    "checkboxes": ({"action_id": ID, "options": several(option, 10)}, {}),
     "rich_text": ({"elements": several(node(RICH))}, {"block_id": ID}),
     "divider": ({}, {"block_id": ID}),
     "header": ({"text": node(PLAIN, 150)}, {"block_id": ID}),
@@ -90,7 +97,7 @@ SHAPES = {
     "context": ({"elements": several(node(TEXT), 10)}, {"block_id": ID}),
     "actions": ({"elements": several(node({"button"}), 25)}, {"block_id": ID}),
     "input": (
-        {"label": node(PLAIN, 2000), "element": node({"plain_text_input"})},
+        {"label": node(PLAIN, 2000), "element": node({"plain_text_input", "checkboxes"})},
         {"optional": flag, "hint": node(PLAIN, 2000), "block_id": ID},
     ),
     "table": (

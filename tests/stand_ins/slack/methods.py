@@ -29,6 +29,7 @@ METHODS = {
     "reactions.remove": ("reactions:write", 20),
     "users.conversations": (None, 50),
     "users.info": ("users:read", 100),
+    "users.list": ("users:read", 20),
     "views.open": (None, 100),
     "views.publish": (None, 100),
 }
@@ -78,7 +79,7 @@ class Methods:
     def call(self, method, app, args):
         if scope := METHODS[method][0]:
             need_scope(app, scope)
-        name = re.sub("[A-Z]+", lambda match: f"_{match[0].lower()}", method).replace(".", "_")
+        name = re.sub(r"\.|(?<=[a-z])(?=[A-Z])|(?<=URL)", "_", method).lower()
         return getattr(self, name)(app, args)
 
     def auth_test(self, app, args):
@@ -156,6 +157,9 @@ class Methods:
 
     def users_info(self, app, args):
         return {"user": need(self.workspace.users.get(args.get("user")), "user_not_found")}
+
+    def users_list(self, app, args):
+        return self._page("members", (u for u in self.workspace.users.values() if u["team_id"] == TEAM), args)
 
     def files_get_upload_url_external(self, app, args):
         need(args.get("filename") and int(args.get("length", 0)) > 0, "invalid_arguments")
@@ -242,9 +246,10 @@ class Methods:
         return content
 
     def _described(self, room):
-        kind = {"is_im": room.kind == "im", "is_mpim": room.kind == "mpim"}
-        name = {} if room.kind == "im" else {"name": room.name}
-        return {"id": room.id, "is_private": room.kind != "channel"} | kind | name
+        if room.kind == "im":
+            return {"id": room.id, "is_im": True}
+        kind = {"is_im": False, "is_mpim": room.kind == "mpim", "is_private": room.kind != "channel"}
+        return {"id": room.id, "name": room.name} | kind
 
     def _shown(self, message, args):
         wanted = str(args.get("include_all_metadata")).lower() in {"1", "true"}

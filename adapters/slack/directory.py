@@ -1,0 +1,136 @@
+"""Looking things up: people, rooms, messages and files."""
+
+import asyncio
+import logging
+from urllib.parse import urlsplit
+
+from adapters.errors import PlatformError, Refused, Unavailable
+from adapters.interface import Place
+from adapters.slack import content
+from adapters.slack.api import TRANSFER_TIMEOUT, Api, Denied, lacks_scope, pages, reaching_slack
+from adapters.slack.deliveries import Identity, is_said, micros
+from adapters.slack.people import People
+from storage.chat import Attachment, Json, Message, Person
+
+log = logging.getLogger(__name__)
+
+ALL_ROOMS = {"types": "public_channel,private_channel,mpim,im", "exclude_archived": True, "limit": 200}
+_FILE_DOMAINS = (".slack.com", ".slack-gov.com")
+
+
+class SlackDirectory:
+    def __init__(self, api: Api, me: Identity, people: People) -> None:
+        self._api, self._me, self._people = api, me, people
+
+    async def message(self, room: str, raw: Json) -> Message:
+        """One of Slack's messages in neutral terms."""
+        body = content.body(raw)
+        files = [await self._described(file) for file in raw.get("files") or []]
+        elsewhere = [
+            content.escape(f"{f.get('name')}: {f.get('url_private')}") for f in files if f.get("is_external")
+        ]
+        text = "\n".join(filter(None, [body, *content.enclosures(raw), *elsewhere]))
+        names = {tag: await self._people.name(tag) for tag in content.unnamed(text)}
+        thread = raw.get("thread_ts")
+        return Message(
+            room=room,
+            id=raw["ts"],
+            author=await self._people.author(raw),
+            text=content.readable(text, names),
+            at=micros(raw["ts"]) // 1000,
+            thread=None if thread == raw["ts"] else thread,
+            direct=room.startswith("D"),
+            mentions=content.mentions(body),
+            attachments=tuple(_attachment(file) for file in files if _is_stored(file)),
+        )
+
+    async def history(self, place: Place, before: str | None, limit: int) -> list[Message]:
+        method = "conversations.replies" if place.thread else "conversations.history"
+        found: dict[str, Json] = {}
+        size = 200 if place.thread else min(limit + 10, 200)
+        span = {"channel": place.room, "ts": place.thread, "latest": before, "limit": size}
+        async for page in pages(self._api.call, method, **span):
+            for raw in filter(is_said, page["messages"]):
+                if place.thread or raw.get("thread_ts", raw["ts"]) == raw["ts"]:
+                    found[raw["ts"]] = raw
+            if not place.thread and len(found) >= limit:
+                break
+        root = [found.pop(place.thread)] if place.thread in found else []
+        earlier = [found[ts] for ts in sorted(found, key=micros) if not before or micros(ts) < micros(before)]
+        wanted = root + earlier[max(0, len(earlier) - limit) :]
+        return await asyncio.gather(*(self.message(place.room, raw) for raw in wanted))
+
+    async def members(self, room: str) -> set[str]:
+        listing = pages(self._api.call, "conversations.members", channel=room, limit=500)
+        return {member async for page in listing for member in page["members"]}
+
+    async def is_public(self, room: str) -> bool:
+        channel = (await self._api.call("conversations.info", channel=room))["channel"]
+        return not any(map(channel.get, ("is_private", "is_im", "is_mpim")))
+
+    async def named(self, room: str, name: str) -> list[Person]:
+        return await self._people.named(await self.members(room), name.strip().removeprefix("@"))
+
+    async def person(self, reference: str) -> Person | None:
+        return await self._people.look_up(reference)
+
+    async def room(self, reference: str) -> str | None:
+        name = reference.removeprefix("#").lower()
+        async for page in pages(self._api.call, "users.conversations", **ALL_ROOMS):
+            for room in page["channels"]:
+                if reference == room["id"] or name == room.get("name"):
+                    return str(room["id"])
+        return None
+
+    async def dm(self, person: str) -> str:
+        return str((await self._api.call("conversations.open", users=person))["channel"]["id"])
+
+    async def link(self, room: str, message: str) -> str:
+        try:
+            answer = await self._api.call("chat.getPermalink", channel=room, message_ts=message)
+        except PlatformError as error:
+            log.warning("Could not get a permalink, so a plain link is used: %s", error)
+            return f"{self._me.url.rstrip('/')}/archives/{room}/p{message.replace('.', '')}"
+        return str(answer["permalink"])
+
+    async def download(self, attachment: Attachment, most: int) -> bytes:
+        host = urlsplit(url := attachment.source["url"]).hostname or ""
+        # The request carries the bot's token.
+        if host != self._api.host and not (url.startswith("https://") and host.endswith(_FILE_DOMAINS)):
+            raise Refused("I cannot get that file from Slack. Upload it here directly.")
+        token, received = {"Authorization": f"Bearer {self._api.client.token}"}, bytearray()
+        with reaching_slack():
+            async with self._api.session.get(
+                url, headers=token, proxy=self._api.client.proxy, timeout=TRANSFER_TIMEOUT
+            ) as response:
+                if response.status == 429 or response.status >= 500:
+                    raise Unavailable(f"Slack is having trouble (HTTP {response.status}).")
+                if response.status in {404, 410}:
+                    raise Refused("That file was deleted. Upload it again.")
+                # Slack answers a token that may not read files with its sign-in page.
+                as_file = attachment.source["type"] == "text/html" and response.content_disposition
+                if not response.ok or (response.content_type == "text/html" and not as_file):
+                    raise Refused(lacks_scope("files:read"))
+                async for chunk in response.content.iter_any():
+                    received += chunk
+                    if len(received) > most:
+                        raise Refused(f"That file is larger than {most:,} bytes. Send a smaller one.")
+        return bytes(received)
+
+    async def _described(self, file: Json) -> Json:
+        """A file from a Slack Connect channel arrives as little more than its id."""
+        if file.get("file_access") == "check_file_info":
+            try:
+                return dict((await self._api.call("files.info", file=file["id"]))["file"])
+            except Denied as error:
+                log.warning("Could not look up the file %s: %s", file["id"], error)
+        return file
+
+
+def _is_stored(file: Json) -> bool:
+    return not file.get("is_external") and file.get("mode") != "tombstone"
+
+
+def _attachment(file: Json) -> Attachment:
+    url = file.get("url_private_download") or file.get("url_private") or ""
+    return Attachment(file.get("name") or file["id"], {"url": url, "type": file.get("mimetype")})

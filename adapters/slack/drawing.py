@@ -1,0 +1,145 @@
+"""Posts as Block Kit: messages, modals and the Home tab."""
+
+import json
+import re
+import textwrap
+from functools import lru_cache
+
+from adapters.markdown import split
+from adapters.posts import BUTTON_LABELS, Fold, Post
+from adapters.slack.content import escape, link_tag, markup
+from adapters.slack.rich_text import rich_text, section, span, to_blocks
+from storage.chat import Json
+
+MOST_TEXT_BYTES = 4000
+"""What `chat.update` takes as `text`. Counted in bytes, which is safe however Slack counts."""
+PAGE_BYTES, PAGE_BLOCKS = 3600, 36
+"""What a page gives to `post.text`, leaving room for the rest of the post."""
+MOST_VIEW_BYTES = 240_000
+_BUTTON_STYLES = {"approve": {"style": "primary"}, "reject": {"style": "danger"}}
+
+
+def render(key: str, post: Post) -> list[Json]:
+    pages = [page for piece in split(post.text, _fits) for page in _paged(_drawn(piece))] or [[]]
+    pages[0] = [*_head(post), *pages[0]]
+    pages[-1] = [*pages[-1], *_doing(post.doing), *_small_print(post), *_buttons(key, post)]
+    return [*map(_page, pages[:-1]), _page(pages[-1], _pings(post))]
+
+
+def fold_modal(fold: Fold | None) -> Json:
+    if fold is None:
+        return modal("Details", [_note("This has changed. Close it and look at the thread again.")])
+    if len(title := fold.title.strip()) > 24:
+        return modal("Details", [*_headers(title), *_view_blocks(fold.text)])
+    return modal(title or "Details", _view_blocks(fold.text) or [_note("There is nothing here yet.")])
+
+
+def home(post: Post) -> Json:
+    blocks = [*_head(post), *_view_blocks(post.text), *_small_print(post)]
+    return {"type": "home", "blocks": blocks or [_note("Send me a message to start a task.")]}
+
+
+@lru_cache(maxsize=32)
+def _drawn(piece: str) -> list[Json]:
+    """Cached because a piece is drawn to see whether it fits, and then again."""
+    return to_blocks(piece)
+
+
+def _fits(piece: str) -> bool:
+    return len(piece) <= 2 * PAGE_BYTES and len(_utf8(markup(_drawn(piece)))) <= PAGE_BYTES
+
+
+def _paged(blocks: list[Json]) -> list[list[Json]]:
+    """A message holds only one table, and only so many blocks."""
+    pages: list[list[Json]] = []
+    for block in blocks:
+        page = pages[-1] if pages else []
+        second_table = block["type"] == "table" and any(other["type"] == "table" for other in page)
+        if second_table or len(page) in {0, PAGE_BLOCKS}:
+            pages.append([])
+        pages[-1].append(block)
+    return pages
+
+
+def _page(blocks: list[Json], pings: str = "") -> Json:
+    """`text` repeats the blocks for notifications and screen readers. It alone may be cut short."""
+    text = markup(blocks).strip()
+    if len(encoded := _utf8(text)) > MOST_TEXT_BYTES:
+        start = encoded[: MOST_TEXT_BYTES - len(pings) - 10].decode(errors="ignore")
+        text = re.sub(r"<[^>]*$|&\w*$", "", start) + f"… {pings}"
+    return {"text": text or "…", "blocks": blocks or [_note("…")]}
+
+
+def _head(post: Post) -> list[Json]:
+    spans = []
+    for label, value in post.facts:
+        spans += [span("\n"), span(f"{label}:", "bold"), span(f" {value}")]
+    return [*_headers(post.title), *([rich_text(section(spans[1:]))] if spans else [])]
+
+
+def _headers(title: str) -> list[Json]:
+    """Markdown headings are only drawn bold, so no text can pass for a card's title."""
+    return [{"type": "header", "text": plain(line)} for line in textwrap.wrap(title, 150)]
+
+
+def _doing(doing: tuple[str, ...]) -> list[Json]:
+    cards = []
+    for number, text in enumerate(filter(str.strip, doing)):
+        title, *rest = textwrap.wrap(text, 250)
+        card: Json = {"type": "task_card", "task_id": str(number), "title": title, "status": "in_progress"}
+        cards.append(card | ({"details": rich_text(section([span(" ".join(rest))]))} if rest else {}))
+    if len(cards) > 1:
+        return [{"type": "plan", "title": f"Doing {len(cards)} things at once", "tasks": cards}]
+    return cards
+
+
+def _small_print(post: Post) -> list[Json]:
+    elements = [_mrkdwn(_pings(post))] if post.notify else []
+    elements += [plain(post.status)] if post.status.strip() else []
+    elements += [_mrkdwn(link_tag(post.link, "Details"))] if post.link else []
+    return [{"type": "context", "elements": elements}] if elements else []
+
+
+def _pings(post: Post) -> str:
+    return " ".join(f"<@{escape(person.id)}>" for person in post.notify)
+
+
+def _buttons(key: str, post: Post) -> list[Json]:
+    labels: dict[str, str] = {name: BUTTON_LABELS.get(name, name.capitalize()) for name in post.buttons}
+    for number, fold in enumerate(post.folds):
+        title = fold.title.strip() or "Details"
+        labels[f"fold:{number}"] = title if len(title) <= 75 else f"{title[:74]}…"
+    buttons = [
+        {"type": "button", "action_id": name, "text": plain(label), "value": key}
+        | _BUTTON_STYLES.get(name, {})
+        for name, label in labels.items()
+    ]
+    return [{"type": "actions", "elements": buttons}] if buttons else []
+
+
+def _view_blocks(text: str) -> list[Json]:
+    blocks = [block for piece in split(text, _fits) for block in to_blocks(piece, one_block=True)]
+    shown = blocks[:90]
+    while len(json.dumps(shown)) > MOST_VIEW_BYTES:
+        shown.pop()
+    return blocks if shown == blocks else [*shown, _note("There is more than Slack can show here.")]
+
+
+def modal(title: str, blocks: list[Json]) -> Json:
+    return {"type": "modal", "title": plain(title), "close": plain("Close"), "blocks": blocks}
+
+
+def _note(text: str) -> Json:
+    return {"type": "context", "elements": [plain(text)]}
+
+
+def plain(text: str) -> Json:
+    return {"type": "plain_text", "text": text, "emoji": False}
+
+
+def _mrkdwn(text: str) -> Json:
+    return {"type": "mrkdwn", "text": text, "verbatim": True}
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode(errors="replace")

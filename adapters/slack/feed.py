@@ -1,0 +1,115 @@
+"""Hands each room's events to the host in order, with whatever a gap hid put in first."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from adapters.errors import PlatformError
+from adapters.interface import Delivery, Host
+from adapters.slack.catch_up import Archive
+
+log = logging.getLogger(__name__)
+
+START, CURSOR = "start", "cursor:"
+CLICK_PATIENCE = 2
+"""Slack waits three seconds for an interaction, and never sends it again."""
+
+
+@dataclass(slots=True)
+class _Gap:
+    """A time without events, and how far each room has been caught up since."""
+
+    rooms: set[str] | None = None
+    """The agent's rooms, once listed. One that it joins later has missed nothing."""
+    closed: dict[str, bool] = field(default_factory=dict)
+    """By room: whether catching up worked."""
+
+    def is_untried(self, room: str) -> bool:
+        return room not in self.closed and (self.rooms is None or room in self.rooms)
+
+
+class Feed:
+    def __init__(self, host: Host, archive: Archive, notes: dict[str, str], *, sees_gaps: bool) -> None:
+        """Without `sees_gaps`, a live event is no proof that those before it came, and moves no cursor."""
+        self._host, self._archive, self._sees_gaps = host, archive, sees_gaps
+        self._notes = notes
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._gap = _Gap()
+
+    async def mark_start(self) -> None:
+        """At the very first start, note where history ends. Failing that, the first live event does."""
+        if START not in self._notes:
+            try:
+                await self._start_at(await self._archive.newest())
+            except PlatformError as error:
+                log.warning("Could not read Slack's history: %s", error)
+
+    def note_gap(self) -> None:
+        self._gap = _Gap()
+
+    async def catch_up(self) -> bool:
+        """Try every room that is behind. Returns whether none is left."""
+        gap = self._gap
+        if gap.rooms is None:
+            try:
+                gap.rooms = set(await self._archive.rooms())
+            except PlatformError as error:
+                log.warning("Could not list the agent's rooms, so only known ones are caught up: %s", error)
+        known = {name.removeprefix(CURSOR) for name in self._notes if name.startswith(CURSOR)}
+        rooms = known if gap.rooms is None else gap.rooms
+        for room in sorted(rooms, key=self._cursor, reverse=True):
+            async with self._turns[room]:
+                if not gap.closed.get(room):
+                    await self._close(gap, room)
+        return gap.rooms is not None and all(gap.closed[room] for room in rooms)
+
+    async def take(self, delivery: Delivery, at: int) -> None:
+        """A live event, which happened `at` that time on Slack's clock."""
+        room = delivery.room
+        async with self._turns[room]:
+            await self._start_at(at - 1)
+            if at <= int(self._notes[START]):
+                return
+            await self._close_first(room)
+            moves = self._sees_gaps and self._gap.closed.get(room, True)
+            await self._accept([delivery], room, at if moves else 0)
+
+    async def take_click(self, delivery: Delivery) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(CLICK_PATIENCE), self._turns[delivery.room]:
+                await self._close_first(delivery.room)
+        await self._host.accept([delivery])
+
+    async def _close_first(self, room: str) -> None:
+        while self._gap.is_untried(room):
+            await self._close(self._gap, room)
+
+    async def _close(self, gap: _Gap, room: str) -> None:
+        try:
+            if START in self._notes:
+                start, threads = int(self._notes[START]), await self._host.threads(room)
+                missed, cursor = await self._archive.missed(room, start, self._cursor(room), threads)
+                await self._accept(missed, room, cursor)
+        except Exception as error:  # One room's trouble must not hold up its live events, or other rooms.
+            log.warning(
+                "Could not catch up on %s: %s", room, error, exc_info=not isinstance(error, PlatformError)
+            )
+            gap.closed[room] = False
+        else:
+            gap.closed[room] = True
+
+    def _cursor(self, room: str) -> int:
+        return int(self._notes.get(CURSOR + room, 0))
+
+    async def _accept(self, deliveries: list[Delivery], room: str, cursor: int) -> None:
+        notes = {CURSOR + room: str(cursor)} if cursor > self._cursor(room) else {}
+        if deliveries or notes:
+            await self._host.accept(deliveries, notes)
+            self._notes |= notes
+
+    async def _start_at(self, at: int) -> None:
+        if START not in self._notes:
+            await self._host.accept([], {START: str(at)})
+            self._notes.setdefault(START, str(at))

@@ -1,0 +1,122 @@
+"""Who wrote something, whether they belong here, and what the things they name are called."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from dataclasses import replace
+from typing import Literal
+
+from adapters.errors import PlatformError
+from adapters.slack.api import Api, Denied, pages
+from adapters.slack.deliveries import Identity
+from storage.chat import Json, Person
+
+log = logging.getLogger(__name__)
+
+CACHE_SECONDS, CACHE_SIZE = 300, 2000
+MOST_LOOK_UPS = 25
+"""For more people than this, listing the whole workspace is kinder to the rate limit."""
+_OUTSIDERS = ("deleted", "is_restricted", "is_stranger", "is_ultra_restricted")
+
+
+class People:
+    def __init__(self, api: Api, me: Identity, handle: str) -> None:
+        self._api, self._me, self._handle = api, me, handle
+        self._users: dict[str, Json | None] = {}
+        self._channels: dict[str, str] = {}
+        self._asking: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._expires = 0.0
+
+    async def look_up(self, user_id: str) -> Person | None:
+        user = await self._ask(user_id)
+        return self._person(user) if user else None
+
+    async def afresh(self, user_id: str) -> Person:
+        return await self.look_up(user_id) or _unknown(user_id)
+
+    async def author(self, message: Json) -> Person:
+        if self._me.wrote(message):
+            return Person("slack", self._me.user, self._handle, "bot")
+        if bot := message.get("bot_id"):
+            name = message.get("username") or message.get("bot_profile", {}).get("name") or "An app"
+            return Person("slack", message.get("user") or bot, name, "bot")
+        user = await self._recent(message["user"])
+        person = self._person(user) if user else _unknown(message["user"])
+        foreign = message.get("user_team", self._me.team) != self._me.team and not self._me.enterprise
+        return replace(person, standing="guest") if foreign else person
+
+    async def named(self, among: set[str], name: str) -> list[Person]:
+        if name.upper() in among:
+            return [await self.afresh(name.upper())]
+        if len(among) <= MOST_LOOK_UPS:
+            users = await asyncio.gather(*map(self._recent, sorted(among)))
+        else:
+            listing = pages(self._api.call, "users.list", limit=1000)
+            users = [user async for page in listing for user in page["members"] if user["id"] in among]
+        wanted = name.casefold()
+        return [self._person(user) for user in users if user and wanted in map(str.casefold, _names(user))]
+
+    async def name(self, tag: str) -> str:
+        """For `@U…` or `#C…`. A message is worth reading without it, so it is empty on any failure."""
+        if tag[1:] == self._me.user:
+            return self._handle
+        try:
+            if tag[0] == "#":
+                return await self._channel(tag[1:])
+            return _names(user)[0] if (user := await self._recent(tag[1:])) else ""
+        except PlatformError as error:
+            log.warning("Could not look up the name of %s: %s", tag, error)
+            return ""
+
+    async def _ask(self, user_id: str) -> Json | None:
+        self._forget_if_due()
+        user: Json | None = None
+        try:
+            user = (await self._api.call("users.info", user=user_id))["user"]
+        except Denied as error:
+            if error.code != "user_not_found":
+                log.warning("Could not look up %s, who therefore counts as a guest: %s", user_id, error)
+        self._users[user_id] = user
+        return user
+
+    async def _recent(self, user_id: str) -> Json | None:
+        self._forget_if_due()
+        async with self._asking[user_id]:  # Many messages at once make one call.
+            return self._users.get(user_id) or await self._ask(user_id)
+
+    async def _channel(self, room: str) -> str:
+        self._forget_if_due()
+        if room not in self._channels:
+            channel = (await self._api.call("conversations.info", channel=room))["channel"]
+            self._channels[room] = "private-channel" if channel.get("is_private") else channel.get("name", "")
+        return self._channels[room]
+
+    def _forget_if_due(self) -> None:
+        if time.monotonic() > self._expires or len(self._users) + len(self._channels) > CACHE_SIZE:
+            self._expires = time.monotonic() + CACHE_SECONDS
+            for cache in (self._users, self._channels, self._asking):
+                cache.clear()
+
+    def _person(self, user: Json) -> Person:
+        return Person("slack", user["id"], _names(user)[0], _standing(user, self._me))
+
+
+def _unknown(user_id: str) -> Person:
+    """Someone whom Slack will not describe has no rights."""
+    return Person("slack", user_id, user_id, "guest")
+
+
+def _names(user: Json) -> list[str]:
+    """The one that Slack shows comes first."""
+    profile = user.get("profile", {})
+    names = (profile.get("display_name"), profile.get("real_name"), user.get("name"), user["id"])
+    return [name for name in names if name]
+
+
+def _standing(user: Json, me: Identity) -> Literal["member", "guest", "bot"]:
+    if user.get("is_bot") or user["id"] == "USLACKBOT":
+        return "bot"
+    enterprise = user.get("enterprise_user", {}).get("enterprise_id")
+    ours = user.get("team_id", me.team) == me.team or (enterprise and enterprise == me.enterprise)
+    return "member" if ours and not any(map(user.get, _OUTSIDERS)) else "guest"

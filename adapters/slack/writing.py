@@ -1,0 +1,153 @@
+"""Everything the agent sends."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from adapters.errors import Gone, PlatformError, Unavailable
+from adapters.interface import Action, Found, Limit, Place
+from adapters.posts import SHORTCODES, Post
+from adapters.slack import drawing
+from adapters.slack.api import TRANSFER_TIMEOUT, Api, Denied, pages, reaching_slack
+from adapters.slack.deliveries import Identity, micros
+from adapters.slack.rich_text import rich_text, section, span
+from storage.chat import Json, State
+
+log = logging.getLogger(__name__)
+
+_PER_MINUTE: dict[Action, int] = {"edit": 50, "delete": 50, "react": 50, "unreact": 20, "upload": 100}
+_GONE = {"cant_update_message", "edit_window_closed", "message_not_found"}
+_SESSION_STATUS: dict[State, str] = {
+    "working": "processing",
+    "approval": "suspended",
+    "question": "suspended",
+    "unconfirmed": "suspended",
+}
+_PAGES_SEARCHED = 5
+_STATUSES_KEPT = 2000
+
+
+class SlackWriter:
+    has_buttons = True
+    leaves_tombstones = False
+    posts_quietly = False
+
+    def __init__(self, api: Api, me: Identity, agent_app: bool) -> None:
+        self._api, self._me, self._agent_app = api, me, agent_app
+        self._statuses: dict[Place, str] = {}
+
+    def render(self, key: str, post: Post) -> list[Json]:
+        drawn = drawing.render(key, post)
+        if self._agent_app and post.state:
+            drawn[-1]["status"] = _SESSION_STATUS.get(post.state, "active")
+        return drawn
+
+    def limit(self, action: Action, room: str) -> Limit:
+        """A full burst and a minute's refill together stay within what Slack allows in a minute."""
+        if action == "post":
+            return Limit(f"post:{room}", per_second=0.95, burst=3)
+        burst = _PER_MINUTE[action] // 5
+        return Limit(action, per_second=(_PER_MINUTE[action] - burst - 1) / 60, burst=burst)
+
+    async def post(self, place: Place, mark: str, page: Json) -> str:
+        answer = await self._api.call(
+            "chat.postMessage",
+            channel=place.room,
+            thread_ts=place.thread,
+            unfurl_links=False,
+            unfurl_media=False,
+            **_message(mark, page),
+        )
+        await self._show_status(Place(place.room, place.thread or answer["ts"]), page)
+        return str(answer["ts"])
+
+    async def edit(self, place: Place, message: str, mark: str, page: Json) -> None:
+        with _on_a_message():
+            await self._api.call("chat.update", channel=place.room, ts=message, **_message(mark, page))
+        await self._show_status(Place(place.room, place.thread or message), page)
+
+    async def delete(self, room: str, message: str) -> None:
+        with _on_a_message(done_if="message_not_found"):
+            await self._api.call("chat.delete", channel=room, ts=message)
+
+    async def react(self, room: str, message: str, emoji: str) -> str:
+        with _on_a_message(done_if="already_reacted"):
+            await self._api.call("reactions.add", channel=room, timestamp=message, name=SHORTCODES[emoji])
+        return SHORTCODES[emoji]
+
+    async def unreact(self, room: str, message: str, reaction: str) -> None:
+        with _on_a_message(done_if="no_reaction"):
+            await self._api.call("reactions.remove", channel=room, timestamp=message, name=reaction)
+
+    async def upload(self, place: Place, mark: str, name: str, content: bytes) -> None:
+        content = content or b"\n"  # Slack takes no empty file.
+        slot = await self._api.call("files.getUploadURLExternal", filename=name, length=len(content))
+        with reaching_slack():
+            async with self._api.session.post(
+                slot["upload_url"], data=content, proxy=self._api.client.proxy, timeout=TRANSFER_TIMEOUT
+            ) as response:
+                if not response.ok:
+                    raise Unavailable(f"Slack did not take the file (HTTP {response.status}).")
+        # An upload has no metadata, so the mark is the id of its caption's block.
+        await self._api.call(
+            "files.completeUploadExternal",
+            files=[{"id": slot["file_id"], "title": name}],
+            channel_id=place.room,
+            thread_ts=place.thread,
+            blocks=[rich_text(section([span(name)])) | {"block_id": mark}],
+        )
+
+    async def find(self, place: Place, mark: str) -> Found | None:
+        method = "conversations.replies" if place.thread else "conversations.history"
+        search = {"channel": place.room, "ts": place.thread, "include_all_metadata": True, "limit": 200}
+        searched = 0
+        try:
+            async for page in pages(self._api.call, method, **search):
+                for message in page["messages"]:
+                    if self._me.wrote(message) and mark in _marks(message):
+                        return Found(message["ts"], micros(message["ts"]) // 1000)
+                # A room comes newest first, but a thread oldest first.
+                if (searched := searched + 1) == _PAGES_SEARCHED and not place.thread:
+                    break
+        except Denied as error:
+            log.warning("Could not check %s for an earlier copy of a message: %s", place.room, error)
+        return None
+
+    async def _show_status(self, thread: Place, page: Json) -> None:
+        """The message itself has arrived, so a failure here must not get it sent again."""
+        if not (status := page.get("status")) or self._statuses.get(thread) == status:
+            return
+        self._statuses.pop(thread, None)
+        try:
+            await self._api.call(
+                "agents.sessions.setStatus", channel_id=thread.room, thread_ts=thread.thread, status=status
+            )
+        except PlatformError as error:
+            log.warning("Could not set Slack's own status. Is this an agent app? %s", error)
+            return
+        if len(self._statuses) >= _STATUSES_KEPT:
+            self._statuses.clear()
+        self._statuses[thread] = status
+
+
+def _message(mark: str, page: Json) -> Json:
+    metadata = {"event_type": "threadwork_post", "event_payload": {"mark": mark}}
+    return {"text": page["text"], "blocks": page["blocks"], "parse": "none", "metadata": metadata}
+
+
+def _marks(message: Json) -> list[str | None]:
+    if message.get("files"):
+        return [block.get("block_id") for block in message.get("blocks") or []]
+    return [(message.get("metadata") or {}).get("event_payload", {}).get("mark")]
+
+
+@contextmanager
+def _on_a_message(done_if: str = "") -> Iterator[None]:
+    try:
+        yield
+    except Denied as error:
+        if error.code == done_if:
+            return
+        if error.code in _GONE:
+            raise Gone("That message was deleted, or is too old to change.") from None
+        raise
