@@ -85,14 +85,15 @@ class MattermostChat:
     async def delete(self, person, room, message):
         self.site.delete_post(self.ids[person], message)
 
-    async def click(self, person, room, message, label, reason=""):
+    async def click(self, person, room, message, label, reason="", remember=False):
         user = self.ids[person]
         if self.buttons:
             self.integrations.dialogs.pop(user, None)
             await self.integrations.press(user, message, label, racing=True)
             if opened := self.integrations.dialogs.get(user):
-                field = opened["dialog"]["elements"][0]["name"]
-                await self.integrations.submit(user, room, {field: reason or None})
+                typed = {"textarea": reason or None, "bool": remember}
+                form = {field["name"]: typed[field["type"]] for field in opened["dialog"]["elements"]}
+                await self.integrations.submit(user, room, form)
         elif reason:
             await self.say(person, room, f"{label.lower()} {reason}", thread=message)
         else:

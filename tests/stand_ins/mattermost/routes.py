@@ -33,7 +33,14 @@ def _listing(site, posts):
 async def client_config(server, me, request):
     require(request.query.get("format") == "old", 501, "api.config.client.old_format.app_error")
     key = server.integrations.public_key()
-    return {"MaxPostSize": str(server.site.max_post_size), "AsymmetricSigningPublicKey": key}
+    config = {"Version": server.site.version, "MaxPostSize": str(server.site.max_post_size)}
+    return config | {"AsymmetricSigningPublicKey": key}
+
+
+@route("GET", "/users")
+async def users(server, me, request):
+    server.site.enter(me, channel := request.query.get("in_channel"))
+    return [server.site.users[id] for id in _page(request, sorted(server.site.members[channel]))]
 
 
 @route("GET", "/users/username/{name}")
@@ -104,8 +111,12 @@ async def channel_posts(server, me, request, id):
 @route("POST", "/posts")
 async def create_post(server, me, request):
     body = await request.json()
-    require("silent" not in request.query or server.site.users[me].get("is_bot"))
+    silent = request.query.get("silent") == "true" and server.site.version.startswith("11.10.")
+    require(not silent or server.site.users[me].get("is_bot"))
     post = server.site.create_post(me, body)
+    if silent:
+        server.site.silent.add(post["id"])
+        server.site.notified[post["id"]].clear()
     server.wrote("post", post)
     if server.receipts_to_lose:
         server.receipts_to_lose -= 1

@@ -39,6 +39,7 @@ class Site:
         self.reactions, self.former_actions = defaultdict(dict), defaultdict(dict)
         self.notified, self.edits = defaultdict(set), Counter()
         self.max_post_size, self.max_file_size, self.edit_time_limit = 16383, 100 * 2**20, -1
+        self.version, self.silent = "11.10.0", set()
         self.skew = self._last = 0
         """Milliseconds by which the server's clock is ahead."""
 
@@ -54,7 +55,11 @@ class Site:
 
     def rename(self, user, username):
         self.usernames[username] = self.usernames.pop(self.users[user]["username"])
-        self.users[user]["username"] = username
+        self.update_user(user, username=username)
+
+    def update_user(self, user, **changes):
+        self.users[user] |= changes
+        self.sockets.publish(self.users, "user_updated", {"user": self.users[user]})
 
     def add_token(self, user):
         self.tokens[token := new_id()] = user

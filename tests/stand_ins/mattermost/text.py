@@ -1,4 +1,4 @@
-"""How the server finds mentions in Markdown, and how a client draws it. The two disagree, as they do there."""
+"""How the server finds mentions in Markdown, and how a client draws it. Their parsers differ."""
 
 import re
 

@@ -1,0 +1,99 @@
+"""Markdown that pings nobody, loads no image and links only to the web and to mail.
+
+Mattermost draws Markdown itself, so the text is changed as little as possible: mostly by a
+zero-width space, and not inside code. The server, which finds mentions, and the client, which
+draws, have different parsers, so only what both would take for code is left alone.
+"""
+
+import re
+from collections.abc import Iterator
+
+from markdown_it import MarkdownIt
+
+from adapters.markdown import PARSER, literal
+
+GAP = "\u200b"
+CODE_SPAN = r"(?<!`)(?P<ticks>`++)(?s:.+?)(?<!`)(?P=ticks)(?!`)"
+
+_SERVER = MarkdownIt("commonmark", {"html": False}).disable(["heading", "lheading", "hr", "autolink"])
+_SAFE = r"(?:https?://|mailto:)"
+_HAZARDS = re.compile(
+    rf"""(?:
+      (?<![a-z0-9])@(?=[^\s`]) | &(?:\#0*64|\#x0*40|commat);  # a mention, however it is spelt
+    | !(?=\[)                                                 # an image
+    | \](?=[(:](?![ ]*<?{_SAFE}))                             # a link, or its definition, to anywhere else
+    | <(?=[a-z][a-z0-9+.-]+:)(?!{_SAFE}) | \bftp:(?=//) | \btel:(?=[^\s`])
+    )(?!{GAP})""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+_IMAGE = re.compile(r"(?<![!\\\]])!\[(?:(?=[^\[\]\n]+\][(\[])|(?P<unnamed>(?=\][(\[])))")
+_ADDRESS = re.compile(r"https?://[^\s<>\[\]()`|]+")
+# The server reads an address up to the next space, and so can miss the backtick that opens code.
+_INLINE = re.compile(rf"\\.|(?P<code>{CODE_SPAN})|(?P<address>(?:://|(?i:www)\d*\.)[^\s`]*+`?)")
+
+
+def defuse(markdown: str) -> str:
+    markdown = re.sub(r"\r\n?", "\n", markdown).replace("\0", "\ufffd")
+    if not _HAZARDS.search(markdown):
+        return markdown
+    blocks = _code_lines(PARSER, markdown) & _code_lines(_SERVER, markdown)
+    lines = list(enumerate(markdown.split("\n")))
+    # Where it is unclear what is code, safety comes before leaving it as written.
+    for treat in (_around_spans, _prose):
+        text = "\n".join(line if number in blocks else treat(line) for number, line in lines)
+        if _is_harmless(text):
+            return text
+    return _prose(markdown)
+
+
+def longest(markdown: str) -> int:
+    """A length that the text cannot pass once defused, found without parsing it."""
+    return len(markdown) + 5 * len(_HAZARDS.findall(markdown))
+
+
+def plain(text: str) -> str:
+    """Plain text, for a place where Markdown is drawn."""
+    line = _prose(literal(text.replace("\0", "\ufffd")))
+    return re.sub(r"^(\d*)([-+=.)])", r"\1\\\2", line)
+
+
+def label(text: str) -> str:
+    """Plain text, for a title: some clients look for links there, and others would show an escape."""
+    line = " ".join(text.replace("\0", "\ufffd").split())
+    return _HAZARDS.sub(rf"\g<0>{GAP}", line.replace("](", f"]{GAP}("))
+
+
+def _prose(text: str) -> str:
+    text = _IMAGE.sub(lambda image: "[" if image["unnamed"] is None else "[image", text)
+    # A gap would break an address such as example.org/@ann.
+    text = _ADDRESS.sub(lambda address: re.sub(r"(?<=[/=])@(?=\w)", "%40", address[0]), text)
+    return _HAZARDS.sub(rf"\g<0>{GAP}", text)
+
+
+def _around_spans(line: str) -> str:
+    parts, done = [], 0
+    for span in _INLINE.finditer(line):
+        if span["code"]:
+            parts += [_prose(line[done : span.start()]), span[0]]
+            done = span.end()
+    return "".join([*parts, _prose(line[done:])])
+
+
+def _code_lines(parser: MarkdownIt, markdown: str) -> set[int]:
+    blocks = (token.map for token in parser.parse(markdown) if token.type in ("fence", "code_block"))
+    return {number for block in blocks if block for number in range(*block)}
+
+
+def _is_harmless(markdown: str) -> bool:
+    """Whether each hazard that is left lies in code, for both parsers."""
+    left = len(_HAZARDS.findall(markdown))
+    in_code = (len(_HAZARDS.findall("\n".join(_code(parser, markdown)))) for parser in (PARSER, _SERVER))
+    return not left or all(count == left for count in in_code)
+
+
+def _code(parser: MarkdownIt, markdown: str) -> Iterator[str]:
+    for token in parser.parse(markdown):
+        if token.type in ("fence", "code_block"):
+            yield from (token.info, token.content)
+        elif not any((part["address"] or "").endswith("`") for part in _INLINE.finditer(token.content)):
+            yield from (child.content for child in token.children or [] if child.type == "code_inline")

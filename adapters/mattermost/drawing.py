@@ -1,0 +1,106 @@
+"""A post as Mattermost messages: its text is the message, and everything else is an attachment."""
+
+from urllib.parse import quote
+
+from adapters.markdown import split
+from adapters.mattermost.defusing import defuse, label, longest, plain
+from adapters.posts import BUTTON_EMOJI, BUTTON_LABELS, Fold, Post
+from storage.chat import Control, Json
+
+KEY = "threadwork_key"
+CONTROLS = "threadwork_controls"
+"""The controls that a reaction on this message stands for."""
+
+_FOOTER = 300
+_MENTION = len("@ \n\n") + 64
+_STYLES = {"approve": "success", "reject": "danger"}
+_COLOURS = {"approval": "warning", "unconfirmed": "warning", "failed": "danger"}
+# A reaction that comes after the buttons have gone still deserves an answer.
+_LATE: dict[str, list[Control]] = {"card": ["approve", "reject", "stop"]}
+
+
+def render(key: str, post: Post, *, buttons: bool, most: int) -> list[Json]:
+    """Pages still lack what takes a look-up or the place: usernames to notify, and each button's seal."""
+    room = max(most - _MENTION * len(post.notify), most // 4)
+    pieces = [defuse(piece) for piece in split(post.text, lambda piece: longest(piece) <= room)]
+    is_card = bool(post.title or post.facts)
+    pages = []
+    for number, piece in enumerate(pieces):
+        first, last = number == 0, number == len(pieces) - 1
+        attachments = [(_heading(post) if first else {}) | {"text": piece}] if is_card else []
+        props: Json = {KEY: key}
+        if last:
+            attachments = _finish(attachments, post, buttons)
+            props[CONTROLS] = sorted({*post.buttons, *_LATE.get(post.kind, ["stop"])})
+            if post.folds and not buttons and post.kind != "card":
+                # Clients open this from an info icon on the message.
+                props["card"] = "\n\n".join(map(unfolded, post.folds))
+        if colour := _COLOURS.get(post.state or ""):
+            attachments = [attachment | {"color": colour} for attachment in attachments]
+        notify = [person.id for person in post.notify] if first else []
+        message = "" if is_card else piece
+        if not (message or attachments or notify):
+            message = plain(", ".join(file.name for file in post.files)[:500]) or "…"
+        # With `attachments` present, even empty, the server fetches no preview of a link.
+        props |= {"attachments": attachments, "remove_link_preview": "true", "from_bot": "true"}
+        pages.append({"message": message, "props": props, "notify": notify})
+    return pages
+
+
+def unfolded(fold: Fold) -> str:
+    return defuse(f"**{plain(fold.title) or 'Details'}**\n\n{fold.text}")
+
+
+def _heading(post: Post) -> Json:
+    fields = [
+        {"title": label(name), "value": plain(value), "short": len(value) <= 40} for name, value in post.facts
+    ]
+    return {"title": label(post.title), "fallback": label(post.title), "fields": fields}
+
+
+def _finish(attachments: list[Json], post: Post, buttons: bool) -> list[Json]:
+    """Add what follows the text. Each part stands alone, so that an open code fence hides nothing."""
+    if post.kind == "card" and not buttons:
+        # What is approved must be in sight. Clients put the rest of a tall attachment behind "Show more".
+        attachments = [*attachments, *({"text": unfolded(fold)} for fold in post.folds)]
+    lines = [f"⏳ {plain(line)}" for line in post.doing]
+    footer = " · ".join(filter(None, [label(post.status), _hint(post, buttons)]))
+    if post.link or len(footer) > _FOOTER:
+        # A footer is cut short, and cannot hold a link.
+        link = post.link and f"[Details]({quote(post.link, safe=':/?#&=%[]')})"
+        lines.append(" · ".join(filter(None, [plain(post.status), link])))
+        footer = _hint(post, buttons)
+    if lines:
+        attachments = [*attachments, {"text": "\n".join(lines)}]
+    end = {"footer": footer, "actions": _actions(post) if buttons else []}
+    if end := {name: value for name, value in end.items() if value}:
+        attachments = [*attachments[:-1], (attachments[-1] if attachments else {}) | end]
+    return attachments
+
+
+def _hint(post: Post, buttons: bool) -> str:
+    """Cards say it even beside buttons, since nothing tells us when Mattermost cannot reach them."""
+    if not post.buttons or (buttons and post.kind != "card"):
+        return ""
+    words = " or ".join(f"“{control}”" for control in post.buttons)
+    reason = " A reason can follow “reject”." if "reject" in post.buttons else ""
+    emoji = " or ".join(BUTTON_EMOJI[control] for control in post.buttons if control in BUTTON_EMOJI)
+    if buttons:
+        return f"You can also reply {words}."
+    return f"React {emoji}, or reply {words}.{reason}" if emoji else f"Reply {words}."
+
+
+def _actions(post: Post) -> list[Json]:
+    names: dict[str, str] = {each: BUTTON_LABELS.get(each, each.capitalize()) for each in post.buttons}
+    names |= {f"fold{number}": label(fold.title)[:60] or "Details" for number, fold in enumerate(post.folds)}
+    return [
+        {
+            # Some servers cannot route a click on an id with anything but letters and digits.
+            "id": action.replace(" ", ""),
+            "type": "button",
+            "name": name,
+            "style": _STYLES.get(action, "default"),
+            "integration": {"context": {"action": action}},
+        }
+        for action, name in names.items()
+    ]

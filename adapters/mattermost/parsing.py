@@ -1,0 +1,78 @@
+"""What a post says, and whom it names."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from adapters.markdown import PARSER
+from adapters.mattermost.defusing import CODE_SPAN, GAP
+from adapters.mattermost.lists import Row
+from storage.chat import Json
+
+_MENTION = r"(?<![\w@])(?P<lead>_*)@(?P<word>[\w.-]+)(?![\w@])"
+_ADDRESS = r"https?://[^\s<]+"
+_CODE = rf"{CODE_SPAN}|^~~~.*?^~~~"
+_IN_PROSE = re.compile(f"{_ADDRESS}|{_MENTION}")
+_IN_SOURCE = re.compile(f"{_CODE}|{_ADDRESS}|{_MENTION}", re.DOTALL | re.MULTILINE)
+_USERNAME = re.compile("[a-z0-9][a-z0-9._-]{0,63}")
+
+
+def content(row: Row) -> str:
+    """The message with its attachments, and any post that it forwards as a quote."""
+    parts = [_written(row)]
+    for embed in row.extras("embeds"):
+        preview = embed.get("data") or {}
+        if embed.get("type") == "permalink" and preview.get("post"):
+            forwarded = Row.model_validate(preview["post"])
+            # The preview is made with the bot's access, which may be wider than the sender's.
+            if preview.get("channel_type") == "O" or forwarded.channel_id == row.channel_id:
+                parts.append("\n".join(f"> {line}" for line in _written(forwarded).splitlines()))
+    return "\n\n".join(filter(None, parts))
+
+
+def _written(row: Row) -> str:
+    attachments = row.prop("attachments")
+    parts = [row.message]
+    if isinstance(attachments, list):
+        parts += [_attachment_text(each) for each in attachments if isinstance(each, dict)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _attachment_text(attachment: Json) -> str:
+    lines = [attachment.get(name) for name in ("pretext", "author_name", "title", "title_link", "text")]
+    fields = [field for field in attachment.get("fields") or [] if isinstance(field, dict)]
+    lines += [f"{field.get('title', '')}: {field.get('value', '')}" for field in fields]
+    lines += [attachment.get("image_url"), attachment.get("footer")]
+    return "\n".join(str(line) for line in lines if line) or str(attachment.get("fallback") or "")
+
+
+def named(text: str) -> list[str]:
+    """The word after each @, in order, outside code and quotes."""
+    if "@" not in text:
+        return []
+    words = (match["word"] for prose in _prose(text) for match in _IN_PROSE.finditer(prose))
+    return list(dict.fromkeys(word.lower() for word in words if word))
+
+
+def _prose(text: str) -> Iterator[str]:
+    quotes = 0
+    for token in PARSER.parse(text):
+        quotes += token.nesting if token.tag == "blockquote" else 0
+        if token.children and not quotes:
+            yield "".join(child.content if child.type == "text" else " " for child in token.children)
+
+
+def usernames(word: str) -> list[str]:
+    """Whom a word may name, best first: the server peels punctuation off its end until a user fits."""
+    peeled = (word[:end] for end in range(min(len(word), 64), len(word.rstrip(".-_")) - 1, -1))
+    return [name for name in peeled if _USERNAME.fullmatch(name) and name not in ("all", "channel", "here")]
+
+
+def readable(text: str, names: Mapping[str, str]) -> str:
+    """The text with each username in `names` replaced, except in code and addresses."""
+
+    def rename(match: re.Match[str]) -> str:
+        word = match["word"] or ""
+        username = next((name for name in usernames(word.lower()) if name in names), None)
+        return f"{match['lead']}@{names[username]}{word[len(username) :]}" if username else match[0]
+
+    return _IN_SOURCE.sub(rename, text).replace(GAP, "")

@@ -1,0 +1,72 @@
+"""What makes an unsigned callback believable: our seal on the button, and the server's on the click."""
+
+import hmac
+import json
+import os
+import secrets
+from base64 import b64decode
+from dataclasses import dataclass
+from pathlib import Path
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import load_der_public_key
+
+from storage.chat import Json
+
+
+class Forged(Exception):
+    pass
+
+
+class Seal:
+    """Claims that can be read by anyone and changed by nobody, good for one purpose only."""
+
+    def __init__(self, folder: Path) -> None:
+        path = folder / "callback.key"
+        if not path.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            draft = path.with_suffix(".new")
+            draft.touch(0o600)
+            with draft.open("wb") as file:
+                file.write(secrets.token_bytes(32))
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        self._key = path.read_bytes()
+
+    def close(self, purpose: str, claims: Json) -> str:
+        text = json.dumps(claims)
+        return f"{self._code(purpose, text)}.{text}"
+
+    def open(self, purpose: str, sealed: str) -> Json:
+        code, _, text = sealed.partition(".")
+        if not hmac.compare_digest(code.encode(), self._code(purpose, text).encode()):
+            raise Forged("its seal is not ours")
+        return dict(json.loads(text))
+
+    def _code(self, purpose: str, text: str) -> str:
+        return hmac.new(self._key, f"{purpose}:{text}".encode(), "sha256").hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Trigger:
+    """One click, as the server vouches for it."""
+
+    id: str
+    user: str
+    at: int
+
+
+def verify_trigger(trigger_id: str, public_key: str) -> Trigger:
+    """A trigger id is `id:user:time:signature` in base64, signed with a key that the server publishes."""
+    key = load_der_public_key(b64decode(public_key))
+    if not isinstance(key, ec.EllipticCurvePublicKey):
+        raise Forged("the server's signing key is of an unknown kind")
+    click, user, at, signature = b64decode(trigger_id).decode().split(":")
+    try:
+        key.verify(b64decode(signature), f"{click}:{user}:{at}:".encode(), ec.ECDSA(SHA256()))
+    except InvalidSignature:
+        raise Forged("Mattermost did not sign its trigger") from None
+    return Trigger(click, user, int(at))
