@@ -30,7 +30,7 @@ class _Part:
     @property
     def size(self) -> int:
         # As nio encrypts it, with everything outside ASCII escaped.
-        return len(json.dumps([self.plain, self.html]))
+        return len(json.dumps([_without_room_ping(self.plain), self.html]))
 
 
 def render(key: str, post: Post) -> list[Json]:
@@ -68,14 +68,20 @@ def _content(key: str, post: Post, parts: list[_Part], *, last: bool) -> Json:
     # A notice never notifies, whoever it mentions.
     quiet = post.kind == "progress" or (post.kind == "notice" and not post.notify)
     pinged = [person.id for person in post.notify] if last else []
+    body = _without_room_ping("\n\n".join(part.plain for part in parts))
     return {
         "msgtype": "m.notice" if quiet else "m.text",
-        "body": _encodable("\n\n".join(part.plain for part in parts)) or "…",
+        "body": _encodable(body) or "…",
         "format": "org.matrix.custom.html",
         "formatted_body": _encodable("".join(part.html for part in parts)) or "…",
         "m.mentions": {"user_ids": pinged} if pinged else {},
         STAMP: {"key": key, "buttons": list(post.buttons) if last else []},
     }
+
+
+def _without_room_ping(plain: str) -> str:
+    """Servers from before `m.mentions` look for this word in the plain text."""
+    return plain.replace("@room", "@\N{WORD JOINER}room")
 
 
 def _encodable(text: str) -> str:

@@ -88,7 +88,7 @@ class Homeserver:
             return self._not_matrix()
         if code in ("M_UNKNOWN_TOKEN", "M_MISSING_TOKEN"):
             return self.signed_out
-        kind = Gone if code == "M_NOT_FOUND" else Refused
+        kind = Gone if response.status == 404 and code != "M_UNRECOGNIZED" else Refused
         return kind(f"the homeserver refused: {answer.get('error', code or 'it wants another sign-in step')}")
 
     def _not_matrix(self) -> BadSetting:

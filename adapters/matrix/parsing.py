@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from urllib.parse import unquote
 
-from bs4 import BeautifulSoup
+from bs4 import BeautifulSoup, ParserRejectedMarkup
 from markdownify import MarkdownConverter
 
 from adapters.posts import BUTTON_EMOJI
@@ -101,7 +102,10 @@ def readable(content: Json, name_of: Callable[[str], str]) -> tuple[str, tuple[s
         body = html = ""
     elif table(table(content, "m.relates_to"), "m.in_reply_to"):
         body = _REPLY_QUOTE.sub("", body)
-    source, linked, quoted = _from_html(html, name_of) if html else (body, [], set())
+    source, linked, quoted = body, list[str](), set[str]()
+    if html:
+        with suppress(ParserRejectedMarkup, RecursionError, ValueError):
+            source, linked, quoted = _from_html(html, name_of)
     named = [*linked, *filter(None, _CODE_OR_USER.findall(source))]
     words = _CODE_OR_USER.sub(lambda match: f"@{name_of(match[1])}" if match[1] else match[0], source)
 

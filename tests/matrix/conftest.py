@@ -60,8 +60,8 @@ def host(tmp_path):
 @pytest.fixture
 def running(chat, host):
     @asynccontextmanager
-    async def run(**changes):
-        async with connect(Settings(**chat.account("helper") | changes), host) as account:
+    async def run(name="helper", host=host, **changes):
+        async with connect(Settings(**chat.account(name) | changes), host) as account:
             listening = asyncio.create_task(account.listener.listen())
             try:
                 await (agent := Agent(account, host)).healthy()

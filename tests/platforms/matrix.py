@@ -221,6 +221,16 @@ class MatrixChat:
     async def remove(self, room, agent="helper"):
         await self.owners[room].request("POST", f"/rooms/{room}/kick", {"user_id": self.reference(agent)})
 
+    async def limit_rate(self, agent, per_second, burst):
+        """Give one account a limit of its own, as a server's admin would."""
+        admin = User(self.proxy.upstream, f"admin.{uuid4().hex}", "Admin")
+        try:
+            await admin.register(admin=True)
+            override = f"/_synapse/admin/v1/users/{self.reference(agent)}/override_ratelimit"
+            await admin.request("POST", override, {"messages_per_second": per_second, "burst_count": burst})
+        finally:
+            await admin.client.close()
+
     def lose_next_receipt(self):
         self.proxy.losing_receipt = True
 

@@ -18,10 +18,11 @@ class Proxy:
         self.refusing = self.away = self.losing_receipt = False
         self.silent = False
         """Requests are taken and never answered."""
-        self.open = {}
+        self.open, self.paths = {}, []
 
     async def forward(self, request):
         self.open[id(request)] = request
+        self.paths.append(request.path)
         try:
             if self.away:
                 return _drop(request)

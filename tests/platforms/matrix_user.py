@@ -3,6 +3,8 @@
 import asyncio
 import hmac
 import json
+from contextlib import asynccontextmanager
+from unittest.mock import patch
 from urllib.parse import quote, urlencode
 from uuid import uuid4
 
@@ -63,12 +65,12 @@ class User:
             raise MatrixError(response.status, json.loads(content))
         return content if "/download/" in path else json.loads(content)
 
-    async def register(self):
+    async def register(self, *, admin=False):
         path = "/_synapse/admin/v1/register"
         nonce = (await self.request("GET", path))["nonce"]
-        signed = "\0".join([nonce, self.localpart, PASSWORD, "notadmin"]).encode()
+        signed = "\0".join([nonce, self.localpart, PASSWORD, "admin" if admin else "notadmin"]).encode()
         mac = hmac.new(REGISTRATION_SECRET.encode(), signed, "sha1").hexdigest()
-        body = {"username": self.localpart, "displayname": self.name, "password": PASSWORD}
+        body = {"username": self.localpart, "displayname": self.name, "password": PASSWORD, "admin": admin}
         session = await self.request("POST", path, body | {"nonce": nonce, "mac": mac})
         self.token, self.device = session["access_token"], session["device_id"]
 
@@ -101,6 +103,22 @@ class User:
             response = await self.client.room_send(room, kind, content)
         assert isinstance(response, nio.RoomSendResponse), response
         return response.event_id
+
+    @asynccontextmanager
+    async def holding_back_keys(self):
+        """Room keys are sent only at the end, as when they take a slower way than the messages."""
+        send, held = self.client._send, []
+
+        async def all_but_keys(kind, method, path, data=None, *args, **options):
+            if "/sendToDevice/" not in path:
+                return await send(kind, method, path, data, *args, **options)
+            held.append(json.loads(data))
+            return kind(*options["response_data"])
+
+        with patch.object(self.client, "_send", all_but_keys):
+            yield
+        for keys in held:
+            await self.request("PUT", f"/sendToDevice/m.room.encrypted/{uuid4()}", keys)
 
     async def send_as_is(self, room, content, kind="m.room.message"):
         return (await self.request("PUT", f"/rooms/{room}/send/{kind}/{uuid4()}", content))["event_id"]
