@@ -6,11 +6,21 @@ from collections.abc import Callable
 from itertools import accumulate
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, paragraph
 from markdown_it.token import Token
 
-PARSER = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
 
-_DEFINITION = re.compile(r"^ {0,3}(\[[^\]\n]{1,100}\]): *\S{1,500} *$", re.MULTILINE)
+def _too_deep(state: StateBlock, first: int, end: int, silent: bool) -> bool:
+    """The parser drops whatever is nested past its limit, so just short of that, markers become text."""
+    return state.level >= state.md.options["maxNesting"] - 2 and paragraph(state, first, end, silent)
+
+
+PARSER = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+PARSER.block.ruler.before("blockquote", "too_deep", _too_deep)
+
+_BLOCKS = MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
+_LABEL = re.compile(r"\[[^\[\]\n]{1,100}\]")
+_DEFINITION = re.compile(rf"^ {{0,3}}({_LABEL.pattern}): *\S{{1,500}} *$", re.MULTILINE)
 
 
 def literal(text: str) -> str:
@@ -34,9 +44,9 @@ def split(text: str, fits: Callable[[str], bool]) -> list[str]:
     definitions = {match[1].lower(): match[0] for match in _DEFINITION.finditer(text)}
 
     def whole(piece: str) -> str:
-        lowered = piece.lower()
-        used = [line for label, line in definitions.items() if label in lowered and line not in piece]
-        return "\n\n".join([piece, *used])
+        labels = dict.fromkeys(_LABEL.findall(piece.lower()) if definitions else ())
+        used = (definitions[label] for label in labels if label in definitions)
+        return "\n\n".join([piece, *(line for line in used if line not in piece)])
 
     pieces = []
     while (room := _longest_fit(text, lambda start: fits(whole(start)))) < len(text):
@@ -49,21 +59,24 @@ def split(text: str, fits: Callable[[str], bool]) -> list[str]:
 
 
 def _longest_fit(text: str, fits: Callable[[str], bool]) -> int:
-    """To within a little, without ever trying much more than one piece's worth."""
+    """To within a sixteenth, without ever trying much more than one piece's worth."""
     size = 4096
     while fits(text[:size]):
         if size >= len(text):
             return len(text)
         size *= 2
-    sizes = range(1, min(size, len(text)), 64)
-    return sizes[max(0, bisect_left(sizes, True, key=lambda n: not fits(text[:n])) - 1)] if sizes else 1
+    size = min(size, len(text))
+    while size > 2 and not fits(text[: size // 2]):
+        size //= 2
+    sizes = range(max(1, size // 2), size, max(1, size // 32)) or range(1, 2)
+    return sizes[bisect_left(sizes, True, lo=1, key=lambda n: not fits(text[:n])) - 1]
 
 
 def _cut(text: str, room: int) -> tuple[str, str]:
     """The first piece, of at most `room` characters of `text`, and the rest."""
     lines = text[:room].split("\n")
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
-    blocks = [(token, token.map[0], token.map[1]) for token in PARSER.parse(text[:room]) if token.map]
+    blocks = [(token, token.map[0], token.map[1]) for token in _BLOCKS.parse(text[:room]) if token.map]
     between_blocks = [starts[first] for token, first, _ in blocks if token.level == 0]
     between_items = [starts[first] for token, first, _ in blocks if token.type == "list_item_open"]
     choices = (between_blocks, between_items, starts[:-1], [text.rfind(" ", 0, room) + 1])
