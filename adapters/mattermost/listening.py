@@ -64,7 +64,7 @@ class Listener:
                 log.exception("The Mattermost listener failed; trying again")
             lasted = time.monotonic() - began > LONGEST_PAUSE
             pause = FIRST_PAUSE if lasted else min(pause * 1.5, LONGEST_PAUSE)
-            await asyncio.sleep(pause * random.uniform(0.5, 1))
+            await asyncio.sleep(_jittered(pause))
 
     async def _connect(self) -> None:
         resume = self._position._asdict() if self._position.connection_id else {}
@@ -148,6 +148,11 @@ class Listener:
         if event == "posted":
             return deliveries.posted(row, self._me, channel_type)
         return deliveries.edited(row, self._me, max(row.edit_at - 1, self._backlog.start))
+
+
+def _jittered(pause: float) -> float:
+    """So that agents do not all dial a restarted server at once."""
+    return pause * random.uniform(0.5, 1)
 
 
 def _follow(position: Position, batch: list[Json]) -> tuple[Position, bool]:

@@ -54,8 +54,9 @@ async def user(server, me, request, id):
     return require(server.site.users.get(me if id == "me" else id), 404, "app.user.missing_account.const")
 
 
-@route("GET", "/users/me/teams")
-async def my_teams(server, me, request):
+@route("GET", "/users/{user}/teams")
+async def my_teams(server, me, request, user):
+    require(user in ("me", me))
     return [server.site.team]
 
 
@@ -64,8 +65,9 @@ async def my_channels(server, me, request):
     return [channel for id, channel in server.site.channels.items() if me in server.site.members[id]]
 
 
-@route("GET", "/users/me/teams/{team}/channels")
-async def my_channels_in_team(server, me, request, team):
+@route("GET", "/users/{user}/teams/{team}/channels")
+async def my_channels_in_team(server, me, request, user, team):
+    require(user in ("me", me))
     return [channel for channel in await my_channels(server, me, request) if channel["team_id"] in (team, "")]
 
 

@@ -38,13 +38,10 @@ def named(post):
         sources += [attachment.get("pretext", ""), attachment.get("text", "")]
         sources += [field["value"] for field in attachment.get("fields", [])]
     names = set()
-    for source in sources:
-        if "@" in source or "&" in source:
-            prose = "".join(
-                t.content if t.type in ("text", "image") else " " for t in inlines(SERVER, source)
-            )
-            for word in re.findall(r"[\w:.@-]+", prose.lower()):
-                names |= {name[1:] for name in _readings(word) if name.startswith("@")}
+    for block in (block for source in sources if re.search("[@&]", source) for block in SERVER.parse(source)):
+        prose = "".join(t.content if t.type in ("text", "image") else " " for t in block.children or [])
+        for word in re.findall(r"[\w:.@-]+", prose.lower()):
+            names |= {name[1:] for name in _readings(word) if name.startswith("@")}
     return names
 
 
