@@ -14,10 +14,12 @@ from adapters.slack.deliveries import Identity
 from adapters.slack.directory import SlackDirectory
 from adapters.slack.feed import Feed
 from adapters.slack.handlers import Handlers
+from adapters.slack.http_events import HttpEvents
 from adapters.slack.listening import SlackListener
 from adapters.slack.manifest import SCOPES
 from adapters.slack.people import People
 from adapters.slack.settings import Settings
+from adapters.slack.socket_mode import SocketMode
 from adapters.slack.writing import SlackWriter
 from storage.chat import Person
 
@@ -38,9 +40,10 @@ async def connect(settings: Settings, host: Host) -> AsyncIterator[Account]:
         feed = Feed(host, Archive(api, me), await host.notes(), sees_gaps=socket)
         secret = settings.signing_secret.get_secret_value().strip() if settings.signing_secret else ""
         app = Handlers(host, api, me, people, feed).app(secret)
-        listener = SlackListener(api, app, feed, people, directory, socket=socket)
-        if not socket and (address := host.route("events", listener.serve)):
+        source = SocketMode(api, app, feed) if socket else HttpEvents(app, feed)
+        if isinstance(source, HttpEvents) and (address := host.route("events", source.serve)):
             log.info("Slack's events for %s are expected at %s", host.handle, address)
+        listener = SlackListener(source, people, directory)
         writer = SlackWriter(api, me, settings.agent_app)
         yield Account(Person("slack", me.user, host.handle, "bot"), listener, writer, directory)
 

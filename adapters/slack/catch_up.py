@@ -15,8 +15,8 @@ log = logging.getLogger(__name__)
 
 OVERLAP = 60_000_000
 """Events can overtake each other, so the minute before a cursor is read again."""
-RECENT_THREADS = 10
-"""These are read even with no new reply, to see their edits."""
+RECENT_THREADS, RECENT = 10, 24 * 3600 * 1_000_000
+"""So many of a room's threads, if active so lately, are read even with no new reply, to see their edits."""
 _PAGE = 200
 
 
@@ -34,11 +34,12 @@ class Archive:
         return max((_last_touched(message) for page in read for message in page["messages"]), default=0)
 
     async def missed(
-        self, room: str, start: int, cursor: int, threads: list[str]
+        self, room: str, start: int, cursor: int, threads: list[str], latest: int
     ) -> tuple[list[Delivery], int]:
         """What happened in a room after `cursor`, in order, and the cursor that follows.
 
-        Nothing written up to `start` counts. `threads` are the roots whose replies matter.
+        Nothing written up to `start` counts. `threads` are the roots whose replies matter, and
+        `latest` is the last thing heard in any room.
         """
         since = max(start, cursor - OVERLAP)
         top_level = await self._top_level(room, since, threads)
@@ -50,7 +51,7 @@ class Archive:
         reached = max([cursor, *map(_last_touched, top_level.values())])
 
         messages, gone = dict(top_level), []
-        for root in _worth_reading(top_level, threads, since):
+        for root in _worth_reading(top_level, threads, since, latest):
             thread = await self._thread(room, root)
             if thread is None or thread.get(root, {}).get("subtype") == "tombstone":
                 gone.append(deliveries.deleted(room, root))
@@ -101,13 +102,14 @@ class Archive:
         return await self._api.call(method, **args)
 
 
-def _worth_reading(top_level: dict[str, Json], threads: list[str], since: int) -> list[str]:
+def _worth_reading(top_level: dict[str, Json], threads: list[str], since: int, latest: int) -> list[str]:
     """History leaves out replies, but a root in it shows when its last one was written."""
     replied = {ts: micros(root["latest_reply"]) for ts, root in top_level.items() if "latest_reply" in root}
     stones = {ts for ts, root in top_level.items() if root.get("subtype") == "tombstone"}
     unsure = [root for root in threads if root not in replied or root in stones]
     active = [root for root, at in replied.items() if at > since]
-    return list(dict.fromkeys([*threads[:RECENT_THREADS], *unsure, *active]))
+    recent = [root for root in threads[:RECENT_THREADS] if replied.get(root, 0) > latest - RECENT]
+    return list(dict.fromkeys([*recent, *unsure, *active]))
 
 
 def _edited_at(message: Json) -> int:

@@ -74,7 +74,10 @@ def _head(post: Post) -> list[Json]:
     spans = []
     for label, value in post.facts:
         spans += [span("\n"), span(f"{label}:", "bold"), span(f" {value}")]
-    return [*_headers(post.title), *([rich_text(section(spans[1:]))] if spans else [])]
+    facts = [rich_text(section(spans[1:]))] if spans else []
+    # Without a rule, a model's text could pass for one more fact.
+    rule = [{"type": "divider"}] if facts and post.text.strip() else []
+    return [*_headers(post.title), *facts, *rule]
 
 
 def _headers(title: str) -> list[Json]:

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import math
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -15,19 +17,25 @@ log = logging.getLogger(__name__)
 START, CURSOR = "start", "cursor:"
 CLICK_PATIENCE = 2
 """Slack waits three seconds for an interaction, and never sends it again."""
+FIRST_PAUSE, LONGEST_PAUSE = 5.0, 600.0
+
+Report = Callable[[str | None], None]
+"""Takes the reason why events are not arriving, or None once they are."""
 
 
 @dataclass(slots=True)
 class _Gap:
     """A time without events, and how far each room has been caught up since."""
 
+    certain: bool = True
+    """Live events wait only behind a gap that is known to be there."""
     rooms: set[str] | None = None
     """The agent's rooms, once listed. One that it joins later has missed nothing."""
     closed: dict[str, bool] = field(default_factory=dict)
     """By room: whether catching up worked."""
 
     def is_untried(self, room: str) -> bool:
-        return room not in self.closed and (self.rooms is None or room in self.rooms)
+        return self.certain and room not in self.closed and (self.rooms is None or room in self.rooms)
 
 
 class Feed:
@@ -49,7 +57,24 @@ class Feed:
     def note_gap(self) -> None:
         self._gap = _Gap()
 
-    async def catch_up(self) -> bool:
+    def suspect_gap(self) -> None:
+        self._gap = _Gap(certain=False)
+
+    async def catch_up(self, report: Report, patience: float = math.inf) -> None:
+        """Returns once every room is caught up, or after pausing for about `patience` seconds in all.
+
+        Live events flow even where this fails, so a failure is logged and does not count as a problem.
+        """
+        pause = FIRST_PAUSE
+        while True:
+            done = await self._try_rooms()
+            report(None)
+            if done or (patience := patience - pause) < 0:
+                return
+            await asyncio.sleep(pause)
+            pause = min(pause * 2, LONGEST_PAUSE)
+
+    async def _try_rooms(self) -> bool:
         """Try every room that is behind. Returns whether none is left."""
         gap = self._gap
         if gap.rooms is None:
@@ -57,8 +82,7 @@ class Feed:
                 gap.rooms = set(await self._archive.rooms())
             except PlatformError as error:
                 log.warning("Could not list the agent's rooms, so only known ones are caught up: %s", error)
-        known = {name.removeprefix(CURSOR) for name in self._notes if name.startswith(CURSOR)}
-        rooms = known if gap.rooms is None else gap.rooms
+        rooms = self._known_rooms() if gap.rooms is None else gap.rooms
         for room in sorted(rooms, key=self._cursor, reverse=True):
             async with self._turns[room]:
                 if not gap.closed.get(room):
@@ -90,7 +114,8 @@ class Feed:
         try:
             if START in self._notes:
                 start, threads = int(self._notes[START]), await self._host.threads(room)
-                missed, cursor = await self._archive.missed(room, start, self._cursor(room), threads)
+                latest = max(map(self._cursor, self._known_rooms()), default=0)
+                missed, cursor = await self._archive.missed(room, start, self._cursor(room), threads, latest)
                 await self._accept(missed, room, cursor)
         except Exception as error:  # One room's trouble must not hold up its live events, or other rooms.
             log.warning(
@@ -99,6 +124,9 @@ class Feed:
             gap.closed[room] = False
         else:
             gap.closed[room] = True
+
+    def _known_rooms(self) -> set[str]:
+        return {name.removeprefix(CURSOR) for name in self._notes if name.startswith(CURSOR)}
 
     def _cursor(self, room: str) -> int:
         return int(self._notes.get(CURSOR + room, 0))

@@ -57,7 +57,7 @@ class _Canvas:
         self._markdown, self._one_block = markdown, one_block
         self._lists: list[_List] = []
         self._quotes = 0
-        self._bullet_due = False
+        self._bullet_due = self._under_heading = False
 
     def draw(self, token: Token, rest: Iterator[Token]) -> None:
         match token.type:
@@ -65,6 +65,7 @@ class _Canvas:
                 self._paragraph(_spans(next(rest)))
             case "heading_open":
                 self._paragraph(_spans(next(rest), "bold"))
+                self._under_heading = True
             case "fence" | "code_block":
                 self._code(token.content.removesuffix("\n"), token.info)
             case "table_open":
@@ -99,15 +100,17 @@ class _Canvas:
 
     def _paragraph(self, spans: list[Json]) -> None:
         kind = "rich_text_quote" if self._quotes else "rich_text_section"
+        spacing, self._under_heading = "\n" if self._under_heading else "\n\n", False
         if self._bullet_due or not spans:
             self._bullet(spans)
         elif self._lists and self._last.get("indent") == len(self._lists) - 1:
             self._last["elements"][-1]["elements"] += [span("\n"), *spans]
         elif self._last.get("type") == kind:
-            self._last["elements"] += [span("\n\n"), *spans]
+            self._last["elements"] += [span(spacing), *spans]
         else:
-            # Slack leaves no space under a list.
-            gap = [span("\n")] if "indent" in self._last and not (self._lists or self._quotes) else []
+            # Slack leaves no space under a list or a quote.
+            cramped = self._last.get("type") in {"rich_text_list", "rich_text_quote"}
+            gap = [span("\n")] if cramped and not (self._lists or self._quotes) else []
             self._add({"type": kind, "elements": [*gap, *spans]})
 
     def _bullet(self, spans: list[Json]) -> None:

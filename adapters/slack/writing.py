@@ -4,27 +4,21 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from adapters.errors import Gone, PlatformError, Unavailable
+from adapters.errors import Gone, Unavailable
 from adapters.interface import Action, Found, Limit, Place
 from adapters.posts import SHORTCODES, Post
 from adapters.slack import drawing
 from adapters.slack.api import TRANSFER_TIMEOUT, Api, Denied, pages, reaching_slack
 from adapters.slack.deliveries import Identity, micros
 from adapters.slack.rich_text import rich_text, section, span
-from storage.chat import Json, State
+from adapters.slack.status import IDLE, STATUSES, NativeStatus
+from storage.chat import Json
 
 log = logging.getLogger(__name__)
 
 _PER_MINUTE: dict[Action, int] = {"edit": 50, "delete": 50, "react": 50, "unreact": 20, "upload": 100}
 _GONE = {"cant_update_message", "edit_window_closed", "message_not_found"}
-_SESSION_STATUS: dict[State, str] = {
-    "working": "processing",
-    "approval": "suspended",
-    "question": "suspended",
-    "unconfirmed": "suspended",
-}
 _PAGES_SEARCHED = 5
-_STATUSES_KEPT = 2000
 
 
 class SlackWriter:
@@ -34,12 +28,12 @@ class SlackWriter:
 
     def __init__(self, api: Api, me: Identity, agent_app: bool) -> None:
         self._api, self._me, self._agent_app = api, me, agent_app
-        self._statuses: dict[Place, str] = {}
+        self._status = NativeStatus(api)
 
     def render(self, key: str, post: Post) -> list[Json]:
         drawn = drawing.render(key, post)
         if self._agent_app and post.state:
-            drawn[-1]["status"] = _SESSION_STATUS.get(post.state, "active")
+            drawn[-1]["status"] = STATUSES.get(post.state, IDLE)
         return drawn
 
     def limit(self, action: Action, room: str) -> Limit:
@@ -58,17 +52,20 @@ class SlackWriter:
             unfurl_media=False,
             **_message(mark, page),
         )
-        await self._show_status(Place(place.room, place.thread or answer["ts"]), page)
+        if "status" in page:
+            await self._status.show(place, answer["ts"], page["status"])
         return str(answer["ts"])
 
     async def edit(self, place: Place, message: str, mark: str, page: Json) -> None:
         with _on_a_message():
             await self._api.call("chat.update", channel=place.room, ts=message, **_message(mark, page))
-        await self._show_status(Place(place.room, place.thread or message), page)
+        if "status" in page:
+            await self._status.show(place, message, page["status"])
 
     async def delete(self, room: str, message: str) -> None:
         with _on_a_message(done_if="message_not_found"):
             await self._api.call("chat.delete", channel=room, ts=message)
+        await self._status.withdraw(room, message)
 
     async def react(self, room: str, message: str, emoji: str) -> str:
         with _on_a_message(done_if="already_reacted"):
@@ -112,22 +109,6 @@ class SlackWriter:
         except Denied as error:
             log.warning("Could not check %s for an earlier copy of a message: %s", place.room, error)
         return None
-
-    async def _show_status(self, thread: Place, page: Json) -> None:
-        """The message itself has arrived, so a failure here must not get it sent again."""
-        if not (status := page.get("status")) or self._statuses.get(thread) == status:
-            return
-        self._statuses.pop(thread, None)
-        try:
-            await self._api.call(
-                "agents.sessions.setStatus", channel_id=thread.room, thread_ts=thread.thread, status=status
-            )
-        except PlatformError as error:
-            log.warning("Could not set Slack's own status. Is this an agent app? %s", error)
-            return
-        if len(self._statuses) >= _STATUSES_KEPT:
-            self._statuses.clear()
-        self._statuses[thread] = status
 
 
 def _message(mark: str, page: Json) -> Json:

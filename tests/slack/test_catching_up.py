@@ -1,7 +1,7 @@
 import pytest
 
 from adapters.events import Deleted, Edited
-from adapters.slack import listening
+from adapters.slack import http_events, socket_mode
 from tests.waiting import until
 
 
@@ -66,7 +66,7 @@ async def test_edits_and_deleted_roots_are_caught_up(chat, running, room):
         edit, *deletions = (await agent.events(7))[4:]
     assert isinstance(edit, Edited)
     assert (edit.message.id, edit.added) == (kept, (agent.me.id,))
-    assert deletions == [Deleted(room, bare), Deleted(room, replied)]
+    assert set(deletions) == {Deleted(room, bare), Deleted(room, replied)}
 
 
 async def test_quiet_threads_cost_no_call_each(chat, running, room, host):
@@ -81,6 +81,31 @@ async def test_quiet_threads_cost_no_call_each(chat, running, room, host):
     async with running() as agent:
         assert await agent.texts(1) == ["in the oldest"]
     assert chat.slack.calls["conversations.replies"] + chat.slack.calls["conversations.history"] < 20
+
+
+async def test_of_a_dormant_rooms_threads_only_the_last_is_read(chat, running, host):
+    dormant, lively = await chat.dm("ann"), await chat.dm("bob")
+    async with running() as agent:
+        for _ in range(3):
+            root = await chat.say("ann", dormant, "root")
+            await chat.say("helper", dormant, "answer", root)
+            host.known_threads.setdefault(dormant, []).insert(0, root)
+            chat.workspace.clock_offset += 2 * 24 * 3600
+        await chat.say("bob", lively, "days later")
+        await agent.events(4)
+    chat.slack.calls.clear()
+    async with running():
+        assert chat.slack.calls["conversations.replies"] == 1
+
+
+async def test_it_outlasts_slack_being_away(chat, agent, room):
+    chat.slack.calls.clear()
+    async with chat.cut_off():
+        await chat.say("ann", room, "@helper meanwhile")
+        await until(lambda: chat.slack.calls["apps.connections.open"] >= 2)
+        assert "did not answer" in agent.listener.problem
+    assert await agent.texts(1) == ["@helper meanwhile"]
+    await agent.healthy()
 
 
 async def test_a_live_event_waits_for_the_gap_before_it(chat, agent, room):
@@ -124,7 +149,7 @@ async def test_known_rooms_are_caught_up_even_if_none_can_be_listed(chat, runnin
 
 
 async def test_a_silent_socket_is_noticed_and_replaced(chat, running, room, monkeypatch):
-    monkeypatch.setattr(listening, "HEARTBEAT", 0.4)
+    monkeypatch.setattr(socket_mode, "HEARTBEAT", 0.4)
     async with running() as agent:
         chat.slack.links["helper"].fall_silent()
         chat.slack.links["helper"].retry_pauses = ()
@@ -143,9 +168,34 @@ async def test_it_reconnects_when_slack_asks(chat, agent, room):
     assert await agent.texts(1) == ["meanwhile"]
 
 
+async def test_a_socket_is_replaced_without_a_gap_when_slack_warns(chat, agent, room):
+    link = chat.slack.links["helper"]
+    [old] = link.sockets
+    chat.slack.calls.clear()
+    await old.send_json({"type": "disconnect", "reason": "warning"})
+    said = []
+    while old in link.sockets:
+        assert agent.listener.problem is None
+        said.append(str(len(said)))
+        await chat.say("ann", room, said[-1])
+        await until(lambda: len(agent.host.deliveries) == len(said))
+    await chat.say("ann", room, "after")
+    assert await agent.texts(len(said) + 1) == [*said, "after"]
+    assert not chat.slack.calls["conversations.history"]
+
+
+async def test_a_socket_that_closes_right_after_its_warning_leaves_a_gap(chat, agent, room):
+    link = chat.slack.links["helper"]
+    await link.sockets[0].send_json({"type": "disconnect", "reason": "warning"})
+    link.reachable, link.retry_pauses = False, ()
+    await chat.say("ann", room, "between the two")
+    await link.hang_up()
+    assert await agent.texts(1) == ["between the two"]
+
+
 @pytest.mark.parametrize("chat_options", [{"http": True}])
 async def test_events_lost_over_http_are_found_later(chat, running, room, monkeypatch):
-    monkeypatch.setattr(listening, "HTTP_CATCH_UP_EVERY", 0.2)
+    monkeypatch.setattr(http_events, "CATCH_UP_EVERY", 0.2)
     link = chat.slack.links["helper"]
     async with running() as agent:
         link.reachable, link.retry_pauses = False, ()

@@ -75,11 +75,26 @@ def test_markdown_cannot_imitate_a_title():
     assert of_type(render("key", Post("card", title="Approve this?")), "header")
 
 
+def test_a_rule_keeps_text_apart_from_a_cards_facts():
+    [page] = render("key", Post("card", facts=(("Tool", "Deploy"),), text="**Target:** staging"))
+    assert [block["type"] for block in page["blocks"]] == ["rich_text", "divider", "rich_text"]
+
+
+def test_a_heading_sits_closer_to_what_follows_it():
+    assert visible(blocks_of("a\n\n# Next\n\nb\n\nc")) == "a\n\nNext\nb\n\nc"
+
+
 def test_what_is_under_way_is_a_task_or_a_plan():
     kinds = [
         render("key", Post("progress", doing=doing))[0]["blocks"][0]["type"] for doing in (("a",), ("a", "b"))
     ]
     assert kinds == ["task_card", "plan"]
+
+
+def test_the_link_to_the_task_follows_the_status():
+    [page] = render("key", Post("answer", status="Finished", link="https://bot.example.org/t?a=1&b=|"))
+    assert visible(page["blocks"]) == "Finished\nDetails"
+    assert of_type(page, "mrkdwn")[0]["text"] == "<https://bot.example.org/t?a=1&amp;b=%7C|Details>"
 
 
 def test_a_home_tab_that_is_too_long_says_so():
@@ -127,6 +142,7 @@ posts = st.builds(
     doing=st.lists(plain, max_size=5).map(tuple),
     folds=st.lists(st.builds(Fold, plain, markdown.map(lambda text: text[:4000])), max_size=2).map(tuple),
     status=plain,
+    link=st.sampled_from(["", "https://bot.example.org/tasks/1"]),
     notify=st.sampled_from([(), (ANN,)]),
     buttons=st.lists(st.sampled_from(list(BUTTON_LABELS)), unique=True).map(tuple),
 )

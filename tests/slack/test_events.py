@@ -52,6 +52,15 @@ async def test_a_burst_keeps_its_order_and_looks_its_author_up_once(chat, agent,
     assert chat.slack.calls["users.info"] == 1
 
 
+async def test_a_message_from_someone_known_is_read_with_no_request(chat, agent, room):
+    await chat.say("ann", room, "hello")
+    await agent.events(1)
+    chat.slack.calls.clear()
+    await chat.say("ann", room, "@helper go")
+    await agent.events(2)
+    assert not chat.slack.calls
+
+
 async def test_a_link_preview_is_not_an_edit(chat, agent, room):
     sent = await chat.say("ann", room, "@helper read https://example.org")
     chat.workspace.change(chat.workspace.rooms[room], sent, {"attachments": [{"title": "Example"}]})
@@ -113,6 +122,7 @@ CELL = {"type": "raw_text", "text": "cell"}
         ({"blocks": rich(part("list", part("section", "x"), style="ordered", offset=2))}, "3. x"),
         ({"text": "<!here> <!subteam^S1|@oncall> <#C9|dev> &amp;lt;"}, "@here @oncall #dev &lt;"),
         ({"text": "<https://a.org|docs> <mailto:a@b.org|a@b.org>"}, "[docs](https://a.org) a@b.org"),
+        ({"text": "new", "blocks": rich({"type": "rich_text_list"})}, "new"),
         ({"text": "waves", "subtype": "me_message"}, "waves"),
         (
             {

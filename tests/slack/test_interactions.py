@@ -35,6 +35,13 @@ async def test_reject_counts_when_its_modal_is_submitted_even_after_a_restart(ch
         assert await agent.events(1) == [Click(room, card, "key", ANN, "reject", reason)]
 
 
+@pytest.mark.parametrize(("reason", "remember"), [("never on Fridays", True), ("", False)])
+async def test_a_reason_can_be_marked_to_be_remembered(chat, agent, room, reason, remember):
+    card = await agent.show(room, CARD)
+    await chat.click("ann", room, card, "Reject", reason, remember=True)
+    assert await agent.events(1) == [Click(room, card, "key", ANN, "reject", reason, remember=remember)]
+
+
 async def test_reject_still_counts_if_its_modal_cannot_open(chat, agent, room):
     card = await agent.show(room, CARD)
     assert await chat.press("ann", room, card, "Reject", trigger_seconds=0) is None
@@ -69,6 +76,16 @@ async def test_an_agent_app_shows_its_status_and_can_be_stopped_natively(chat, a
         await agent.writer.edit(Place(room, root), reply, "key", page)
         assert chat.workspace.statuses[room, root] == status
     assert chat.slack.calls["agents.sessions.setStatus"] == 3
+
+
+@pytest.mark.parametrize("chat_options", [{"agent_app": True}])
+async def test_native_status_ends_with_the_last_reply_that_is_deleted(chat, agent, room):
+    root = await chat.say("ann", room, "thanks")
+    above, below = [await agent.show(room, Post("progress", state="working"), root) for _ in range(2)]
+    await agent.writer.delete(room, above)
+    assert chat.workspace.statuses[room, root] == "processing"
+    await agent.writer.delete(room, below)
+    assert chat.workspace.statuses[room, root] == "active"
 
 
 @pytest.mark.parametrize(("chat_options", "calls"), [({"agent_app": True}, 1), ({}, 0)])

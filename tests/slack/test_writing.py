@@ -128,6 +128,26 @@ async def test_people_and_rooms_are_looked_up(chat, agent, room):
     assert await directory.link(room, sent) == link
 
 
+async def test_only_a_channel_that_anyone_can_join_is_public(chat, agent):
+    rooms = [await chat.room("ann", kind=kind) for kind in ("channel", "group", "mpim", "im")]
+    assert [await agent.directory.is_public(room) for room in rooms] == [True, False, False, False]
+
+
+@pytest.mark.parametrize("crowd", [0, 300])
+async def test_members_are_found_by_any_of_their_names_in_a_room_of_any_size(chat, agent, room, crowd):
+    chat.workspace.rooms[room].members |= {chat.workspace.add_user(f"extra{n}") for n in range(crowd)}
+    chat.workspace.users["U0ANN"]["profile"] = {"display_name": "Sam", "real_name": "Ann Lee"}
+    chat.workspace.users["U0BOB"]["profile"] = {"display_name": "", "real_name": "Sam"}
+
+    async def found(name):
+        return [person.id for person in await agent.directory.named(room, name)]
+
+    assert [await found(name) for name in ("u0ann", "@ANN", "ann lee")] == [["U0ANN"]] * 3
+    assert await found("sam") == ["U0ANN", "U0BOB"]
+    assert await found("ada") == await found("U0ADA") == []
+    assert chat.slack.calls["users.info"] < 10
+
+
 async def test_files_are_downloaded_up_to_a_size(chat, agent, room):
     await chat.say("ann", room, "", files={"a.bin": b"x" * 100, "page.html": b"<html>"})
     [message] = await agent.events(1)
