@@ -130,6 +130,8 @@ class _Canvas:
 
     def _code(self, code: str, info: str = "") -> None:
         self._bullet([])
+        if not re.fullmatch(r"[\w+#.-]{0,20}", info := info.strip()):
+            code = f"{info}\n{code}".rstrip("\n")  # More than a language's name, so it is worth showing.
         element = {"type": "rich_text_preformatted", "elements": [span(code or " ")]}
         language = {"language": info.lower()} if re.fullmatch(r"[A-Za-z0-9]{1,20}", info) else {}
         self._add(element | language | {"border": min(self._quotes, 1)})

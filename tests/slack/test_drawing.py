@@ -49,6 +49,11 @@ def test_angle_brackets_and_ampersands_show_as_written():
     assert not pings(page)
 
 
+def test_words_on_a_fences_first_line_are_kept_unless_they_name_a_language():
+    assert visible(blocks_of("```git status\ngit diff\n```")) == "git status\ngit diff"
+    assert visible(blocks_of("```c++\nint x;\n```")) == "int x;"
+
+
 def test_lists_keep_their_depth_and_numbers():
     lists = of_type(blocks_of("3. a\n4. b\n   - c\n5. d\n\n> - e"), "rich_text_list")
     assert [
