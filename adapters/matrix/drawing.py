@@ -90,8 +90,8 @@ def _encodable(text: str) -> str:
 
 def _parts(post: Post) -> Iterator[_Part]:
     if post.title:
-        # Markdown can neither colour nor underline.
-        yield _Part(post.title, f"<h4><u>{_coloured(HEADING_COLOUR, escape(post.title))}</u></h4>")
+        # Markdown cannot colour.
+        yield _Part(post.title, f"<h4>{_coloured(HEADING_COLOUR, escape(post.title))}</h4>")
     yield from _lines([_Part(f"{k}: {v}", f"<b>{escape(k)}:</b> {escape(v)}") for k, v in post.facts])
     yield from _markdown(post.text, lambda text: _Part(text, _drawn(text)))
     yield from _lines([_Part(f"⏳ {line}", f"⏳ <i>{escape(line)}</i>") for line in post.doing])
@@ -153,4 +153,5 @@ def _hint(control: Control, word: str) -> str:
 
 
 def _coloured(colour: str, html: str) -> str:
-    return f'<span data-mx-color="{colour}">{html}</span>'
+    """The specification has moved from `font` to `span`, and some clients know only one of them."""
+    return f'<span data-mx-color="{colour}"><font color="{colour}">{html}</font></span>'

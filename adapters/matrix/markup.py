@@ -23,6 +23,9 @@ def to_html(markdown: str) -> str:
     _keep_extra_cells(tokens, re.split(r"\r\n?|\n", markdown), definitions)
     for token in tokens:
         token.attrs.pop("style", None)
+        if token.type in ("fence", "code_block"):
+            # Some clients draw the last newline as an empty line.
+            token.content = token.content.removesuffix("\n")
         if token.children:
             token.children = list(_inline(token.children))
     return RendererHTML().render(tokens, PARSER.options, {}).strip()

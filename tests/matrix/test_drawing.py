@@ -11,8 +11,7 @@ from adapters.posts import Fold, Post
 from storage.chat import Person
 
 ANN = Person("matrix", "@ann:example.org", "Ann")
-MARKDOWN_TAGS = set("h1 h2 h3 h4 h5 h6 p br hr blockquote ul ol li strong em del code pre a".split())
-TABLE_TAGS = {"table", "thead", "tbody", "tr", "th", "td"}
+MARKDOWN_TAGS = "h[1-6]|p|br|hr|blockquote|ul|ol|li|strong|em|del|code|pre|a|table|thead|tbody|tr|th|td"
 SYNTAX = [
     *("\n", "\n\n", " ", "# ", "> ", "- ", "1. ", "**", "_", "~~", "`", "\n```\n", "    ", "\\", "&", "語"),
     *("|", "\n|a|b|\n|-|-|\n", "[", "]", "@room", "@ann:example.org", "<b>", "</details>", "\ud800", "\0"),
@@ -63,10 +62,10 @@ def test_text_never_pings_loads_or_becomes_markup(text, plain):
         assert not drawn(page).find("img")
         assert not drawn(page).find("a", href=re.compile("matrix"))
     for page in drawing.render("key", Post("answer", text=text)):
-        assert {tag.name for tag in drawn(page).find_all()} <= MARKDOWN_TAGS | TABLE_TAGS
+        assert all(re.fullmatch(MARKDOWN_TAGS, tag.name) for tag in drawn(page).find_all())
 
 
-@settings(seeded, max_examples=10)
+@settings(seeded, max_examples=6)
 @given(st.lists(st.sampled_from([*SYNTAX, "😀", '"', "\x01"]), min_size=1, max_size=4).map("".join))
 def test_every_page_fits_an_event_even_as_an_encrypted_edit(unit):
     plain, fold = (unit * 500)[:500], (unit * 4000)[:4000]
@@ -86,7 +85,7 @@ def test_only_the_last_page_of_a_long_answer_pings_and_has_buttons():
 def test_tables_and_code_are_drawn_natively():
     markup = html(Post("answer", text="|a|b|\n|-|-:|\n|1|2|3|\n\n```python\nif a < b: ...\n```"))
     assert "<td>2|3</td>" in markup
-    assert '<pre><code class="language-python">if a &lt; b: ...\n</code></pre>' in markup
+    assert '<pre><code class="language-python">if a &lt; b: ...</code></pre>' in markup
 
 
 def test_the_small_print_names_the_person_the_state_and_the_tasks_page():

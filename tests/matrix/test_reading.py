@@ -92,7 +92,7 @@ async def test_only_a_reaction_that_a_post_offered_is_a_click(chat, agent, room)
     assert (await react(card, "👎🏽")).control == "did not happen"
 
 
-@pytest.mark.parametrize("url", ["https://example.org/file", "mxc://localhost/../x", "mxc://localhost/none"])
-async def test_a_file_that_the_homeserver_does_not_hold_is_refused(agent, url):
-    with pytest.raises(Refused):
-        await agent.directory.download(Attachment("file", {"url": url, "encryption": {}}), 100)
+async def test_a_file_that_the_homeserver_does_not_hold_is_refused(chat, agent):
+    for url in (f"{chat.proxy.url}/file", "mxc://localhost/../x", "mxc://localhost/none"):
+        with pytest.raises(Refused):
+            await agent.directory.download(Attachment("file", {"url": url, "encryption": {}}), 100)

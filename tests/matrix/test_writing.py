@@ -29,6 +29,10 @@ async def test_a_rate_limit_is_raised_with_its_delay_and_nothing_is_posted(chat,
     assert len(await chat.messages(room)) == posted
     assert not agent.writer.limit("post", room).certain
 
+    await chat.limit_rate("helper", per_second=0, burst=0)
+    for _ in range(3):
+        await agent.show(room, Post("answer", text="lifted"))
+
 
 async def test_a_server_that_is_down_is_worth_another_try(chat, agent, room):
     with chat.refusing_posts(), pytest.raises(Unavailable, match="503"):
