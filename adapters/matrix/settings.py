@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
 
-from adapters.settings import Address, Secret, Table
+from storage.settings import Address, Secret, Table
 
 _USER_ID = re.compile(r"@[^\s:]+:\S+")
 

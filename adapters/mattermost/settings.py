@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import Field, SecretStr, field_validator
 
-from adapters.settings import Address, Secret, Table
+from storage.settings import Address, Secret, Table
 
 
 class Settings(Table):

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import field_validator, model_validator
 
-from adapters.settings import Address, Secret, Table
+from storage.settings import Address, Secret, Table
 
 USER_ID = re.compile(r"[UW][A-Z0-9]{2,}")
 

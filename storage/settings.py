@@ -29,3 +29,10 @@ Address = Annotated[str, AfterValidator(_address)]
 """A web address, without a slash at the end."""
 Secret = Annotated[SecretStr, AfterValidator(_filled)]
 """A value that is kept out of prompts, steps, messages and logs."""
+
+
+class Restricted(Table):
+    members: list[str] = []
+    """Names under `[people]`. If set, only they may use it."""
+    rooms: list[str] = []
+    """Rooms by id or name, as `"slack:#ops"`. If set, it is used only in them."""

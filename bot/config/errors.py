@@ -1,0 +1,66 @@
+"""A wrong setting, told as its key and its fix."""
+
+import difflib
+from collections.abc import Iterable
+from typing import get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from bot.config.schema import Config
+
+
+class ConfigError(Exception):
+    def __init__(self, *problems: tuple[str, str]) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+        """Pairs of a key, which may be empty, and what to do about it."""
+
+    @classmethod
+    def of(cls, error: ValidationError) -> "ConfigError":
+        return cls(*((_key(details["loc"]), _fix(details)) for details in error.errors()))
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    choices = sorted(known)
+    if close := difflib.get_close_matches(name, choices, n=1):
+        return f"did you mean {close[0]}?"
+    return f"choose from {', '.join(choices[:30])}" if choices else "there are none yet"
+
+
+def _key(path: tuple[int | str, ...]) -> str:
+    return ".".join(str(part) for part in path if part != "[key]")
+
+
+_FIXES = {
+    "missing": "it is missing; add it",
+    "list_type": 'write a list, such as ["one", "two"]',
+    "string_type": "put the value in quotes",
+    "bool_parsing": "write true or false",
+    "model_type": "make it a table, with its own [heading]",
+    "dict_type": "make it a table, with its own [heading]",
+    "too_short": "it is empty; add at least one",
+}
+
+
+def _fix(details: ErrorDetails) -> str:
+    """Never quotes the value, which may be a secret."""
+    if details["type"] == "extra_forbidden":
+        *table, name = details["loc"]
+        return f"there is no such key; {suggestion(str(name), _keys_of(table))}"
+    message = details["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return _FIXES.get(details["type"], message)
+
+
+def _keys_of(path: list[int | str]) -> Iterable[str]:
+    kind: object = Config
+    for part in [*path, None]:
+        while type(None) in (choices := get_args(kind)):
+            kind = choices[0]
+        if not (isinstance(kind, type) and issubclass(kind, BaseModel)):
+            kind = get_args(kind)[-1]  # A table of named tables.
+        elif part is None:
+            return kind.model_fields
+        else:
+            kind = kind.model_fields[str(part)].annotation
+    return ()

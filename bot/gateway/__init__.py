@@ -1,0 +1,1 @@
+"""One gateway for each chat account. It owns the connection and every send."""

@@ -1,0 +1,205 @@
+"""Sends an account's outbox: each thread in order, and each post once."""
+
+import asyncio
+import logging
+import time
+from pathlib import Path
+
+from adapters.errors import Gone, RateLimited, Refused
+from adapters.interface import Account, Place
+from adapters.markdown import literal
+from adapters.posts import Post
+from bot.gateway.budget import Budget, Urgency
+from bot.gateway.plan import SENT, Job, Page, Request, Sent
+from bot.lanes import Lanes, nap
+from bot.view.wanted import Wanted
+from storage import outbox, tasks
+from storage.database import Store
+from storage.outbox import Entry
+
+log = logging.getLogger(__name__)
+
+
+class Sender:
+    def __init__(self, store: Store, name: str, account: Account) -> None:
+        self._store, self._name = store, name
+        self._writer, self._directory = account.writer, account.directory
+        self._budget = Budget()
+        self._lanes = Lanes(f"Sending as {name}", self._work)
+        self._in_doubt: set[str] = set()
+        """Lanes whose last request may have arrived unnoted."""
+
+    async def start(self) -> None:
+        async with self._store.reading() as tx:
+            self._in_doubt.update(await outbox.pending_lanes(tx, self._name))
+            self._store.listeners[f"outbox {self._name}"] = self._lanes.poke
+        for lane in list(self._in_doubt):
+            self._lanes.poke(lane)
+
+    async def close(self, grace: float) -> None:
+        await self._lanes.close(grace)
+
+    async def posted_at(self, entry: Entry) -> int | None:
+        """When an entry's post appeared, on the platform's clock."""
+        job = Job(entry, self._writer)
+        mark = job.sent.pages[0].mark if job.sent.pages else job.page_mark
+        found = await self._writer.find(_place(job), mark) if job.room else None
+        return found.at if found else None
+
+    async def _work(self, lane: str, poked: asyncio.Event) -> None:
+        try:
+            jobs = await self._jobs(lane)
+            while jobs:
+                await self._step(jobs, poked)
+                if poked.is_set():
+                    poked.clear()
+                    jobs = await self._jobs(lane)
+        except Exception:
+            self._in_doubt.add(lane)
+            raise
+
+    async def _jobs(self, lane: str) -> list[Job]:
+        async with self._store.reading() as tx:
+            jobs = [Job(entry, self._writer) for entry in await outbox.pending(tx, self._name, lane)]
+        for job in jobs if lane in self._in_doubt else ():
+            await self._look_for(job)
+        self._in_doubt.discard(lane)
+        return jobs
+
+    async def _step(self, jobs: list[Job], poked: asyncio.Event) -> None:
+        """Make the most urgent request that the budget allows, or wait. Finished jobs leave the list."""
+        requests = [(job, job.next()) for job in jobs]
+        ready = sorted(((j, r) for j, r in requests if r), key=lambda pair: pair[1].urgency)
+        if not ready:
+            await self._note(jobs[:])
+            jobs.clear()
+            return
+        waits = []
+        for job, request in ready:
+            limit = self._writer.limit(request.action, job.room or job.entry.person or "")
+            if wait := self._budget.take(limit, request.urgency, time.monotonic()):
+                waits.append(wait)
+                if request.urgency == Urgency.NEEDED:
+                    break
+                continue
+            try:
+                await self._send(job, request)
+            except RateLimited as error:
+                self._budget.refused(limit, error.retry_after, time.monotonic())
+                return
+            except Refused as error:
+                if not await self._after_refusal(job, request, error):
+                    await self._note([job], give_up=True)
+                    jobs.remove(job)
+                    return
+            await self._note([job, *(other for other, request in requests if not request)])
+            jobs[:] = [job for job in jobs if job.next()]
+            return
+        await nap(poked, min(waits))
+
+    async def _send(self, job: Job, request: Request) -> None:
+        writer, sent = self._writer, job.sent
+        job.room = job.room or await self._directory.dm(job.entry.person or "")
+        place = _place(job)
+        match request.action:
+            case "post":
+                page, digest = job.pages[request.page]
+                sent.pages.append(Page(await writer.post(place, job.page_mark, page), job.page_mark, digest))
+                sent.posted += 1
+            case "edit":
+                (page, digest), there = job.pages[request.page], sent.pages[request.page]
+                await writer.edit(place, there.message, there.mark, page)
+                there.digest = digest
+            case "delete":
+                await writer.delete(place.room, sent.pages[-1].message)
+                _forget(sent, request.page)
+            case "upload":
+                assert job.wanted.post
+                file = job.wanted.post.files[sent.files]
+                content = await asyncio.to_thread(_read, file.path) if file.path else file.text.encode()
+                await writer.upload(place, job.file_mark, file.name, content)
+                sent.files += 1
+            case "react":
+                target = job.reaction_target or ""
+                sent.reactions[request.emoji] = target, await writer.react(place.room, target, request.emoji)
+            case "unreact":
+                await writer.unreact(place.room, *sent.reactions[request.emoji])
+                del sent.reactions[request.emoji]
+
+    async def _look_for(self, job: Job) -> None:
+        post, sent = job.wanted.post, job.sent
+        try:
+            if post and not job.room and job.entry.person:
+                job.room = await self._directory.dm(job.entry.person)
+            if post and (found := await self._writer.find(_place(job), job.page_mark)):
+                sent.pages.append(Page(found.id, job.page_mark))
+                sent.posted += 1
+                await self._note([job])
+            if post and post.files and await self._writer.find(_place(job), job.file_mark):
+                sent.files += 1
+                await self._note([job])
+        except Refused as error:
+            log.warning("%s could not look for an earlier copy of a post: %s", self._name, error)
+
+    async def _after_refusal(self, job: Job, request: Request, error: Refused) -> bool:
+        """Find another way, and say whether there is one."""
+        entry, post, sent = job.entry, job.wanted.post, job.sent
+        if request.action == "unreact":
+            del sent.reactions[request.emoji]
+            return True
+        if request.action == "delete":
+            _forget(sent, request.page)
+            return True
+        if isinstance(error, Gone) and request.action == "edit":
+            _forget(sent, request.page)
+            return bool(post and (post.kind != "card" or post.buttons))
+        log.warning("%s could not %s in %s: %s", self._name, request.action, job.room, error)
+        if request.action == "upload" and post:
+            text = f"I could not attach {literal(post.files[sent.files].name)}. {literal(str(error))}"
+            await self._tell(job.file_mark, text, room=job.room, thread=_place(job).thread)
+            sent.files += 1
+            return True
+        if request.urgency != Urgency.NEEDED or sent.diverted or not (entry.task and entry.thread):
+            return False
+        async with self._store.reading() as tx:
+            task = await tasks.get(tx, entry.task)
+        try:
+            job.room = await self._directory.dm(task.requester.id)
+        except Refused:
+            return False
+        text = literal(f"I cannot post in the thread of “{task.title}”, so it goes on here. {error}")
+        await self._tell(f"{task.id}.diverted", text, room=job.room)
+        job.sent = Sent(posted=sent.posted + 1, diverted=True)
+        return True
+
+    async def _tell(self, key: str, text: str, room: str | None, thread: str | None = None) -> None:
+        wanted = Wanted(Post("notice", text=text)).encoded()
+        async with self._store.transaction() as tx:
+            await outbox.want(tx, Entry(key, self._name, wanted, room, thread=thread))
+
+    async def _note(self, jobs: list[Job], *, give_up: bool = False) -> None:
+        async with self._store.transaction() as tx:
+            for job in jobs:
+                first = job.sent.pages[0].message if job.sent.pages else None
+                sent = SENT.dump_json(job.sent).decode()
+                await outbox.note_sent(
+                    tx, job.entry, sent, job.room, first, complete=give_up or not job.next()
+                )
+                if job.wanted.starts_thread and job.entry.task and first:
+                    await tasks.settle_in(tx, job.entry.task, job.room or "", first)
+
+
+def _place(job: Job) -> Place:
+    return Place(job.room or "", None if job.sent.diverted else job.entry.thread)
+
+
+def _forget(sent: Sent, page: int) -> None:
+    gone = sent.pages.pop(page).message
+    sent.reactions = {emoji: at for emoji, at in sent.reactions.items() if at[0] != gone}
+
+
+def _read(path: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise Refused(f"It cannot be read: {error.strerror}.") from None

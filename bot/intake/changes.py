@@ -1,0 +1,48 @@
+"""Messages that are edited or deleted."""
+
+from dataclasses import replace
+
+from adapters.events import Deleted, Edited
+from bot.intake import messages
+from bot.intake.desk import Desk
+from bot.view.words import clipped
+from storage import tasks
+from storage.journal import Journal
+from storage.steps import Erased, Said, StopAsked
+
+
+async def edited(desk: Desk, edit: Edited) -> None:
+    """An edit asks an agent only if it adds its name, and no agent is asked twice about one message."""
+    message, store = edit.message, desk.workspace.store
+    async with store.reading() as tx:
+        heard = await tasks.that_heard(tx, desk.name, message.room, message.id)
+        steps = [step for task in heard for step in (await Journal.open(tx, task)).record.steps]
+    versions = [step for step in steps if isinstance(step, Said) and step.message == message.id]
+    if desk.account.me.id in edit.added and all(said.role == "context" for said in versions):
+        return await messages.take(desk, message, edited=True)
+    text = clipped(message.text, desk.workspace.config.limits.message_characters)
+    if versions and versions[-1].text != text:
+        async with desk.settling() as tx:
+            for task in await tasks.that_heard(tx, desk.name, message.room, message.id):
+                journal = await Journal.open(tx, task)
+                journal.add(
+                    replace(messages.said(message), text=text, role="context", attachments=(), edited=True)
+                )
+                await journal.keep()
+
+
+async def deleted(desk: Desk, deletion: Deleted) -> None:
+    async with desk.settling() as tx:
+        heard = await tasks.that_heard(tx, desk.name, deletion.room, deletion.id)
+        rooted = await tasks.in_thread(tx, desk.platform, deletion.room, deletion.id)
+        if rooted and rooted.agent == desk.handle and rooted not in heard:
+            heard.append(rooted)
+        for task in heard:
+            journal = await Journal.open(tx, task)
+            record = journal.record
+            journal.add(Erased(deletion.id))
+            if task == rooted and (record.run or record.wanted) and not record.stop:
+                journal.add(StopAsked(None, "deleted"))
+                await journal.wake()
+            else:
+                await journal.keep()

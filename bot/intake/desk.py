@@ -1,0 +1,56 @@
+"""What is at hand while one event is dealt with."""
+
+import hashlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from adapters.interface import Account, Place
+from adapters.posts import Post
+from bot.config.schema import Agent
+from bot.gateway.sender import Sender
+from bot.view.wanted import Wanted
+from bot.workspace import Workspace
+from storage import inbox, outbox
+from storage.chat import Person
+from storage.database import Transaction
+from storage.outbox import Entry
+from storage.tasks import account_name
+
+
+@dataclass
+class Desk:
+    workspace: Workspace
+    handle: str
+    account: Account
+    sender: Sender
+    key: str
+    settled: bool = False
+
+    @property
+    def platform(self) -> str:
+        return self.account.me.platform
+
+    @property
+    def name(self) -> str:
+        return account_name(self.platform, self.handle)
+
+    @property
+    def agent(self) -> Agent:
+        return self.workspace.config.agents[self.handle]
+
+    @asynccontextmanager
+    async def settling(self, *, for_now: bool = False) -> AsyncIterator[Transaction]:
+        """The one transaction in which the event takes effect."""
+        async with self.workspace.store.transaction() as tx:
+            yield tx
+            await (inbox.set_aside if for_now else inbox.done)(tx, self.name, self.key)
+        self.settled = True
+
+    async def tell(
+        self, tx: Transaction, place: Place, what: str | Post, to: Person | None = None, *, once: str = ""
+    ) -> None:
+        """Answer the event with a notice in Markdown. Of all with the same `once`, only one is posted."""
+        post = what if isinstance(what, Post) else Post("notice", text=what, notify=(to,) if to else ())
+        key = "n" + hashlib.blake2b(f"{self.name} {once or self.key}".encode(), digest_size=10).hexdigest()
+        await outbox.want(tx, Entry(key, self.name, Wanted(post).encoded(), place.room, thread=place.thread))

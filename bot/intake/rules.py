@@ -1,0 +1,99 @@
+"""What a message is to an agent. Pure."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, cast
+
+from storage.chat import Control, Message, State
+
+DM_WORDS = ("help", "tasks", "pause", "resume")
+_CONTROL = re.compile(r"(approve|reject|withdraw|happened|did not happen|stop|continue)[.!]*", re.IGNORECASE)
+_REJECT = re.compile(r"reject[\s:,.—–-]+(.+)", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    handle: str
+    me: str
+    agents: set[str]
+    """The ids of all of the workspace's agents on this platform."""
+    thread: Literal["free", "mine", "taken"]
+    state: State | None = None
+    """Of the task, if the thread is mine."""
+    needs_mention: bool = False
+    answers_me: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    here: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Say:
+    context: bool = False
+    """It is only overheard, and wakes nothing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Typed:
+    control: Control
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    word: str
+
+
+@dataclass(frozen=True, slots=True)
+class TurnAway:
+    pass
+
+
+Meaning = Start | Say | Typed | Word | TurnAway | None
+
+
+def meaning(message: Message, at: Situation) -> Meaning:
+    named, mine = at.me in message.mentions, at.thread == "mine"
+    if message.author.standing != "member":
+        if message.author.standing == "guest" and (named or message.direct):
+            return TurnAway()
+        return Say(context=True) if mine else None
+
+    text = bare(message.text, at.handle)
+    if mine:
+        if message.mentions and not named and not message.direct:
+            return Say(context=True)
+        if (typed := typed_control(text, at.state)) and not (
+            typed.control == "continue" and at.state != "working"
+        ):
+            return typed
+        if at.needs_mention and not (named or message.direct or at.answers_me or typed):
+            return Say(context=True)
+        return Say()
+
+    if not (named or message.direct):
+        return None
+    if not message.attachments:
+        if message.direct and (word := text.lower().rstrip(".!?")) in DM_WORDS:
+            return Word(word)
+        if typed := typed_control(text, None):
+            return typed
+    first = next((id for id in message.mentions if id in at.agents), at.me)
+    return Start(here=at.thread == "free" and (message.direct or first == at.me))
+
+
+def bare(text: str, handle: str) -> str:
+    """A message without the mention at its start or end."""
+    mention = rf"@{re.escape(handle)}(?![\w-])[:,]?"
+    return re.sub(rf"^{mention}|{mention}$", "", text.strip(), flags=re.IGNORECASE).strip()
+
+
+def typed_control(text: str, state: State | None) -> Typed | None:
+    """Only a whole message is one. "Reject …" is an ordinary sentence unless a proposal waits."""
+    if match := _CONTROL.fullmatch(" ".join(text[:40].split()).strip('`“”"') if len(text) < 40 else ""):
+        return Typed(cast(Control, match[1].lower()))
+    if state == "approval" and (match := _REJECT.fullmatch(text)):
+        return Typed("reject", match[1])
+    return None

@@ -1,0 +1,75 @@
+"""Work that goes one piece at a time for each key, and side by side across keys."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from adapters.errors import RateLimited, Unavailable
+
+log = logging.getLogger(__name__)
+
+
+def backoff(failures: int, most: float = 30) -> float:
+    """Seconds to wait after this many failures in a row."""
+    return min(most, 0.25 * 2.0 ** min(failures, 16))
+
+
+async def nap(event: asyncio.Event, seconds: float | None) -> None:
+    """Sleep, unless or until the event is set."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+
+
+class Lanes:
+    """`work(key, poked)` does what is stored under a key. It is run again if it fails or is poked.
+
+    A lane with nothing to do holds no coroutine.
+    """
+
+    def __init__(self, name: str, work: Callable[[str, asyncio.Event], Awaitable[None]]) -> None:
+        self._name, self._work = name, work
+        self._lanes: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
+        self._closed = False
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._lanes
+
+    def poke(self, key: str) -> None:
+        if key in self._lanes:
+            self._lanes[key][1].set()
+        elif not self._closed:
+            poked = asyncio.Event()
+            self._lanes[key] = asyncio.create_task(self._run(key, poked)), poked
+
+    async def close(self, grace: float = 0) -> None:
+        """Give the open lanes `grace` seconds to end, and cancel those that have not."""
+        self._closed = True
+        for _, poked in self._lanes.values():
+            poked.set()
+        if running := [task for task, _ in self._lanes.values()]:
+            await asyncio.wait(running, timeout=grace)
+            for task in running:
+                task.cancel()
+            await asyncio.wait(running)
+
+    async def _run(self, key: str, poked: asyncio.Event) -> None:
+        failures = 0
+        try:
+            while True:
+                poked.clear()
+                try:
+                    await self._work(key, poked)
+                except Exception as error:
+                    failures += 1
+                    pause = error.retry_after if isinstance(error, RateLimited) else backoff(failures)
+                    trace = not isinstance(error, Unavailable)
+                    log.warning("%s: %s; trying again in %g s", self._name, error, pause, exc_info=trace)
+                    await asyncio.sleep(pause)
+                    continue
+                if self._closed or not poked.is_set():
+                    return
+                failures = 0
+        finally:
+            del self._lanes[key]

@@ -1,0 +1,1 @@
+"""Model providers. Their types go no further than this package."""

@@ -1,0 +1,102 @@
+"""What the run loop needs from a model, in no provider's terms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from pydantic_core import from_json
+
+from skills.folder import existing_file
+from skills.tool import Tool, ToolError
+from storage.steps import Block, Call, Replied, Shed, Usage
+
+
+@dataclass(frozen=True, slots=True)
+class Media:
+    """An image or a PDF."""
+
+    folder: Path
+    path: str
+    media_type: str
+
+    def read(self) -> bytes | None:
+        try:
+            return existing_file(self.folder, self.path).read_bytes()
+        except ToolError:
+            return None
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    call: str
+    text: str
+    failed: bool
+
+
+@dataclass(slots=True)
+class Heard:
+    """The turn before the model's: the results of its calls, then whatever else is new."""
+
+    results: list[ToolResult] = field(default_factory=list)
+    parts: list[str | Media] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Spoke:
+    blocks: list[Block]
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    system: str
+    tools: Sequence[Tool]
+    turns: Sequence[Heard | Spoke]
+    """They alternate, and none is empty."""
+    may_call_tools: bool = True
+
+
+@dataclass(slots=True)
+class Draft:
+    """A reply as it streams in."""
+
+    pieces: list[str] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    setback: str = ""
+    """Why it is being tried again, in words for the thread."""
+
+
+class ModelError(Exception):
+    """The text says what happened and what to do, in words for the thread."""
+
+
+class TryAgain(ModelError):
+    def __init__(self, text: str, after: float | None = None) -> None:
+        super().__init__(text)
+        self.after = after
+
+
+class HistoryRefused(ModelError):
+    """The provider would not take the request, and may take it without `shed`."""
+
+    def __init__(self, text: str, shed: Shed) -> None:
+        super().__init__(text)
+        self.shed: Shed = shed
+
+
+class Provider(Protocol):
+    async def check(self) -> tuple[str, str] | None:
+        """The key in the model's table that the provider rejects, and its fix."""
+
+    async def reply(self, prompt: Prompt, draft: Draft) -> Replied:
+        """One attempt, which keeps `draft` up to date. Leaves the cost and time for the caller."""
+
+    async def close(self) -> None: ...
+
+
+def parsed_call(id: str, tool: str, arguments: str) -> Call:
+    try:
+        parsed = from_json(arguments, allow_inf_nan=False)
+    except ValueError:
+        parsed = None
+    return Call(id, tool, parsed) if isinstance(parsed, dict) else Call(id, tool, {}, garbled=True)

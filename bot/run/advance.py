@@ -1,0 +1,149 @@
+"""Taking one task as far as it can go. Each move is committed before it is made."""
+
+import asyncio
+import logging
+from itertools import count
+
+from bot.lanes import backoff, nap
+from bot.run.decide import decide
+from bot.run.moves import Action, Perform, Rest, Rules, Seen
+from bot.run.performer import Outcome, Performer
+from bot.view.painter import Painter
+from bot.workspace import Workspace
+from gate import audit
+from storage import notes, tasks
+from storage import steps as s
+from storage.database import StorageError, Transaction
+from storage.journal import Journal, spent_this_month
+
+log = logging.getLogger(__name__)
+
+
+async def advance(workspace: Workspace, task: str, poked: asyncio.Event) -> int | None:
+    """Returns when the task should next be advanced, unless something wakes it first.
+
+    Safe to call at any time: a later call shuts out an earlier one. `poked` says that the record has
+    changed, and only makes a stop or a correction show sooner.
+    """
+    return await _Advance(workspace, task, poked).run()
+
+
+class _Advance:
+    performer: Performer
+
+    def __init__(self, workspace: Workspace, task: str, poked: asyncio.Event) -> None:
+        self.workspace, self.store, self.id, self.poked = workspace, workspace.store, task, poked
+        self.painter = Painter(workspace)
+        self.epoch: int | None = None
+        self.length = 0
+        """Of the record, when the present move was decided."""
+
+    async def run(self) -> int | None:
+        move = await self._commit([])
+        if isinstance(move, Rest):
+            return move.until
+        watcher = asyncio.create_task(self._watch())
+        try:
+            while not isinstance(move, Rest):
+                move = await self._commit(await self.performer.perform(move))
+            return move.until
+        finally:
+            watcher.cancel()
+
+    async def _commit(self, outcome: Outcome) -> Action | Rest:
+        """An outcome exists nowhere else, so it is held for as long as the database refuses it."""
+        for failures in count():
+            try:
+                async with self.store.transaction() as tx:
+                    return await self._next(tx, outcome)
+            except StorageError as error:
+                if not outcome:
+                    raise
+                log.error("%s Trying again.", error)
+                await asyncio.sleep(backoff(failures))
+        raise AssertionError
+
+    async def _next(self, tx: Transaction, outcome: Outcome) -> Action | Rest:
+        journal = await Journal.open(tx, await (tasks.get if self.epoch else tasks.claim)(tx, self.id))
+        task, record = journal.task, journal.record
+        if task.thread is None:  # It is woken again once its thread's root is posted.
+            await journal.save(wake_at=None)
+            return Rest()
+        if not self.epoch:
+            self.epoch, self.performer = task.epoch, await Performer.of(self.workspace, journal)
+        if task.epoch != self.epoch:
+            await _hand_in_late(journal, outcome)
+            return Rest()
+
+        self.performer.record = record
+        journal.add(*([] if isinstance(outcome, dict) else outcome))
+        rules = await self._rules(tx, outcome if isinstance(outcome, dict) else {})
+        while isinstance(move := decide(record, rules), list):
+            journal.add(*move)
+            await _audit(journal, move[-1])
+            if isinstance(move[-1], s.RunEnded):  # Only the latest run is drawn.
+                await self.painter.paint(journal)
+        if self.workspace.closing and not isinstance(move, Rest):
+            move = Rest(tx.now)
+        elif isinstance(move, Rest):
+            await self.painter.paint(journal, paused=rules.paused)
+        elif isinstance(move, Perform):
+            journal.add(*move.starts)
+            await _audit(journal, move.starts[0])
+        await journal.save(wake_at=move.until if isinstance(move, Rest) else tx.now)
+        self.length = len(record.steps)
+        self.performer.begin()
+        return move
+
+    async def _rules(self, tx: Transaction, seen: Seen) -> Rules:
+        kit, cap = self.performer.kit, self.workspace.config.limits.monthly_cost
+        return Rules(
+            kit.settings,
+            kit.tools,
+            kit.policy,
+            now=tx.now,
+            paused=kit.handle in await notes.read(tx, "paused"),
+            over_monthly_cap=cap is not None and await spent_this_month(tx) >= cap * 1_000_000,
+            seen=seen,
+        )
+
+    async def _watch(self) -> None:
+        """Keep the reply fresh while a move is made, and cut the move short if it is no longer wanted."""
+        while True:
+            await nap(self.poked, self.painter.due_in())
+            self.poked.clear()
+            try:
+                async with self.store.transaction() as tx:
+                    journal = await Journal.open(tx, await tasks.get(tx, self.id))
+                    stop, ours = journal.record.stop, journal.task.epoch == self.epoch
+                    if (stop and stop.seq >= self.length) or not ours or self.workspace.closing:
+                        self.performer.interrupt()
+                    if ours:
+                        await self.painter.paint(journal, self.performer.draft)
+            except StorageError as error:
+                log.error("%s", error)
+                await asyncio.sleep(1)
+
+
+async def _hand_in_late(journal: Journal, outcome: Outcome) -> None:
+    """Another driver has the task now. What a tool really did is still worth knowing."""
+    open_calls = {use.call.id for use in journal.record.open_uses if use.started}
+    for step in [] if isinstance(outcome, dict) else outcome:
+        if isinstance(step, s.Finished) and step.call in open_calls and step.outcome != "skipped":
+            journal.add(step)
+            await journal.wake()
+
+
+async def _audit(journal: Journal, step: s.Step) -> None:
+    task, record = journal.task, journal.record
+    if isinstance(step, s.Proposed):
+        action, route, detail = "propose", "model", {"card": record.steps[-1].seq}
+    elif isinstance(step, s.Started) and step.granted_by:
+        action, route, detail = "use grant", f"granted by {step.granted_by}", {}
+    else:
+        return
+    call = record.uses[step.call].call
+    actor = f"agent:{task.agent}"
+    await audit.log(
+        journal.tx, action, actor, route, task.id, tool=call.tool, arguments=call.arguments, **detail
+    )

@@ -1,0 +1,88 @@
+"""The next move of a task. Pure."""
+
+from bot.models.failures import TOO_LONG
+from bot.models.transcript import SILENCE
+from bot.run.calls import next_for_calls, settle_interrupted, skip
+from bot.run.limits import reached, seconds_left, wrap_up
+from bot.run.moves import Gather, Move, Rest, Rules, Share, Think
+from storage import steps as s
+from storage.record import Card, Record, Run
+
+A_DAY = 24 * 60 * 60 * 1000
+MOST_PARTS = 4
+"""Of an answer that the model keeps cutting off."""
+
+
+def decide(record: Record, rules: Rules) -> Move:
+    if not (run := record.run):
+        return _between_runs(record, rules)
+    if move := settle_interrupted(record):
+        return move
+    if record.stop or run.wrapping_up:
+        return skip(record.open_uses, "the run was ending") or wrap_up(record, run, rules)
+    if record.card:
+        return _wait_for(record.card, rules)
+    if ending := _ending(record, run):
+        return [ending]
+    if rules.paused:
+        return Rest()
+    if record.open_uses:
+        return next_for_calls(record, run, rules)
+    if record.wanted:
+        return _take_in(record)
+    if limit := reached(run, rules):
+        return limit
+    if run.answer and run.answer[-1].stop == "length" and record.steps[-1].kind != "prompted":
+        return [s.Prompted("Your reply was cut off. Go on from exactly where it ends.")]
+    return Think(seconds_left(run, rules))
+
+
+def _between_runs(record: Record, rules: Rules) -> Move:
+    if record.stop:
+        return [s.RunStarted()]
+    if not record.wanted or rules.paused:
+        return Rest()
+    if record.runs:
+        last = record.runs[-1].start.at
+        if last <= rules.now < (cooled := last + int(rules.agent.cooldown_seconds * 1000)):
+            return Rest(cooled)
+    return [s.RunStarted()]
+
+
+def _wait_for(card: Card, rules: Rules) -> Move:
+    if rules.agent.notify and not card.copied:
+        return Share(card)
+    if card.reminded:
+        return Rest()
+    return Rest(due) if rules.now < (due := card.step.at + A_DAY) else [s.Reminded(card.step.seq)]
+
+
+def _take_in(record: Record) -> Move:
+    for said in record.unread:
+        needs_more = said.look_back or (said.attachments and said.author.standing == "member")
+        if needs_more and said.seq not in record.gathered and said.message not in record.erased:
+            return Gather(said)
+    return [s.TookIn()]
+
+
+def _ending(record: Record, run: Run) -> s.RunEnded | None:
+    """A reply that came during the last model call is left for the next run."""
+    if run.error:
+        return s.RunEnded("failed", run.error)
+    if not run.answer:
+        return None
+    text = "".join(reply.text for reply in run.answer).strip()
+    match run.answer[-1].stop:
+        case "length" | "pause" if len(run.answer) < MOST_PARTS:
+            return None
+        case "length" | "pause":
+            return s.RunEnded("failed", "The answer grew too long to finish.")
+        case "refusal":
+            return s.RunEnded("failed", "The model declined this request. Try putting it another way.")
+        case "context":
+            return s.RunEnded("failed", TOO_LONG)
+    if text not in ("", SILENCE):
+        return s.RunEnded("finished")
+    if len(record.runs) > 1 and not run.uses:
+        return s.RunEnded("finished", silent=True)
+    return s.RunEnded("finished") if run.uses else s.RunEnded("failed", "The model gave no answer.")

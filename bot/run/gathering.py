@@ -1,0 +1,77 @@
+"""Fetching what goes with a message: the talk before it, and its attachments."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from adapters.errors import PlatformError, RateLimited, Unavailable
+from adapters.interface import Place
+from bot.lanes import backoff
+from bot.view.words import clipped
+from bot.workspace import Workspace
+from skills.builtin.chat import with_file_names
+from skills.folder import free_name, inside, save
+from skills.tool import ToolError
+from storage.chat import Message
+from storage.steps import Gathered, Line, Said, SavedFile
+from storage.tasks import Task
+
+EARLIER_MESSAGES = 20
+EARLIER_CHARACTERS = 500
+ROOT_CHARACTERS = 20_000
+ATTEMPTS = 4
+
+T = TypeVar("T")
+
+
+async def gather(workspace: Workspace, task: Task, said: Said, folder: Path) -> Gathered:
+    directory = await workspace.directory(said.account or task.account)
+    earlier: list[Message] = []
+    files, problems = [], []
+    if said.look_back:
+        try:
+            place = Place(said.room, said.thread)
+            earlier = await _patiently(partial(directory.history, place, said.message, EARLIER_MESSAGES))
+        except PlatformError as error:
+            problems.append(f"The earlier messages could not be read: {error}")
+
+    # "Explain this file" is often said under the message that holds it.
+    roots = [m for m in earlier if m.id == said.thread and m.author.standing == "member"]
+    most = int(workspace.config.limits.attachment_megabytes * 1_000_000)
+    for attachment in (*(file for root in roots for file in root.attachments), *said.attachments):
+        try:
+            content = await _patiently(partial(directory.download, attachment, most))
+            files.append(await asyncio.to_thread(_keep, folder, attachment.name, content))
+        except (PlatformError, ToolError, OSError) as error:
+            problems.append(f"The attachment “{clipped(attachment.name, 80)}” was not saved: {error}")
+
+    def line(message: Message) -> Line:
+        most = ROOT_CHARACTERS if message.id == said.thread else EARLIER_CHARACTERS
+        return Line(message.id, message.author, clipped(with_file_names(message), most))
+
+    return Gathered(said.seq, tuple(map(line, earlier)), tuple(files), tuple(problems))
+
+
+async def _patiently(request: Callable[[], Awaitable[T]]) -> T:
+    for failures in range(1, ATTEMPTS):
+        try:
+            return await request()
+        except Unavailable as error:
+            await asyncio.sleep(
+                min(error.retry_after, 20) if isinstance(error, RateLimited) else backoff(failures)
+            )
+    return await request()
+
+
+def _keep(folder: Path, name: str, content: bytes) -> SavedFile:
+    import puremagic
+
+    path = free_name(folder, "inbox", name, content)
+    save(inside(folder, path), content)
+    try:
+        media_type = puremagic.from_string(content[:4096], mime=True)
+    except (puremagic.PureError, ValueError):
+        media_type = "application/octet-stream"
+    return SavedFile(path, media_type, len(content))

@@ -1,0 +1,59 @@
+"""Guardrails, and how a run ends when it meets one or is stopped. Pure."""
+
+from bot.run.moves import Move, Rules, Think
+from storage import steps as s
+from storage.record import Record, Run
+
+WRAP_UP = (
+    "This run is ending: {why}. Use no tools. In a few lines, say what was done, what you found and what"
+    " is left. Claim only what tool results show."
+)
+_WHY = {
+    "stop": "a person stopped it",
+    "calls": "it has used all its tool calls",
+    "time": "its time is up",
+    "repeats": "the same call kept failing",
+}
+
+
+def seconds_left(run: Run, rules: Rules) -> float:
+    return rules.agent.timeout_seconds - run.used.worked / 1000
+
+
+def reached(run: Run, rules: Rules) -> list[s.Step]:
+    """The steps that follow from a limit, if the run has reached one."""
+    agent, used = rules.agent, run.used
+    if because := _budget_spent(run, rules):
+        return _begin_wrap_up(because, run, rules)
+    if max(used.failures.values(), default=0) >= agent.max_repeats:
+        return _begin_wrap_up("repeats", run, rules)
+    if used.calls < agent.max_steps and seconds_left(run, rules) > 0:
+        return []
+    if run.rollovers < agent.auto_continue:
+        return [s.RolledOver()]
+    return _begin_wrap_up("calls" if used.calls >= agent.max_steps else "time", run, rules)
+
+
+def wrap_up(record: Record, run: Run, rules: Rules) -> Move:
+    """The model gets one short try at it. The view adds what the record itself shows."""
+    if not (wrapping := run.wrapping_up):
+        return _begin_wrap_up("stop", run, rules)
+    since = record.steps[wrapping.seq :]
+    asked = any(isinstance(step, s.Prompted) for step in since)
+    if asked and not any(isinstance(step, s.Replied | s.Interrupted | s.StopAsked) for step in since):
+        return Think(10 if wrapping.because == "stop" else 30, wrapping_up=True)
+    return [s.RunEnded("out_of_budget" if "budget" in wrapping.because else "stopped")]
+
+
+def _budget_spent(run: Run, rules: Rules) -> s.Guardrail | None:
+    if rules.over_monthly_cap:
+        return "monthly budget"
+    cap = rules.agent.max_cost
+    return "run budget" if cap and run.used.cost >= cap * 1_000_000 else None
+
+
+def _begin_wrap_up(because: s.Guardrail, run: Run, rules: Rules) -> list[s.Step]:
+    worth_a_call = any(use.started for use in run.uses) and not _budget_spent(run, rules)
+    if because == "repeats" or worth_a_call:
+        return [s.WrappingUp(because), s.Prompted(WRAP_UP.format(why=_WHY[because]))]
+    return [s.WrappingUp(because)]

@@ -1,0 +1,73 @@
+"""What a task can do next, and what that is decided from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from bot.config.schema import Agent
+from gate.policy import Policy
+from skills.tool import Tool
+from storage.record import Card, Use
+from storage.steps import Preview, Said, Started, Step
+
+Seen = dict[str, Preview | None]
+"""What calls would do, as found just now. None for one that turned out to need no approval."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """Everything outside the record that a decision depends on, as it stands in this transaction."""
+
+    agent: Agent
+    tools: Mapping[str, Tool]
+    policy: Policy
+    now: int
+    paused: bool = False
+    over_monthly_cap: bool = False
+    seen: Seen = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Rest:
+    until: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Gather:
+    said: Said
+
+
+@dataclass(frozen=True, slots=True)
+class Think:
+    seconds: float
+    wrapping_up: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Inspect:
+    uses: list[Use]
+    gated: bool
+    """False where that depends on what the tool makes of the arguments."""
+
+
+@dataclass(frozen=True, slots=True)
+class Perform:
+    starts: list[Started]
+    seconds: float | None
+    """None for a call that must not be cut short."""
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """Find out whether a call that was cut off took effect."""
+
+    use: Use
+
+
+@dataclass(frozen=True, slots=True)
+class Share:
+    card: Card
+
+
+Action = Gather | Think | Inspect | Perform | Check | Share
+Move = list[Step] | Action | Rest
+"""Steps to add, something to do outside the transaction, or nothing for now."""

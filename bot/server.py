@@ -1,0 +1,39 @@
+"""The HTTP server: health, and the platforms' callbacks."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from bot.config.errors import ConfigError
+from bot.gateway.gateway import Gateway
+
+
+@asynccontextmanager
+async def serving(listen: str, gateways: Sequence[Gateway]) -> AsyncIterator[None]:
+    hosts = {gateway.host.name: gateway.host for gateway in gateways}
+
+    async def health(request: web.Request) -> web.Response:
+        problems = [f"{g.host.name}: {problem}\n" for g in gateways if (problem := g.problem)]
+        return web.Response(text="".join(problems) or "ok\n", status=503 if problems else 200)
+
+    async def callback(request: web.Request) -> web.StreamResponse:
+        if not (host := hosts.get(request.match_info["account"])):
+            raise web.HTTPNotFound
+        if not (handler := host.routes.get(request.match_info["name"])):
+            raise web.HTTPNotFound if host.routes else web.HTTPServiceUnavailable
+        return await handler(request)
+
+    app = web.Application()
+    app.add_routes([web.get("/healthz", health), web.post("/{account:[^/]+/[^/]+}/{name}", callback)])
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        host, _, port = listen.rpartition(":")
+        try:
+            await web.TCPSite(runner, host.strip("[]"), int(port)).start()
+        except OSError as error:
+            raise ConfigError(("server.listen", f"{error.strerror}; free it, or choose another")) from None
+        yield
+    finally:
+        await runner.cleanup()

@@ -1,0 +1,86 @@
+"""Proposals, questions and unconfirmed effects. Pure."""
+
+import json
+from dataclasses import replace
+
+from adapters.markdown import fenced
+from adapters.posts import File, Fold, Post
+from bot.view.reply import LONGEST_FOLD
+from bot.view.words import one_line, unmasked
+from gate.decisions import outcome
+from gate.roles import Roles
+from storage import steps as s
+from storage.record import Card, Use
+from storage.tasks import Task
+
+LONGEST_INLINE = 600
+
+
+def card_post(task: Task, card: Card, use: Use, roles: Roles) -> Post:
+    match card.step:
+        case s.Proposed() as step:
+            post = _proposal(task, card, step, use, roles)
+        case s.Asked(question=question, team=team):
+            hint = "Anyone can answer; the first reply counts" if team else "Reply to answer"
+            post = Post("card", "Question", text=question, status=f"Asked a question · {hint}")
+        case s.Unconfirmed(why=why):
+            post = _with_details(
+                Post(
+                    "card",
+                    f"Did this happen? {_plain(use.call.label, 120)}",
+                    facts=(("Why I ask", _plain(f"{why} I will not run it again blindly.", 500)),),
+                    status="Unconfirmed effect · Check, then reply “happened” or “did not happen”",
+                    buttons=("happened", "did not happen"),
+                ),
+                use,
+            )
+    if not card.closed_by:
+        return replace(post, notify=(task.requester,), state=card.state)
+    reason = card.closed_by.reason if isinstance(card.closed_by, s.Decided) else ""
+    return replace(post, status=one_line(f"{outcome(card)} {reason and f'“{reason}”'}", 400), buttons=())
+
+
+def waits_for(task: Task, card: Card, roles: Roles) -> str:
+    if isinstance(card.step, s.Asked) and card.step.team:
+        return "anyone here"
+    return roles.deciders(task, "approve" if isinstance(card.step, s.Proposed) else "happened")
+
+
+def _proposal(task: Task, card: Card, step: s.Proposed, use: Use, roles: Roles) -> Post:
+    facts = [("Target", step.preview.target), *step.preview.facts[:3]]
+    if reason := use.reply.text.strip():
+        facts.insert(0, ("Reason", reason))
+    status = f"Waiting for approval from {roles.deciders(task)}"
+    if card.decisions:
+        status = f"Approved by {card.decisions[0].by.name} · Waiting for a second person"
+    elif step.approvals_needed > 1:
+        status += " · Needs two people"
+    changed = "Changed since you saw it: " if card is not use.cards[0] else "Proposal: "
+    post = Post(
+        "card",
+        changed + _plain(use.call.label, 120),
+        facts=tuple((label, _plain(value, 500)) for label, value in facts),
+        status=one_line(status, 400),
+        buttons=("approve", "reject"),
+    )
+    return _with_details(post, use, step.preview.diff)
+
+
+def _with_details(post: Post, use: Use, diff: str = "") -> Post:
+    """Nothing that an approval covers is cut: it is shown, folded or attached."""
+    arguments = json.dumps(use.call.arguments, indent=2, ensure_ascii=False) if use.call.arguments else ""
+    for title, language, text in (("Changes", "diff", diff), ("Arguments", "json", arguments)):
+        block = fenced(text := unmasked(text), language)
+        if text and len(block) <= LONGEST_INLINE:
+            post = replace(post, text=f"{post.text}\n\n{block}".strip())
+        elif text and len(block) <= LONGEST_FOLD:
+            post = replace(post, folds=(*post.folds, Fold(title, block)))
+        elif text:
+            file = File(f"{title.lower()}.{language}", text=text)
+            note = f"{post.text}\n\n_The {title.lower()} are in {file.name}._".strip()
+            post = replace(post, text=note, files=(*post.files, file))
+    return post
+
+
+def _plain(text: str, most: int) -> str:
+    return one_line(unmasked(text), most)

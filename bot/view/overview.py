@@ -1,0 +1,37 @@
+"""What waits on one person, and their recent tasks."""
+
+from adapters.errors import PlatformError
+from adapters.markdown import literal
+from adapters.posts import STATE_EMOJI, Post
+from bot.access import Access
+from bot.view.words import STATES, one_line
+from bot.workspace import Workspace
+from storage import tasks
+from storage.chat import Person
+from storage.tasks import Task
+
+MOST_WAITING = 20
+MOST_RECENT = 10
+
+
+async def overview(workspace: Workspace, person: Person) -> Post:
+    waiting = await Access(workspace, person).waiting()
+    async with workspace.store.reading() as tx:
+        recent = await tasks.requested_by(tx, person, MOST_RECENT)
+    parts = [f"**Waiting on you: {len(waiting)}**" if waiting else "**Nothing waits on you.**"]
+    parts.append("\n".join([await _line(workspace, task) for task in waiting[:MOST_WAITING]]))
+    if others := [task for task in recent if task not in waiting]:
+        parts += ["**Your recent tasks**", "\n".join([await _line(workspace, task) for task in others])]
+    elif not waiting:
+        parts.append("Send me a message, or mention me in a room, to start a task.")
+    return Post("notice", text="\n\n".join(filter(None, parts)))
+
+
+async def _line(workspace: Workspace, task: Task) -> str:
+    title = literal(one_line(task.title, 70))
+    try:
+        if task.thread and (directory := workspace.connected(task.account)):
+            title = f"[{title}](<{await directory.link(task.room, task.thread)}>)"
+    except PlatformError:
+        pass
+    return f"- {STATE_EMOJI[task.state]} {title} · {STATES[task.state]}"

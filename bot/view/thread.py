@@ -1,0 +1,93 @@
+"""Everything that one run shows in its thread, in order. Pure."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from adapters.markdown import literal
+from adapters.posts import Post
+from bot.config.schema import Agent
+from bot.view import reply
+from bot.view.cards import card_post, waits_for
+from bot.view.wanted import Wanted
+from gate.roles import Roles
+from storage.record import Card, Record, Run
+from storage.tasks import Task
+
+NOTIFY_AFTER = 20_000
+"""Whoever asked has looked away by then, so the answer is a new message."""
+MAY_STAY_SILENT_FOR = 5_000
+
+_MOVED = Wanted(Post("progress", status="Continued below"), "no longer")
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    task: Task
+    record: Record
+    agent: Agent
+    roles: Roles
+    now: int
+    link: str = ""
+    draft: str = ""
+    setback: str = ""
+    paused: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    step: int
+    """Its place in the thread, and its name in the outbox."""
+    wanted: Wanted
+    card: Card | None = None
+    part: str = ""
+    """Tells it from another post at the same step."""
+
+
+def shown(scene: Scene, run: Run) -> list[Shown]:
+    posts = [*_reply(scene, run), *_cards(scene, run)]
+    for use in run.uses:
+        if use.result and (tag := use.result.tag):
+            posts.append(Shown(use.result.seq, Wanted(Post("notice", text=tag.text, notify=(tag.person,)))))
+    return sorted(posts, key=lambda post: post.step)
+
+
+def _reply(scene: Scene, run: Run) -> Iterator[Shown]:
+    *earlier, anchor = run.anchors
+    yield from (Shown(step, _MOVED, part="r") for step in earlier)
+    if not (end := run.end):
+        yield Shown(anchor, _progress(scene, run), part="r")
+        return
+    if end.silent:
+        yield Shown(anchor, Wanted(Post("progress", status="Nothing to add"), "no longer"), part="r")
+        return
+    post = replace(reply.ending(scene.record, run, end, scene.agent), link=scene.link)
+    expected = end.ending == "finished" or run.stopped_by
+    if expected and end.at - run.start.at <= NOTIFY_AFTER:
+        yield Shown(anchor, Wanted(post), part="r")
+    else:
+        yield Shown(anchor, _MOVED, part="r")
+        yield Shown(end.seq, Wanted(replace(post, notify=(scene.task.requester,))))
+
+
+def _progress(scene: Scene, run: Run) -> Wanted:
+    post = replace(reply.progress(scene.record, run, scene.now, scene.draft, scene.setback), link=scene.link)
+    if scene.paused and not scene.record.card:
+        return Wanted(replace(post, doing=(), status="Paused by an admin · It goes on once they resume me"))
+    follow_up = run is not scene.record.runs[0]
+    undecided = follow_up and not (post.text or run.uses) and scene.now - run.start.at < MAY_STAY_SILENT_FOR
+    return Wanted(post, "if sent" if scene.record.card or undecided else "always")
+
+
+def _cards(scene: Scene, run: Run) -> Iterator[Shown]:
+    task = scene.task
+    for use in run.uses:
+        for card in use.cards:
+            post = replace(card_post(task, card, use, scene.roles), link=scene.link)
+            yield Shown(card.step.seq, Wanted(post), card)
+            who = literal(waits_for(task, card, scene.roles))
+            if card.held:
+                text = f"A decision from {who} comes first. I will read your reply right after it."
+                yield Shown(card.held.seq, Wanted(Post("notice", text=text)))
+            if card.reminded:
+                text = f"This has waited a day for {who}. Answer it above, or reply “stop”."
+                yield Shown(card.reminded.seq, Wanted(Post("notice", text=text, notify=(task.requester,))))

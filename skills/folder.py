@@ -1,0 +1,62 @@
+"""A task's folder, which no path or link leads out of."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from skills.tool import ToolError
+
+
+def inside(folder: Path, path: str) -> Path:
+    """Where `path` leads once every link is followed."""
+    root = Path(os.path.realpath(folder))
+    target = Path(os.path.realpath(root / path))
+    if not target.is_relative_to(root):
+        raise ToolError(f"{path} is outside this task's folder. Use a path relative to it.")
+    return target
+
+
+def existing_file(folder: Path, path: str) -> Path:
+    if not (target := inside(folder, path)).is_file():
+        raise ToolError(f"There is no file {path}. list_files shows what there is.")
+    return target
+
+
+def files_under(folder: Path, path: str) -> Iterator[tuple[str, Path]]:
+    """The name and place of each regular file, in order. Links are passed over."""
+    root, top = inside(folder, "."), inside(folder, path)
+    if top != root and not top.exists():
+        raise ToolError(f"There is no {path}. list_files shows what there is.")
+    for parent, folders, names in [(str(top.parent), [], [top.name])] if top.is_file() else os.walk(top):
+        folders.sort()
+        for file in (Path(parent, name) for name in sorted(names)):
+            if file.is_file() and not file.is_symlink():
+                yield str(file.relative_to(root)), file
+
+
+def save(target: Path, content: bytes) -> None:
+    """Write all of it or none of it, and have it on disk before a step says so."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{os.urandom(8).hex()}.part")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.is_file():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def free_name(folder: Path, subfolder: str, name: str, content: bytes) -> str:
+    """A safe path for a file from outside: one that is unused, or already holds this very content."""
+    tidy = Path(re.sub(r"[^\w .()+-]", "_", name).strip(". ")[-60:] or "file")
+    for count in range(1, 1000):
+        path = f"{subfolder}/{tidy if count == 1 else tidy.with_stem(f'{tidy.stem}-{count}')}"
+        target = inside(folder, path)
+        if not target.exists() or (target.is_file() and target.read_bytes() == content):
+            return path
+    raise ToolError(f"There are too many files called {tidy}.")

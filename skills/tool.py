@@ -1,0 +1,167 @@
+"""What a tool is."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+from jsonschema.validators import validator_for
+from pydantic import ConfigDict, create_model
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from storage.chat import Json, Message, Person
+from storage.database import Store
+from storage.record import Record
+from storage.steps import Effect, Preview, SavedFile, Tag
+from storage.tasks import Task
+
+
+class ToolError(Exception):
+    """The call failed, and that much is certain. The text goes to the model."""
+
+
+class Unsure(Exception):
+    """The call may or may not have taken effect."""
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """A long `text` is cut, and saved whole in a file that the model can page through."""
+
+    text: str
+    tag: Tag | None = None
+    attachment: str = ""
+    links: tuple[str, ...] = ()
+    media: tuple[SavedFile, ...] = ()
+    """Images in the task's folder, to be shown to the model."""
+
+
+class Room(Protocol):
+    """The task's own room, which is the only one a tool can reach."""
+
+    async def history(self, *, thread: bool, before: str | None, limit: int) -> list[Message]: ...
+
+    async def people(self, name: str) -> list[Person]:
+        """The members who go by this name."""
+
+    async def link(self) -> str:
+        """The address of the task's thread."""
+
+    async def could_open(self, task: Task) -> bool:
+        """Whether everyone who reads this room could open that task."""
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    folder: Path
+    """The task's own. It may not exist yet."""
+    sent_folder: Path
+    """For files on their way to the thread, out of the model's reach."""
+    room: Room
+    store: Store
+    task: Task
+    record: Record
+    call: str
+
+    @property
+    def key(self) -> str:
+        """Names this one call, across restarts."""
+        return f"{self.task.id}-{self.call}"
+
+    @property
+    def approved(self) -> Preview | None:
+        """What the card showed, or for a call under a standing permission, would have shown."""
+        started = self.record.uses[self.call].started
+        return started.preview if started else None
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    schema: Json
+    effect: Effect
+    label: Callable[[Json], str]
+    """What a call does, in plain words."""
+    run: Callable[[Context, Json], Awaitable[Result | str]]
+    preview: Callable[[Context, Json], Awaitable[Preview]] | None = None
+    check: Callable[[Context, Json], Awaitable[bool | None]] | None = None
+    """Whether a call with an unknown outcome took effect, if that can be told."""
+    asks: Callable[[Context, Json], Awaitable[bool]] | None = None
+    """Whether this call needs approval although the tool's class does not."""
+    opt_in: bool = False
+    """An agent has it only if its `tools` list names it in full."""
+    listed: bool = True
+    """False to keep its schema out of the prompt. The model then sees only its signature."""
+    personal: bool = False
+    """It changes the bot's own settings, so a person confirms each call whatever the grants."""
+    stoppable: bool = False
+    """Whether it may be cut short although it is not a read."""
+    config: str = field(default="", repr=False)
+    """Whatever decides where a call goes. A change in it voids an approval."""
+
+    @cached_property
+    def _validator(self) -> Any:
+        # An empty registry keeps a schema's references from being fetched.
+        return validator_for(self.schema, Draft202012Validator)(self.schema, registry=Registry())
+
+    def complaint(self, arguments: Json) -> str | None:
+        """What is wrong with these arguments, if anything."""
+        try:
+            error = best_match(self._validator.iter_errors(arguments))
+        except Unresolvable:
+            return None  # The tool's own server has the last word.
+        return error and f"Bad arguments at {error.json_path}: {error.message[:500]}"
+
+
+Function = Callable[..., Awaitable[Any]]
+
+
+def tool(
+    effect: Effect,
+    label: str,
+    *,
+    preview: Function | None = None,
+    check: Function | None = None,
+    asks: Function | None = None,
+    **traits: Any,
+) -> Callable[[Function], Tool]:
+    """Make a tool of `async def name(context, **arguments)`.
+
+    The docstring is its description and the annotations are its schema. `label` is formatted with
+    the arguments. `preview`, `check` and `asks` take the same parameters as the function, and `traits`
+    are further fields of `Tool`.
+    """
+
+    def make(function: Function) -> Tool:
+        _, *parameters = inspect.signature(function).parameters.values()
+        fields: Json = {
+            p.name: (p.annotation, ... if p.default is p.empty else p.default) for p in parameters
+        }
+        model = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+        schema = model.model_json_schema()
+        for part in (schema, *schema["properties"].values()):
+            del part["title"]
+
+        def bound(target: Function) -> Function:
+            return lambda context, arguments: target(context, **dict(model(**arguments)))
+
+        return Tool(
+            name=function.__name__,
+            description=" ".join((function.__doc__ or "").split()),
+            schema=schema,
+            effect=effect,
+            label=lambda arguments: label.format_map(dict(model(**arguments))),
+            run=bound(function),
+            preview=preview and bound(preview),
+            check=check and bound(check),
+            asks=asks and bound(asks),
+            **traits,
+        )
+
+    return make

@@ -1,0 +1,54 @@
+"""Events as the platforms sent them. A handled row keeps only its key, to turn later copies away."""
+
+import json
+from collections.abc import Iterable
+
+from storage.chat import Json
+from storage.database import Transaction
+
+_UNREAD = "workspace = :workspace AND account = :account AND payload IS NOT NULL"
+
+
+async def put(tx: Transaction, account: str, deliveries: Iterable[tuple[str, str, Json]]) -> None:
+    """Add (key, room, payload) rows, each behind those that its room already has waiting."""
+    rows = [
+        {"account": account, "key": key, "room": room, "payload": json.dumps(payload)}
+        for key, room, payload in deliveries
+    ]
+    await tx.run_each(
+        f"""INSERT INTO inbox (workspace, account, key, room, position, payload)
+            VALUES (:workspace, :account, :key, :room,
+                    (SELECT coalesce(max(position), 0) + 1 FROM inbox WHERE {_UNREAD} AND room = :room),
+                    :payload)
+            ON CONFLICT DO NOTHING""",
+        rows,
+    )
+    for room in {row["room"] for row in rows}:
+        tx.signal(f"inbox {account}", room)
+
+
+async def unread(tx: Transaction, account: str, room: str, limit: int) -> list[tuple[str, Json]]:
+    rows = await tx.run(
+        f"""SELECT key, payload FROM inbox WHERE {_UNREAD} AND room = :room AND unreadable = 0
+            ORDER BY position LIMIT :limit""",
+        account=account,
+        room=room,
+        limit=limit,
+    )
+    return [(row["key"], json.loads(row["payload"])) for row in rows]
+
+
+async def done(tx: Transaction, account: str, key: str) -> None:
+    await tx.run(f"UPDATE inbox SET payload = NULL WHERE {_UNREAD} AND key = :key", account=account, key=key)
+
+
+async def set_aside(tx: Transaction, account: str, key: str) -> None:
+    await tx.run(f"UPDATE inbox SET unreadable = 1 WHERE {_UNREAD} AND key = :key", account=account, key=key)
+
+
+async def resume(tx: Transaction, account: str) -> None:
+    """Have every row that is not handled read, including those set aside."""
+    for row in await tx.run(
+        f"UPDATE inbox SET unreadable = 0 WHERE {_UNREAD} RETURNING room", account=account
+    ):
+        tx.signal(f"inbox {account}", row["room"])

@@ -1,0 +1,108 @@
+"""Reading a task's record and adding to it, inside one transaction."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from storage import steps as s
+from storage.database import Transaction
+from storage.record import Record
+from storage.tasks import Task
+
+RECORDS_KEPT = 1024
+
+
+class Journal:
+    """The record is shared and goes on changing, so what is needed later must be taken from it now."""
+
+    def __init__(self, tx: Transaction, task: Task, record: Record) -> None:
+        self.tx, self.task, self.record = tx, task, record
+
+    @classmethod
+    async def open(cls, tx: Transaction, task: Task) -> "Journal":
+        """`task` must have been read in this transaction."""
+        records = tx.store.records
+        record = records.pop(task.id, None) or Record()
+        tx.opened.append(task.id)
+        if len(record.steps) < task.length:
+            sql = "SELECT body FROM steps WHERE task = :task AND seq >= :known ORDER BY seq"
+            for row in await tx.run(sql, task=task.id, known=len(record.steps)):
+                record.apply(s.CODEC.validate_json(row["body"]))
+        records[task.id] = record
+        if len(records) > RECORDS_KEPT:
+            records.popitem(last=False)
+        return cls(tx, task, record)
+
+    def add(self, *steps: s.Step) -> None:
+        """Every step passes through here, so this is where secrets are kept out."""
+        for step in steps:
+            fields = self.tx.store.secrets.hide_within(s.CODEC.dump_python(step))
+            fields |= {"seq": len(self.record.steps), "at": self.tx.now}
+            self.record.apply(s.CODEC.validate_python(fields))
+
+    async def wake(self) -> None:
+        """Save, and have the task run. Both are committed together, so no wake-up is lost."""
+        await self.save(wake_at=self.tx.now)
+        self.tx.signal("tasks", self.task.id)
+
+    async def keep(self) -> None:
+        """Save steps that call for nothing."""
+        await self.save(self.task.wake_at)
+
+    async def save(self, wake_at: int | None) -> None:
+        tx, task, new = self.tx, self.task, self.record.steps[self.task.length :]
+        await tx.run_each(
+            "INSERT INTO steps VALUES (:workspace, :task, :seq, :version, :body)",
+            (
+                {"task": task.id, "seq": step.seq, "version": s.VERSION, "body": _encoded(step)}
+                for step in new
+            ),
+        )
+        await tx.run_each(
+            "INSERT INTO heard VALUES (:workspace, :room, :message, :task) ON CONFLICT DO NOTHING",
+            (
+                {"room": room, "message": id, "task": task.id}
+                for step in new
+                for room, id in self._quotes(step)
+            ),
+        )
+        costs = [step.usage.cost for step in new if isinstance(step, s.Replied | s.Interrupted)]
+        cost = sum(filter(None, costs))
+        if cost:
+            await tx.run(
+                """INSERT INTO spend VALUES (:workspace, :day, :agent, :cost)
+                   ON CONFLICT (workspace, day, agent) DO UPDATE SET cost = spend.cost + :cost""",
+                day=_day(tx.now),
+                agent=task.agent,
+                cost=cost,
+            )
+        self.task = replace(task, length=len(self.record.steps), state=self.record.state, wake_at=wake_at)
+        await tx.run(
+            """UPDATE tasks SET length = :length, state = :state, cost = cost + :cost, wake_at = :wake_at,
+               updated_at = :now WHERE id = :id""",
+            id=task.id,
+            length=self.task.length,
+            state=self.task.state,
+            cost=None if None in costs else cost,  # One unknown price makes the total unknown.
+            wake_at=wake_at,
+        )
+
+    def _quotes(self, step: s.Step) -> list[tuple[str, str]]:
+        """The room and id of each chat message whose words a step holds."""
+        if isinstance(step, s.Said):
+            return [(step.room, step.message)]
+        if isinstance(step, s.Gathered):
+            return [(self.task.room, line.message) for line in step.earlier]
+        return []
+
+
+def _encoded(step: s.Step) -> str:
+    return s.CODEC.dump_json(step).decode()
+
+
+def _day(at: int) -> str:
+    return datetime.fromtimestamp(at / 1000, UTC).date().isoformat()
+
+
+async def spent_this_month(tx: Transaction) -> int:
+    sql = "SELECT coalesce(sum(cost), 0) FROM spend WHERE workspace = :workspace AND day >= :first"
+    return int((await tx.run(sql, first=_day(tx.now)[:8] + "01"))[0][0])

@@ -1,0 +1,100 @@
+"""What should be showing in chat, and how much of that has been sent."""
+
+import sqlite3
+from dataclasses import asdict, dataclass, fields
+
+from storage.database import Transaction
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    key: str
+    account: str
+    wanted: str
+    room: str | None = None
+    person: str | None = None
+    """Set instead of `room` for a DM, which may not exist yet."""
+    thread: str | None = None
+    task: str | None = None
+    step: int = 0
+    """The step that it shows."""
+    sent: str = "{}"
+
+    @property
+    def lane(self) -> str:
+        """A lane's entries are sent one at a time."""
+        return f"{self.person or self.room} {self.thread or self.key}"
+
+
+async def want(tx: Transaction, *entries: Entry) -> None:
+    """Add entries. One whose key is known replaces what was wanted before."""
+    await tx.run_each(
+        """INSERT INTO outbox (workspace, key, account, lane, room, person, thread, task, step, wanted,
+                               created_at)
+           VALUES (:workspace, :key, :account, :lane, :room, :person, :thread, :task, :step, :wanted, :now)
+           ON CONFLICT (workspace, key) DO UPDATE SET wanted = :wanted, pending = 1
+           WHERE outbox.wanted <> :wanted""",
+        (asdict(entry) | {"lane": entry.lane} for entry in entries),
+    )
+    for entry in entries:
+        tx.signal(f"outbox {entry.account}", entry.lane)
+
+
+def _entry(row: sqlite3.Row) -> Entry:
+    return Entry(**{field.name: row[field.name] for field in fields(Entry)})
+
+
+async def _select(tx: Transaction, condition: str, **values: object) -> list[Entry]:
+    rows = await tx.run(f"SELECT * FROM outbox WHERE workspace = :workspace AND {condition}", **values)
+    return [_entry(row) for row in rows]
+
+
+async def get(tx: Transaction, account: str, key: str) -> Entry | None:
+    return next(iter(await _select(tx, "key = :key AND account = :account", key=key, account=account)), None)
+
+
+async def of_message(tx: Transaction, account: str, room: str, message: str) -> Entry | None:
+    condition = "account = :account AND room = :room AND message = :message"
+    return next(iter(await _select(tx, condition, account=account, room=room, message=message)), None)
+
+
+async def pending(tx: Transaction, account: str, lane: str) -> list[Entry]:
+    condition = "account = :account AND lane = :lane AND pending = 1 ORDER BY created_at, step"
+    return await _select(tx, condition, account=account, lane=lane)
+
+
+async def copies_in(tx: Transaction, account: str, room: str) -> list[str]:
+    """The messages in a room that are copies of a card whose task still waits."""
+    rows = await tx.run(
+        """SELECT message FROM outbox JOIN tasks ON tasks.id = outbox.task
+           WHERE outbox.workspace = :workspace AND account = :account AND outbox.room = :room
+           AND message IS NOT NULL AND outbox.thread IS NULL AND message <> tasks.thread
+           AND state IN ('approval', 'question', 'unconfirmed')""",
+        account=account,
+        room=room,
+    )
+    return [row["message"] for row in rows]
+
+
+async def note_sent(
+    tx: Transaction, entry: Entry, sent: str, room: str | None, message: str | None, *, complete: bool
+) -> None:
+    """An entry stays pending if what is wanted has changed since it was read."""
+    await tx.run(
+        """UPDATE outbox SET sent = :sent, room = :room, message = :message,
+           pending = CASE WHEN :complete = 1 AND wanted = :wanted THEN 0 ELSE 1 END
+           WHERE workspace = :workspace AND key = :key""",
+        key=entry.key,
+        wanted=entry.wanted,
+        sent=sent,
+        room=room,
+        message=message,
+        complete=int(complete),
+    )
+
+
+async def pending_lanes(tx: Transaction, account: str) -> list[str]:
+    sql = (
+        "SELECT DISTINCT lane FROM outbox WHERE workspace = :workspace AND account = :account AND pending = 1"
+    )
+    return [row["lane"] for row in await tx.run(sql, account=account)]

@@ -1,0 +1,212 @@
+"""A task's steps, folded into where things stand."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from storage import steps as s
+from storage.chat import State
+
+
+@dataclass(slots=True)
+class Card:
+    """Something that waits, or waited, for a person."""
+
+    step: s.Proposed | s.Asked | s.Unconfirmed
+    decisions: list[s.Decided] = field(default_factory=list)
+    closed_by: s.Step | None = None
+    held: s.Said | None = None
+    """The first reply that had to wait for the decision."""
+    copied: s.Copied | None = None
+    reminded: s.Reminded | None = None
+
+    @property
+    def state(self) -> State:
+        if isinstance(self.step, s.Proposed):
+            return "approval"
+        return "question" if isinstance(self.step, s.Asked) else "unconfirmed"
+
+
+@dataclass(slots=True)
+class Use:
+    """One tool call, and how far it has come."""
+
+    call: s.Call
+    reply: s.Replied
+    cards: list[Card] = field(default_factory=list)
+    started: s.Started | None = None
+    result: s.Finished | None = None
+
+    @property
+    def signature(self) -> str:
+        return json.dumps([self.call.tool, self.call.arguments], sort_keys=True)
+
+
+@dataclass(slots=True)
+class Allowance:
+    """What a run has used, to set against its limits."""
+
+    calls: int = 0
+    worked: int = 0
+    cost: int = 0
+    failures: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(slots=True)
+class Run:
+    start: s.RunStarted
+    anchors: list[int]
+    """The steps at which the living reply took a new place in the thread."""
+    used: Allowance = field(default_factory=Allowance)
+    uses: list[Use] = field(default_factory=list)
+    answer: list[s.Replied] = field(default_factory=list)
+    """The model's replies since its last tool call or new message. More than one if it was cut off."""
+    error: str = ""
+    rollovers: int = 0
+    wrapping_up: s.WrappingUp | None = None
+    stopped_by: s.StopAsked | None = None
+    end: s.RunEnded | None = None
+
+
+class Record:
+    def __init__(self, steps: Iterable[s.Step] = ()) -> None:
+        self.steps: list[s.Step] = []
+        self.runs: list[Run] = []
+        self.uses: dict[str, Use] = {}
+        self.open_uses: list[Use] = []
+        self.cards: dict[int, Card] = {}
+        self.card: Card | None = None
+        """The one card that waits now."""
+        self.unread: list[s.Said] = []
+        self.wanted = False
+        """Whether something unread calls for the agent."""
+        self.corrected = False
+        """Whether some of that overrules even a call that has been approved."""
+        self.gathered: dict[int, s.Gathered] = {}
+        self.erased: set[str] = set()
+        self.stop: s.StopAsked | None = None
+        self.doubted: set[str] = set()
+        """The signatures of calls whose outcome was ever unknown."""
+        self.tags_in_a_row = 0
+        self._busy_until = 0
+        for step in steps:
+            self.apply(step)
+
+    @property
+    def run(self) -> Run | None:
+        """The run under way."""
+        return self.runs[-1] if self.runs and not self.runs[-1].end else None
+
+    @property
+    def state(self) -> State:
+        if self.card:
+            return self.card.state
+        end = self.runs[-1].end if self.runs else None
+        return end.ending if end and not self.wanted and not self.stop else "working"
+
+    @property
+    def role_of_a_reply(self) -> Literal["request", "answer", "held"]:
+        if not self.card:
+            return "request"
+        return "answer" if self.card.state == "question" else "held"
+
+    def apply(self, step: s.Step) -> None:
+        self.steps.append(step)
+        match step:
+            case s.Replied():
+                self._replied(step)
+            case s.Started():
+                self.uses[step.call].started = step
+            case s.Finished():
+                self._finished(step)
+            case s.Said():
+                self._said(step)
+            case s.TookIn():
+                run = self.runs[-1]
+                if any(said.seq > run.anchors[-1] and said.role != "context" for said in self.unread):
+                    run.anchors.append(step.seq)
+                self.unread, self.wanted, self.corrected, run.answer = [], False, False, []
+            case s.Gathered():
+                self.gathered[step.said] = step
+            case s.Erased():
+                self.erased.add(step.message)
+            case s.Interrupted():
+                self._worked(step, step.usage)
+                self.runs[-1].error = step.error
+            case s.Proposed() | s.Asked() | s.Unconfirmed():
+                self.card = self.cards[step.seq] = Card(step)
+                self.uses[step.call].cards.append(self.card)
+                if isinstance(step, s.Unconfirmed):
+                    self.doubted.add(self.uses[step.call].signature)
+            case s.Copied():
+                self.cards[step.card].copied = step
+            case s.Reminded():
+                self.cards[step.card].reminded = step
+            case s.Decided():
+                self.cards[step.card].decisions.append(step)
+                self.tags_in_a_row = 0
+                if step.final:
+                    self._close_card(step)
+            case s.StopAsked():
+                self.stop, self.wanted, self.corrected = step, False, False
+                if self.card:
+                    self._close_card(step)
+                elif self.run and step.route == "word":
+                    self.run.anchors.append(step.seq)
+            case s.RunStarted():
+                self.runs.append(Run(step, anchors=[step.seq]))
+            case s.RolledOver():
+                self.runs[-1].used = Allowance()
+                self.runs[-1].rollovers += 1
+            case s.WrappingUp():
+                run = self.runs[-1]
+                run.wrapping_up, run.answer, run.error = step, [], ""
+            case s.RunEnded():
+                self.runs[-1].end, self.runs[-1].stopped_by, self.stop = step, self.stop, None
+
+    def _said(self, step: s.Said) -> None:
+        self.unread.append(step)
+        if step.role == "context":
+            return
+        self.wanted, self.tags_in_a_row = True, 0
+        if step.role == "request":
+            self.corrected = True
+        elif step.role == "answer":
+            self._close_card(step)
+        elif self.card:
+            self.card.held = self.card.held or step
+
+    def _replied(self, step: s.Replied) -> None:
+        run = self.runs[-1]
+        self._worked(step, step.usage)
+        uses = [Use(call, step) for call in step.calls]
+        run.answer = [] if uses else [*run.answer, step]
+        run.uses += uses
+        self.open_uses += uses
+        self.uses |= {use.call.id: use for use in uses}
+
+    def _finished(self, step: s.Finished) -> None:
+        use, used = self.uses[step.call], self.runs[-1].used
+        use.result = step
+        self.open_uses = [other for other in self.open_uses if other is not use]
+        self._worked(step)
+        used.calls += bool(use.started or use.cards or step.outcome == "failed")
+        self.tags_in_a_row += bool(step.tag)
+        if step.outcome == "failed":
+            used.failures[use.signature] += 1
+        if self.card and self.card.step.call == step.call:
+            self._close_card(step)
+
+    def _close_card(self, step: s.Step) -> None:
+        if self.card:
+            self.card.closed_by, self.card = step, None
+            self.runs[-1].anchors.append(step.seq)
+
+    def _worked(self, step: s.Replied | s.Finished | s.Interrupted, usage: s.Usage | None = None) -> None:
+        """Count time spent working, once, however many calls ran side by side in it."""
+        used = self.runs[-1].used
+        used.worked += max(0, min(step.took, step.at - self._busy_until))
+        self._busy_until = step.at
+        used.cost += (usage and usage.cost) or 0

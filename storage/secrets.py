@@ -1,0 +1,30 @@
+"""Keeps configured secrets, and characters that no database takes, out of stored and logged text."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+SHORTEST = 8
+"""Anything shorter is a placeholder, and hiding it would blot out ordinary words."""
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class Secrets:
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        self._values = sorted({value for value in values if len(value) >= SHORTEST}, key=len, reverse=True)
+
+    def hide(self, text: str) -> str:
+        for value in self._values:
+            text = text.replace(value, "[secret]")
+        return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
+
+    def hide_within(self, value: Any) -> Any:
+        """The same JSON value, with every string passed through `hide`."""
+        if isinstance(value, str):
+            return self.hide(value)
+        if isinstance(value, dict):
+            return {self.hide(key): self.hide_within(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.hide_within(item) for item in value]
+        return value

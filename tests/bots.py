@@ -1,0 +1,97 @@
+"""The bot under test: inside the test's own process, or as the installed command."""
+
+import asyncio
+import signal
+import sys
+from pathlib import Path
+
+import aiohttp
+import tomli_w
+
+from bot.config.load import load
+from bot.service import serve
+from tests.waiting import until
+
+COMMAND = str(Path(sys.executable).with_name("threadwork"))
+
+
+def merged(*tables):
+    """Later tables win, and None takes a key out."""
+    result = {}
+    for table in tables:
+        for key, value in table.items():
+            result[key] = merged(result.get(key, {}), value) if isinstance(value, dict) else value
+    return {key: value for key, value in result.items() if value is not None}
+
+
+class Bot:
+    def __init__(self, folder):
+        self.folder, self.path, self.config = folder, folder / "config.toml", {}
+
+    @property
+    def url(self):
+        return f"http://{self.config['server']['listen']}"
+
+    def configure(self, *tables):
+        self.config = merged(self.config, *tables)
+        self.path.write_text(tomli_w.dumps(self.config))
+
+    async def health(self):
+        try:
+            async with aiohttp.request("GET", f"{self.url}/healthz") as response:
+                return response.status, await response.text()
+        except aiohttp.ClientError:
+            return None, ""
+
+    async def start(self):
+        await self.launch()
+
+        async def healthy():
+            self.check_alive()
+            return (await self.health())[0] == 200
+
+        await until(healthy, "the bot to be healthy", seconds=60)
+
+
+class InProcess(Bot):
+    serving = None
+
+    async def launch(self):
+        self.stopping = asyncio.Event()
+        self.serving = asyncio.create_task(serve(load(self.path), self.stopping))
+
+    def check_alive(self):
+        assert not (self.serving.done() and self.serving.result() is None), "the bot has ended"
+
+    async def stop(self):
+        if serving := self.serving:
+            self.serving = None
+            self.stopping.set()
+            await serving
+
+
+class Process(Bot):
+    process, command, environment = None, (COMMAND,), None
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    async def launch(self):
+        with (self.folder / "log").open("a") as log:
+            self.process = await asyncio.create_subprocess_exec(
+                *self.command, "run", "--config", self.path, stderr=log, cwd="/", env=self.environment
+            )
+
+    def check_alive(self):
+        assert self.process.returncode is None, self.log
+
+    async def stop(self, how=signal.SIGTERM):
+        if process := self.process:
+            self.process = None
+            if process.returncode is None:
+                process.send_signal(how)
+            return await process.wait()
+
+    async def kill(self):
+        await self.stop(signal.SIGKILL)

@@ -1,0 +1,137 @@
+"""A model that says what a test tells it to, over both providers' real wire formats."""
+
+import asyncio
+import json
+from collections import deque
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from tests.stand_ins.model import anthropic, openai
+from tests.stand_ins.model.replies import Call, Reply, call, says
+
+__all__ = ["KEY", "Call", "Reply", "call", "says", "serve_model"]
+
+KEY = "sk-test-0123456789abcdef"
+
+
+@dataclass
+class Request:
+    body: dict
+    size: int
+    system: str
+    tools: list[str]
+    turns: list[dict]
+    """Each has `role`, `text`, `results` and `media`."""
+    events: asyncio.Queue = field(default_factory=asyncio.Queue)
+    closed: bool = False
+    """Whether the bot hung up before the reply was whole."""
+
+    @property
+    def heard(self):
+        """Everything that the model has been told, apart from the system prompt."""
+        told = (turn for turn in self.turns if turn["role"] == "user")
+        return "\n".join(text for turn in told for text in (*turn["results"], turn["text"]))
+
+    @property
+    def news(self):
+        return "\n".join([*self.results, self.turns[-1]["text"]])
+
+    @property
+    def results(self):
+        return self.turns[-1]["results"]
+
+    def stream(self, text):
+        self.events.put_nowait(text)
+
+    def reply(self, *parts, **options):
+        self.events.put_nowait(parts[0] if parts and isinstance(parts[0], Reply) else says(*parts, **options))
+
+
+class Model:
+    def __init__(self):
+        self.url = ""
+        self.requests, self.refused = [], []
+        self.answer = None
+        """A function from a request to its reply, for when the script is empty."""
+        self._script, self._waiting = deque(), asyncio.Queue()
+
+    def will(self, *replies):
+        """Script the next replies. A string is an answer, and a call is a reply of its own."""
+        self._script.extend(reply if isinstance(reply, Reply) else says(reply) for reply in replies)
+
+    async def asked(self):
+        """The next request that nothing was scripted for. It waits until the test replies to it."""
+        return await asyncio.wait_for(self._waiting.get(), 30)
+
+    def config(self, provider="anthropic"):
+        url = self.url if provider == "anthropic" else f"{self.url}/v1"
+        model = "claude-sonnet-5-6" if provider == "anthropic" else "gpt-5"
+        return {"provider": provider, "model": model, "api_key": KEY, "base_url": url}
+
+    async def _handle(self, http):
+        wire = anthropic if http.path.endswith("/messages") else openai
+        if not _has_key(http):
+            return web.json_response(wire.error("invalid key"), status=401)
+        raw = await http.read()
+        body = json.loads(raw)
+        try:
+            request = Request(body, len(raw), *wire.read(body))
+        except (AssertionError, LookupError) as error:
+            self.refused.append(repr(error))
+            return web.json_response(wire.error(str(error)), status=400)
+        self.requests.append(request)
+        if self._script or self.answer:
+            request.reply(self._script.popleft() if self._script else self.answer(request))
+        else:
+            self._waiting.put_nowait(request)
+        try:
+            return await self._respond(http, request, wire)
+        except (asyncio.CancelledError, ConnectionError):
+            request.closed = True
+            raise
+
+    async def _respond(self, http, request, wire):
+        event = await request.events.get()
+        if isinstance(event, Reply) and event.delay:
+            await asyncio.sleep(event.delay)
+        if isinstance(event, Reply) and event.status != 200:
+            return web.json_response(wire.error(event.text), status=event.status, headers=event.headers)
+        response, stream = (
+            web.StreamResponse(headers={"content-type": "text/event-stream"}),
+            wire.Stream(request),
+        )
+        await response.prepare(http)
+        while isinstance(event, str):
+            await response.write(stream.text(event))
+            event = await request.events.get()
+        with suppress(ConnectionError):
+            await response.write_eof(stream.text(event.text) if event.cut_off else stream.finish(event))
+        return response
+
+    async def _describe(self, http):
+        if not _has_key(http):
+            return web.json_response(anthropic.error("invalid key"), status=401)
+        return web.json_response({"id": http.match_info.get("id"), "type": "model", "data": []})
+
+
+def _has_key(http):
+    return http.headers.get(
+        "x-api-key", http.headers.get("authorization", "").removeprefix("Bearer ")
+    ).startswith(KEY)
+
+
+@asynccontextmanager
+async def serve_model():
+    model, app = Model(), web.Application(client_max_size=32_000_000)
+    app.add_routes([web.post(path, model._handle) for path in ("/v1/messages", "/v1/chat/completions")])
+    app.add_routes([web.get(path, model._describe) for path in ("/v1/models/{id}", "/v1/models", "/v1/key")])
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0, backlog=2048).start()
+    model.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+    try:
+        yield model
+    finally:
+        await runner.cleanup()

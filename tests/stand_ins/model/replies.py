@@ -1,0 +1,41 @@
+import json
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Call:
+    tool: str
+    arguments: dict | str
+    """A string is sent as it is, however broken."""
+
+    @property
+    def json(self):
+        return self.arguments if isinstance(self.arguments, str) else json.dumps(self.arguments)
+
+
+@dataclass
+class Reply:
+    text: str = ""
+    calls: tuple = ()
+    thought: str = ""
+    stop: str = ""
+    """In Anthropic's words."""
+    tokens: tuple = (100, 20)
+    piece: int = 10_000
+    """Characters in each streamed piece."""
+    delay: float = 0
+    cut_off: bool = False
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+
+    def pieces(self, text):
+        return [text[at : at + self.piece] for at in range(0, len(text), self.piece)]
+
+
+def call(tool, /, **arguments):
+    return Call(tool, arguments)
+
+
+def says(*parts, **options):
+    text = "".join(part for part in parts if isinstance(part, str))
+    return Reply(text, tuple(part for part in parts if isinstance(part, Call)), **options)
