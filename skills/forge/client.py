@@ -1,0 +1,221 @@
+"""One forge's HTTP API. A read is tried again when that may help. A write is sent once."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from skills.forge.settings import Settings
+from skills.tool import ToolError, Unsure
+from storage.chat import Json
+
+TIMEOUT = aiohttp.ClientTimeout(total=90, sock_connect=10)
+PAUSES = (0.3, 1.5)
+"""Seconds before each further try of a read."""
+LONGEST_WAIT = 20
+"""For a rate limit. A longer one is reported instead."""
+LARGEST_ANSWER = 20_000_000
+PAGE = 50
+"""Gitea's largest, unless its admin has changed that."""
+MOST_PAGES = 20
+
+
+class Refused(ToolError):
+    def __init__(self, status: int, text: str) -> None:
+        super().__init__(text)
+        self.status = status
+
+
+class Missing(Refused):
+    pass
+
+
+class TooLarge(ToolError):
+    pass
+
+
+class _Busy(ToolError):
+    """Nothing was done, and it may work after `wait` seconds."""
+
+    def __init__(self, text: str, wait: float = 0) -> None:
+        super().__init__(text)
+        self.wait = wait
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    body: bytes
+    more: bool
+    """Whether a further page follows."""
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.body)
+        except ValueError:
+            raise ToolError("The answer was not JSON. Is the forge's url right?") from None
+
+
+class Forge:
+    """Paths are relative to the API's root, and already quoted."""
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        self.name, self.settings = name, settings
+        self.github = settings.kind == "github"
+        self._login = ""
+
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar(), timeout=TIMEOUT, trust_env=True)
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def check(self) -> tuple[str, str] | None:
+        """The key that is wrong and how to fix it. An outage or a rate limit is not the config's fault."""
+        try:
+            await self.login()
+        except Refused as error:
+            if error.status in (401, 403):
+                return "token", f"{error} Make a new one that may read its own user."
+            return (
+                "url",
+                f"there is no {self.settings.kind} API at {self.settings.api_url}; check url and kind",
+            )
+        except _Busy as error:
+            return None if error.wait else ("url", f"{error} Check the address.")
+        except (ToolError, LookupError, TypeError):
+            return (
+                "url",
+                f"{self.settings.api_url} does not answer as {self.settings.kind} does; check the address",
+            )
+        return None
+
+    async def login(self) -> str:
+        """The username that the token belongs to."""
+        self._login = self._login or (await self.get("user"))["login"]
+        return self._login
+
+    async def get(self, path: str, **query: str | int) -> Any:
+        return (await self.read(path, query)).json()
+
+    async def page(
+        self, path: str, page: int, inside: str = "", **query: str | int
+    ) -> tuple[list[Json], bool]:
+        """One page of a list, and whether another follows. `inside` is the key that holds the list."""
+        answer = await self.read(path, query | {"page": page, "per_page" if self.github else "limit": PAGE})
+        return (answer.json()[inside] if inside else answer.json()) or [], answer.more
+
+    async def each(self, path: str, inside: str = "", **query: str | int) -> AsyncIterator[Json]:
+        for page in range(1, MOST_PAGES + 1):
+            items, more = await self.page(path, page, inside, **query)
+            for item in items:
+                yield item
+            if not more:
+                return
+        raise TooLarge(
+            f"{self.name} has more than {PAGE * MOST_PAGES:,} of these, which is too many to read."
+        )
+
+    async def read(
+        self, path: str, query: Mapping[str, str | int] = {}, *, accept: str = "", most: int = LARGEST_ANSWER
+    ) -> Answer:
+        pauses = iter(PAUSES)
+        given = {key: value for key, value in query.items() if value != ""}
+        while True:
+            try:
+                return await self._send("GET", path, accept, most, params=given)
+            except (_Busy, Unsure) as error:
+                wait = error.wait if isinstance(error, _Busy) else 0
+                if (pause := next(pauses, None)) is None or wait > LONGEST_WAIT:
+                    raise _Busy(str(error), wait) from None
+                await asyncio.sleep(max(pause, wait))
+
+    async def write(self, method: str, path: str, body: Json) -> Any:
+        # A redirect would turn a POST into a GET that seems to succeed.
+        answer = await self._send(
+            method, path, "", LARGEST_ANSWER, json=body, allow_redirects=False, middlewares=(_only_once,)
+        )
+        try:
+            return json.loads(answer.body or "{}")
+        except ValueError:
+            raise Unsure(f"{self.name} gave an answer that could not be read.") from None
+
+    async def _send(self, method: str, path: str, accept: str, most: int, **options: Any) -> Answer:
+        # aiohttp drops the Authorization header when a redirect leads to another origin.
+        headers = {
+            "Authorization": f"Bearer {self.settings.token.get_secret_value()}",
+            "Accept": accept or ("application/vnd.github+json" if self.github else "application/json"),
+            "User-Agent": "Threadwork",
+        } | ({"X-GitHub-Api-Version": "2022-11-28"} if self.github else {})
+        url = URL(f"{URL(self.settings.api_url)}/{path}", encoded=True)
+        try:
+            async with self._session.request(method, url, headers=headers, **options) as response:
+                body = bytearray()
+                async for chunk in response.content.iter_any():
+                    body += chunk
+                    if len(body) > most:
+                        kind = TooLarge if method == "GET" else Unsure
+                        raise kind(f"The answer from {self.name} is over {most // 1_000_000} MB.")
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise _Busy(f"{self.name} cannot be reached: {error}.") from None
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Unsure(f"{self.name} did not answer in full ({type(error).__name__}).") from None
+        if response.status >= 300:
+            raise _failure(self.name, response.status, response.headers, bytes(body))
+        return Answer(bytes(body), "next" in response.links)
+
+
+async def _only_once(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp itself repeats a PUT or DELETE after these errors, so it must not see them."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
+        raise Unsure("The forge hung up before it answered.") from None
+
+
+def _failure(name: str, status: int, headers: Mapping[str, str], body: bytes) -> Exception:
+    said = _message(body)
+    if status >= 500 or status == 408:
+        return Unsure(f"{name} answered with error {status}. {said}".strip())
+    if status == 429 or (status == 403 and ("retry-after" in headers or "rate limit" in said.lower())):
+        wait = _wait(headers)
+        return _Busy(f"{name} is limiting requests. Try again in {wait:.0f} seconds.", wait)
+    if status == 404:
+        return Missing(status, f"{name} has no such thing, or its token may not see it. {said}".strip())
+    if status < 400:
+        return Refused(
+            status, f"{name} says this has moved. Use the repository's new name, or correct the url."
+        )
+    what = {401: "does not accept the token", 403: "does not let the token do this"}.get(status, "refused")
+    return Refused(status, f"{name} {what} ({status}). {said}".strip())
+
+
+def _wait(headers: Mapping[str, str]) -> float:
+    with suppress(KeyError, ValueError):
+        if "retry-after" in headers:
+            return max(1, int(headers["retry-after"]))
+        if headers["x-ratelimit-remaining"] == "0":
+            return max(1, int(headers["x-ratelimit-reset"]) - time.time())
+    return 60
+
+
+def _message(body: bytes) -> str:
+    """The forge's own words, but not those of a proxy's error page."""
+    try:
+        error = json.loads(body)
+        parts = [error.get("message"), *(error.get("errors") or [])]
+    except (ValueError, AttributeError, TypeError):
+        return ""
+    texts = (part.get("message", part) if isinstance(part, dict) else part for part in parts if part)
+    return " ".join(f"{str(text).rstrip('. ')}." for text in texts)[:500]

@@ -1,0 +1,167 @@
+"""Skills in the Agent Skills format: a folder for each, holding `SKILL.md` and any files it refers to."""
+
+import json
+import logging
+import os
+import re
+from asyncio import to_thread
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from skills.folder import files_under, inside
+from skills.tool import Context, Tool, ToolError, tool
+from storage.chat import Json
+
+log = logging.getLogger(__name__)
+
+SHIPPED = Path(__file__).with_name("shipped")
+LARGEST_FILE = 1_000_000
+LONGEST_DESCRIPTION = 1024
+MOST_FILES_LISTED = 100
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_BARE_DESCRIPTION = re.compile(r"^description:[ \t]+([^\s\"'|>].*(?:\n[ \t]+\S.*)*)", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Skill:
+    name: str
+    description: str
+    needs: tuple[str, ...]
+    """The tools without which it is of no use."""
+    file: Path
+
+
+class Library:
+    """A skill in a later folder replaces one of the same name. A folder need not exist yet."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self._folders = list(dict.fromkeys([SHIPPED, *folders]))
+        self._seen: dict[tuple[object, ...], Skill | str] = {}
+        """From a version of a file to its skill, or to what is wrong with it."""
+
+    def skills(self) -> list[Skill]:
+        """As they are on disk now, by name. Only a file that has changed is read."""
+        found = {skill.name: skill for skill in self._scan() if isinstance(skill, Skill)}
+        return [found[name] for name in sorted(found)]
+
+    def problems(self) -> list[str]:
+        return [problem for problem in self._scan() if isinstance(problem, str)]
+
+    def _scan(self) -> list[Skill | str]:
+        versions = (version for folder in self._folders for version in _versions(folder))
+        self._seen = {version: self._seen.get(version) or _load(Path(version[0])) for version in versions}
+        return list(self._seen.values())
+
+
+def _versions(folder: Path) -> Iterator[tuple[str, int, int]]:
+    """Each skill file's path, with numbers that change when it does. Plain strings keep this quick."""
+    top = str(folder)
+    try:
+        names = sorted(os.listdir(top))  # noqa: PTH208
+    except FileNotFoundError:
+        return
+    except OSError:
+        yield top, 0, 0
+        return
+    for name in names:
+        for path in () if name.startswith(".") else (f"{top}/{name}/SKILL.md", f"{top}/{name}/skill.md"):
+            try:
+                status = os.stat(path)  # noqa: PTH116
+                yield path, status.st_ctime_ns, status.st_size
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError:
+                yield path, 0, 0
+            break
+
+
+def _load(file: Path) -> Skill | str:
+    try:
+        return _parse(file, _text(file))
+    except (OSError, ValueError) as error:
+        problem = f"{file} is skipped: {error.strerror if isinstance(error, OSError) else error}."
+        log.warning("%s", problem)
+        return problem
+
+
+def _text(file: Path) -> str:
+    from charset_normalizer import from_bytes
+
+    if file.stat().st_size > LARGEST_FILE:
+        raise ValueError(f"it is over {LARGEST_FILE // 1_000_000} MB")
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    decoded = from_bytes(file.read_bytes(), cp_isolation=encodings, preemptive_behaviour=False).best()
+    if decoded is None or "\0" in str(decoded):
+        raise ValueError("it is not text; if it should be, save it as UTF-8")
+    return re.sub("\r\n?", "\n", str(decoded))
+
+
+def _parse(file: Path, text: str) -> Skill:
+    if not (front := _FRONT_MATTER.match(text)):
+        raise ValueError("it must start with a name and a description between two lines of ---")
+    fields = _fields(front[1])
+    name, description = fields.get("name") or file.parent.name, fields.get("description")
+    if not isinstance(name, str) or not re.fullmatch(r"\w[\w .:-]{0,63}", name):
+        raise ValueError("give it a name of up to 64 letters, digits and hyphens")
+    if not isinstance(description, str) or not description.strip():
+        raise ValueError("add a `description:` line that says when to use it")
+    metadata = fields.get("metadata")
+    needs = re.findall(r"[\w.-]+", str(metadata.get("needs", ""))) if isinstance(metadata, dict) else []
+    return Skill(name, " ".join(description.split())[:LONGEST_DESCRIPTION], tuple(needs), file)
+
+
+def _fields(front: str) -> Json:
+    import yaml
+
+    # Many published descriptions hold a bare ": " or " #", which YAML would refuse or cut short.
+    quoted = _BARE_DESCRIPTION.sub(
+        lambda bare: f"description: {json.dumps(bare[1], ensure_ascii=False)}", front
+    )
+    try:
+        fields = yaml.load(quoted, yaml.BaseLoader)  # Every value is plain text, and tags do nothing.
+    except (yaml.YAMLError, RecursionError) as error:
+        raise ValueError(f"its front matter is not valid YAML ({getattr(error, 'problem', error)})") from None
+    return fields if isinstance(fields, dict) else {}
+
+
+def _read(skill: Skill, path: str) -> str:
+    folder = skill.file.parent
+    try:
+        file = inside(folder, path) if path else skill.file
+    except ToolError:
+        raise ToolError(f"{path} is outside the folder of {skill.name}.") from None
+    if file.is_file() and path:
+        return _text(file)
+    names = (name for name, _ in files_under(folder, ".") if name != skill.file.name and name[0] != ".")
+    bundled = ", ".join(islice(names, MOST_FILES_LISTED))
+    if path:
+        raise ToolError(f"{skill.name} has no file {path}. It has: {bundled or 'none'}.")
+    text = _text(file)
+    body = text[front.end() if (front := _FRONT_MATTER.match(text)) else 0 :].strip()
+    return f"{body}\n\n[Its files, for read_skill with `file`: {bundled}]" if bundled else body
+
+
+@tool("read", "Read the {name} skill")
+async def read_skill(skills: Sequence[Skill], name: str, file: str = "") -> str:
+    """Read a skill before doing the job it describes, or a `file` it refers to."""
+    if not (skill := next((skill for skill in skills if skill.name == name), None)):
+        raise ToolError(f"There is no skill {name}. There are: {', '.join(skill.name for skill in skills)}.")
+    try:
+        return await to_thread(_read, skill, file)
+    except (OSError, ValueError) as error:
+        why = error.strerror if isinstance(error, OSError) else error
+        raise ToolError(f"{file or name} cannot be read: {why}.") from None
+
+
+def read_skill_tool(skills: Sequence[Skill]) -> Tool:
+    """The tool, for these skills and no others."""
+    read: Any = read_skill.run
+
+    async def run(context: Context, arguments: Json) -> str:
+        return str(await read(skills, arguments))
+
+    return replace(read_skill, run=run)
