@@ -1,0 +1,152 @@
+"""Programs that the bot runs. None outlives it, and none inherits its secrets."""
+
+import asyncio
+import os
+from asyncio.subprocess import DEVNULL, PIPE, STDOUT, Process, SubprocessStreamProtocol
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+from skills.tool import ToolError
+
+MOST_OUTPUT = 2_000_000
+MOST_PROCESSES = 256
+_INHERITED = ("HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "USER")
+_WATCH = 'read group && { read _; kill -s KILL -- "-$group"; }'
+"""Kills a process group when its input ends, which the kernel sees to however the bot dies."""
+
+
+def environment(given: Mapping[str, str]) -> dict[str, str]:
+    return {name: os.environ[name] for name in _INHERITED if name in os.environ} | dict(given)
+
+
+class _Watched(SubprocessStreamProtocol):
+    def __init__(self, lifeline: asyncio.StreamWriter, longest_line: int) -> None:
+        super().__init__(longest_line, asyncio.get_running_loop())
+        self._lifeline = lifeline
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._lifeline.write(b"%d\n" % cast(asyncio.SubprocessTransport, transport).get_pid())
+        super().connection_made(transport)
+
+    def process_exited(self) -> None:
+        self._lifeline.close()  # What it left running would hold its pipes open.
+        super().process_exited()
+
+
+@asynccontextmanager
+async def child(
+    command: Sequence[str],
+    env: Mapping[str, str],
+    cwd: Path | None,
+    *,
+    stderr: int,
+    longest_line: int = 2**16,
+) -> AsyncIterator[Process]:
+    """A process that is killed, with all that it started, when the block or the bot ends."""
+    loop, transport = asyncio.get_running_loop(), None
+    watcher = await asyncio.create_subprocess_exec(
+        "/bin/sh", "-c", _WATCH, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env={}, start_new_session=True
+    )
+    assert watcher.stdin
+    protocol = _Watched(watcher.stdin, longest_line)
+    try:
+        try:
+            transport, _ = await loop.subprocess_exec(
+                lambda: protocol, *command, stderr=stderr, env=env, cwd=cwd, start_new_session=True
+            )
+        except (OSError, ValueError) as error:
+            raise ToolError(f"{command[0]} could not be run: {getattr(error, 'strerror', error)}.") from None
+        process = Process(transport, protocol, loop)
+        yield process
+    finally:
+        watcher.stdin.close()
+        try:
+            await watcher.wait()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(2):
+                    # Its output ends when the last process that holds the pipe is gone.
+                    while protocol.stdout and await protocol.stdout.read(2**16):
+                        pass
+                    if transport:
+                        await process.wait()
+        finally:
+            if transport:
+                transport.close()
+
+
+@dataclass(frozen=True, slots=True)
+class Ran:
+    output: str
+    status: int | None
+    """None if it was stopped at a limit."""
+    limit: str = ""
+
+    @property
+    def report(self) -> str:
+        if self.status == 0:
+            return self.output or "[Done, with no output.]"
+        ending = f"Stopped: it {self.limit}" if self.limit else f"Exit status {self.status}"
+        return f"{self.output.rstrip()}\n[{ending}.]".lstrip("\n")
+
+
+class _OverLimit(Exception):
+    pass
+
+
+async def run(
+    command: Sequence[str],
+    env: Mapping[str, str],
+    cwd: Path | None,
+    *,
+    seconds: float,
+    megabytes: int | None = None,
+    stdin: bytes = b"",
+    stderr: int = STDOUT,
+    most_output: int = MOST_OUTPUT,
+) -> Ran:
+    """Run it to its end, or to a limit."""
+    output, status, limit = bytearray(), None, ""
+    async with child(command, env, cwd, stderr=stderr) as process:
+        assert process.stdin and process.stdout
+        process.stdin.write(stdin)
+        process.stdin.close()
+        try:
+            async with asyncio.timeout(seconds), asyncio.TaskGroup() as group:
+                weighing = group.create_task(_weigh(process.pid, megabytes))
+                while chunk := await process.stdout.read(2**16):
+                    output += chunk
+                    if len(output) > most_output:
+                        raise _OverLimit(f"printed more than {most_output / 1e6:g} MB")
+                status = await process.wait()
+                weighing.cancel()
+        except* TimeoutError:
+            limit = f"took more than {seconds:g} s"
+        except* _OverLimit as over:
+            limit = str(over.exceptions[0])
+    return Ran(output[:most_output].decode(errors="replace"), status, limit)
+
+
+async def _weigh(pid: int, megabytes: int | None) -> None:
+    """The kernel's own limits hold for one process at a time, so the sum is checked here."""
+    while megabytes:
+        await asyncio.sleep(0.2)
+        sizes = await asyncio.to_thread(_sizes, pid)
+        if len(sizes) > MOST_PROCESSES:
+            raise _OverLimit(f"ran more than {MOST_PROCESSES} processes at once")
+        if sum(sizes) > megabytes * 2**20:
+            raise _OverLimit(f"used more than {megabytes} MB of memory")
+
+
+def _sizes(pid: int) -> list[int]:
+    import psutil
+
+    sizes = []
+    with suppress(psutil.Error):
+        top = psutil.Process(pid)
+        for process in (top, *top.children(recursive=True)):
+            with suppress(psutil.Error):
+                sizes.append(process.memory_info().rss)
+    return sizes

@@ -1,0 +1,88 @@
+"""One HTTP request: bounded, never repeated, and clear about whether it was sent."""
+
+import socket
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from skills.tool import ToolError, Unsure
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    status: int
+    media_type: str
+    charset: str | None
+    location: str | None
+    content: bytes
+    whole: bool
+    """False if there was more content than was wanted."""
+
+    @property
+    def text(self) -> str:
+        try:
+            return self.content.decode(self.charset or "utf-8", "replace")
+        except (LookupError, ValueError):
+            return self.content.decode(errors="replace")
+
+
+async def request(
+    method: str,
+    url: URL,
+    *,
+    headers: Mapping[str, str],
+    seconds: float,
+    most_bytes: int,
+    json: Any = None,
+    guard: Callable[[str], None] | None = None,
+) -> Answer:
+    """Follows no redirect. `guard` sees each IP address as it is about to be dialled, and may raise."""
+
+    def guarded(address: aiohttp.AddrInfoType) -> socket.socket:
+        family, kind, protocol, _, place = address
+        if guard:
+            guard(str(place[0]))
+        return socket.socket(family, kind, protocol)
+
+    def unsure(error: Exception) -> Unsure:
+        return Unsure(f"The answer from {url.host} broke off or made no sense ({type(error).__name__}).")
+
+    async def once(sent: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        """aiohttp sends a PUT or DELETE again if it sees that the connection dropped."""
+        try:
+            return await send(sent)
+        except aiohttp.ClientConnectorError as error:
+            cause = getattr(error.os_error, "strerror", None) or error.os_error
+            raise ToolError(f"{url.host} could not be reached: {cause}") from None
+        except aiohttp.ConnectionTimeoutError:
+            raise ToolError(f"{url.host} could not be reached in time.") from None
+        except aiohttp.ClientConnectionError as error:
+            raise unsure(error) from None
+
+    connector = aiohttp.TCPConnector(socket_factory=guarded, happy_eyeballs_delay=None)
+    timeout = aiohttp.ClientTimeout(total=seconds, sock_connect=min(10, seconds / 2))
+    try:
+        async with (
+            aiohttp.ClientSession(connector=connector, timeout=timeout, middlewares=[once]) as session,
+            session.request(method, url, headers=headers, json=json, allow_redirects=False) as response,
+        ):
+            content = bytearray()
+            while len(content) <= most_bytes and (chunk := await response.content.read(2**16)):
+                content += chunk
+    except TimeoutError:
+        raise Unsure(f"{url.host} did not answer within {seconds:g} s.") from None
+    except (aiohttp.InvalidURL, UnicodeError):
+        raise ToolError(f"{url.host} is not a valid host.") from None
+    except aiohttp.ClientError as error:
+        raise unsure(error) from None
+    return Answer(
+        response.status,
+        response.content_type,
+        response.charset,
+        response.headers.get("Location"),
+        bytes(content[:most_bytes]),
+        whole=len(content) <= most_bytes,
+    )

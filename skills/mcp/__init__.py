@@ -1,0 +1,5 @@
+"""Tools from MCP servers."""
+
+from skills.mcp.server import Server
+
+__all__ = ["Server"]

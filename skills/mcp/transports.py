@@ -1,0 +1,113 @@
+"""The two ways to reach a server."""
+
+import asyncio
+import logging
+from asyncio.subprocess import PIPE
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+import anyio
+import httpx2
+from mcp import types
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.message import SessionMessage
+
+from skills import children
+from skills.settings import Mcp, plain
+
+log = logging.getLogger(__name__)
+
+LARGEST_MESSAGE = 32_000_000
+
+statuses: ContextVar[list[int]] = ContextVar("statuses")
+"""Collects the HTTP status of each message that the current task sends, which the SDK does not pass on."""
+
+
+@asynccontextmanager
+async def over_http(settings: Mcp) -> AsyncIterator[Any]:
+    async def note(response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            statuses.get([]).append(response.status_code)
+
+    # Making a client loads certificates, which is slow. Each request has a time limit of its own.
+    client = await asyncio.to_thread(
+        httpx2.AsyncClient,
+        headers=plain(settings.headers),
+        timeout=httpx2.Timeout(10, read=max(300, settings.timeout_seconds + 1)),
+        limits=httpx2.Limits(max_connections=None),
+        event_hooks={"response": [note]},
+    )
+    async with (
+        client,
+        streamable_http_client(
+            settings.url or "",
+            http_client=client,
+            max_sse_event_size=LARGEST_MESSAGE,
+            keep_open_on_network_error=True,
+        ) as streams,
+    ):
+        yield streams
+
+
+@asynccontextmanager
+async def over_stdio(
+    name: str, settings: Mcp, folder: Path | None, ended: Callable[[str], None]
+) -> AsyncIterator[Any]:
+    """Unlike the SDK's own, this process dies with the bot, and `ended` hears at once if it dies first."""
+    arrived, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
+    env, last_words = children.environment(plain(settings.env)), ""
+
+    async def relay(stderr: asyncio.StreamReader) -> None:
+        """Through the log, which hides the secrets that the server was given."""
+        nonlocal last_words
+        while not stderr.at_eof():
+            with suppress(ValueError):
+                if line := (await stderr.readline()).decode(errors="replace").strip():
+                    log.info("%s: %s", name, line)
+                    last_words = line if len(line) < 500 else ""
+
+    async def read(stdout: asyncio.StreamReader) -> None:
+        with arrived, suppress(anyio.BrokenResourceError):
+            try:
+                async for line in stdout:
+                    if message := _message(name, line):
+                        await arrived.send(message)
+            except ValueError:
+                return ended(f"it sent a message of more than {LARGEST_MESSAGE / 1e6:g} MB")
+            await asyncio.wait([relaying], timeout=0.2)
+            ended(f"it ended, saying: {last_words}" if last_words else "it ended")
+
+    async def write(stdin: asyncio.StreamWriter) -> None:
+        with to_send, suppress(ConnectionError):
+            async for item in to_send:
+                stdin.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+                await stdin.drain()
+
+    async with children.child(settings.command, env, folder, stderr=PIPE, longest_line=LARGEST_MESSAGE) as it:
+        assert it.stdin and it.stdout and it.stderr
+        relaying = asyncio.create_task(relay(it.stderr))
+        pumps = [relaying, asyncio.create_task(read(it.stdout)), asyncio.create_task(write(it.stdin))]
+        try:
+            with incoming, outgoing:
+                yield incoming, outgoing
+        finally:
+            it.stdin.close()  # The protocol's way of asking a server to end.
+            try:
+                await asyncio.wait([relaying], timeout=1)
+            finally:
+                for pump in pumps:
+                    pump.cancel()
+                await asyncio.wait(pumps)
+
+
+def _message(name: str, line: bytes) -> SessionMessage | None:
+    text = line.decode(errors="replace")
+    try:
+        return SessionMessage(types.jsonrpc_message_adapter.validate_json(text, by_name=False))
+    except ValueError:
+        log.info("%s printed something that is not MCP: %s", name, text.rstrip())
+        return None

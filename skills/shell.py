@@ -1,0 +1,93 @@
+"""Shell commands in the task's folder: in a sandbox, or else each one approved."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from skills import children
+from skills.settings import Shell
+from skills.tool import Context, Tool, ToolError, tool
+from storage.steps import Preview
+
+_ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
+_SYSTEM = (
+    # Not the whole of /usr: config files are often kept in /usr/src or /usr/local/etc.
+    *(f"{top}/{name}" for top in ("", "/usr", "/usr/local") for name in ("bin", "sbin", "lib", "lib64")),
+    *(f"{top}/{name}" for top in ("/usr", "/usr/local") for name in ("include", "libexec", "share")),
+    *(f"/etc/{name}" for name in ("alternatives", "fonts", "ld.so.cache")),
+)
+_LIMITED = (
+    'ulimit -c 0 && ulimit -d "$1" && ulimit -f "$2" && exec "$(command -v bash || echo sh)" -c -- "$3"'
+)
+
+
+def _sandbox(settings: Shell, folder: Path | None) -> list[str]:
+    """What goes before a command to confine it."""
+    words = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
+    words += [word for path in _SYSTEM for word in ("--ro-bind-try", path, path)]
+    words += ["--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"]
+    for scratch in ("/tmp", "/dev/shm"):
+        words += ["--size", str(settings.file_megabytes * 2**20), "--tmpfs", scratch]
+    words += ["--bind", str(folder.absolute()), "/task", "--chdir", "/task"] if folder else []
+    return [*words, "--remount-ro", "/dev", "--remount-ro", "/proc", "--remount-ro", "/"]
+
+
+@cache
+def sandbox_problem() -> str | None:
+    """Why commands cannot be confined here, if they cannot. The first call blocks while it tries one."""
+    if not shutil.which("bwrap"):
+        return "bubblewrap is not installed; install it (Linux only), or approve each command"
+    try:
+        trial = [*_sandbox(Shell(), None), "true"]
+        tried = subprocess.run(trial, env=_ENVIRONMENT, capture_output=True, text=True, timeout=10)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"bubblewrap could not be run ({type(error).__name__}); install it again"
+    if tried.returncode:
+        said = tried.stderr.strip()[:200]
+        return f"bubblewrap does not work here ({said}); it needs version 0.7 or later, and user namespaces"
+    return None
+
+
+async def _unconfined(context: Context, command: str) -> bool:
+    return bool(await asyncio.to_thread(sandbox_problem))
+
+
+async def _preview(context: Context, command: str) -> Preview:
+    if await _unconfined(context, command):
+        reach = "No sandbox: it can reach the network and every file that the bot can"
+        return Preview("The bot's own machine", (("Reach", reach),))
+    return Preview("This task's folder", (("Reach", "In a sandbox, with no network"),))
+
+
+def shell_tool(settings: Shell) -> Tool:
+    @tool("write", "Run a command: {command:.120}", preview=_preview, asks=_unconfined, stoppable=True)
+    async def shell(context: Context, command: Annotated[str, Field(min_length=1)]) -> str:
+        """Run a shell command in this task's folder. No network."""
+        if "\0" in command:
+            raise ToolError("A command cannot hold a NUL character.")
+        await asyncio.to_thread(os.makedirs, context.folder, exist_ok=True)
+        if not await _unconfined(context, command):
+            sandbox, home = _sandbox(settings, context.folder), "/tmp"
+        elif context.approved:
+            sandbox, home = [], str(context.folder.absolute())
+        else:
+            raise ToolError("There is no sandbox, and nobody approved this command.")
+        kilobytes, blocks = settings.memory_megabytes * 1024, settings.file_megabytes * 2048
+        ran = await children.run(
+            [*sandbox, "/bin/sh", "-c", _LIMITED, "sh", str(kilobytes), str(blocks), command],
+            _ENVIRONMENT | {"HOME": home},
+            context.folder,
+            seconds=settings.timeout_seconds,
+            megabytes=settings.memory_megabytes,
+        )
+        if ran.status != 0:
+            raise ToolError(ran.report)
+        return ran.report
+
+    return shell

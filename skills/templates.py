@@ -1,0 +1,128 @@
+"""Putting a model's arguments into a command, a URL or a JSON body, where they stay data. Pure.
+
+The checks are for a template in the config, and the fillers for a call. Both raise ValueError.
+"""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence, Set
+from pathlib import PurePath
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+_PLACE = re.compile(r"\{([A-Za-z_][\w-]*)\}")
+_NAMED_OPTION = re.compile(r"-[\w.-]+=")
+_INTERPRETER = re.compile(r"(a|ba|c|da|fi|k|tc|z)?sh|su|pwsh|python[\d.]*|node|perl|ruby|php")
+_CODE_FOLLOWS = re.compile(r"-[A-Za-z]*[ceEpr][A-Za-z]*|--(command|eval|print)(=.*)?")
+
+
+def names(template: Any) -> set[str]:
+    """The arguments that a string, or anything inside a list or table, has places for."""
+    if isinstance(template, str):
+        return set(_PLACE.findall(template))
+    parts = (
+        template.values() if isinstance(template, dict) else template if isinstance(template, list) else ()
+    )
+    return {name for part in parts for name in names(part)}
+
+
+def text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _filled(template: str, arguments: Mapping[str, Any], escape: Callable[[str], str] = str) -> str:
+    return _PLACE.sub(lambda place: escape(text(arguments.get(place[1], ""))), template)
+
+
+def check_command(words: Sequence[str], optional: Set[str]) -> None:
+    if names(words[0]):
+        raise ValueError("an argument cannot choose the program; name the program in full")
+    for at, word in enumerate(words):
+        if not names(word):
+            continue
+        if _is_code(word, words[:at]):
+            fix = 'pass it after the script, as in ["sh", "-c", \'echo "$1"\', "sh", "{name}"]'
+            raise ValueError(f"{word} would be run as code; {fix}")
+        if not _NAMED_OPTION.match(word):
+            if word.startswith("-"):
+                raise ValueError(f'{word} would let an argument choose an option; write "--option={{name}}"')
+            _check_present(word, optional, 'or write "--option={name}"')
+
+
+def _is_code(word: str, before: Sequence[str]) -> bool:
+    programs = [PurePath(earlier).name for earlier in before]
+    if "ssh" in programs:  # It joins its arguments into a string for the remote shell.
+        return True
+    for at, program in enumerate(programs):
+        if _INTERPRETER.fullmatch(program):
+            rest = [*before[at + 1 :], word]
+            flag = next((n for n, each in enumerate(rest) if _CODE_FOLLOWS.fullmatch(each)), None)
+            if flag is not None and all(each.startswith("-") for each in rest[flag:-1]):
+                return True
+    return False
+
+
+def _check_present(template: str, optional: Set[str], otherwise: str) -> None:
+    if missing := names(template) & optional:
+        raise ValueError(f"{min(missing)} may be left out; make it required, give it a default, {otherwise}")
+
+
+def command(words: Sequence[str], arguments: Mapping[str, Any]) -> list[str]:
+    """A word whose argument was left out is dropped, and one whose argument is a list is repeated."""
+    result = []
+    for at, word in enumerate(words):
+        if not (used := names(word)) <= arguments.keys():
+            continue
+        listed = next((name for name in sorted(used) if isinstance(arguments[name], list)), None)
+        for values in [{**arguments, listed: item} for item in arguments[listed]] if listed else [arguments]:
+            filled = _filled(word, values)
+            if filled.startswith("-") and not word.startswith("-") and "--" not in words[:at]:
+                raise ValueError(f"{min(used)} cannot start with -, which would make it an option")
+            if "\0" in filled:
+                raise ValueError("an argument cannot hold a NUL character")
+            result.append(filled)
+    return result
+
+
+def check_url(template: str, optional: Set[str]) -> None:
+    parts = urlsplit(template)
+    if names(parts.scheme + parts.netloc):
+        raise ValueError("an argument cannot choose the host; use it in the url's path or query")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("write a url that starts with https:// or http://")
+    _check_present(parts.path, optional, "or move it to the query")
+
+
+def url(template: str, arguments: Mapping[str, Any]) -> str:
+    """Percent-encoded. A query parameter whose argument was left out is dropped."""
+
+    def encoded(part: str) -> str:
+        return _filled(quote(part, safe="%{}!$&'()*+,;=:@/?"), arguments, lambda value: quote(value, safe=""))
+
+    parts = urlsplit(template)
+    for segment in filter(names, parts.path.split("/")):
+        # Some servers decode a slash before they resolve the dots.
+        if {"", ".", ".."} & set(re.split(r"[/\\]", _filled(segment, arguments))):
+            raise ValueError(
+                f"{min(names(segment))} goes into a path, so no part of it can be empty, . or .."
+            )
+    query = "&".join(encoded(pair) for pair in parts.query.split("&") if names(pair) <= arguments.keys())
+    return parts._replace(path=encoded(parts.path), query=query, fragment="").geturl()
+
+
+def body(template: Any, arguments: Mapping[str, Any]) -> Any:
+    """A string that is one place and no more takes its argument's type, or goes if that was left out."""
+
+    def whole(value: Any) -> str | None:
+        return place[1] if isinstance(value, str) and (place := _PLACE.fullmatch(value)) else None
+
+    def kept(value: Any) -> bool:
+        return whole(value) in (None, *arguments)
+
+    if isinstance(template, dict):
+        return {key: body(value, arguments) for key, value in template.items() if kept(value)}
+    if isinstance(template, list):
+        return [body(value, arguments) for value in template if kept(value)]
+    if name := whole(template):
+        return arguments[name]
+    return _filled(template, arguments) if isinstance(template, str) else template

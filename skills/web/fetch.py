@@ -1,0 +1,127 @@
+"""Fetching a page or a PDF as text."""
+
+import asyncio
+import json
+import re
+import sys
+from asyncio.subprocess import DEVNULL
+from collections.abc import Iterable
+from itertools import chain, islice
+from pathlib import Path
+
+from yarl import URL
+
+from skills import children, http
+from skills.settings import Web
+from skills.tool import Context, Result, Tool, ToolError, Unsure, tool
+from skills.web.addresses import is_listed, is_public, parsed
+from skills.web.provenance import mentioned, was_given
+from storage.steps import Preview
+
+MOST_REDIRECTS = 10
+MOST_LINKS = 1_000
+_ASKED_BY_PEOPLE = ("dm", "mention", "cli", "console", "api", "schedule", "branch")
+_HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Threadwork)", "Accept": "text/html, */*;q=0.8"}
+_TEXT = re.compile(r"text/.*|application/(.*\+)?(json|xml|yaml|toml|javascript|octet-stream)")
+
+
+def fetch_tool(settings: Web) -> Tool:
+    readers = asyncio.Semaphore(4)
+
+    async def asks(context: Context, url: str) -> bool:
+        return not is_listed(_address(url), settings.trusted_hosts) and not await _given(context, url)
+
+    async def preview(context: Context, url: str) -> Preview:
+        note = "Everything in this address is sent to that site"
+        return Preview(str(_address(url)), (("Site", _address(url).raw_host or ""), ("Check", note)))
+
+    @tool("read", "Read {url}", asks=asks, preview=preview)
+    async def web_fetch(context: Context, url: str) -> Result:
+        """Read a web page or PDF. An address that you made up or altered needs approval."""
+        # Otherwise the model chose it on a trusted host, which may echo or redirect to whatever it is told.
+        vouched = bool(context.approved) or await _given(context, url)
+        final, answer = await _download(_address(url), settings, anywhere=vouched)
+        async with readers:
+            text, links = await _readable(final, answer, settings)
+        found = await asyncio.to_thread(_links, final, links, text) if vouched else ()
+        moved = "" if final == _address(url) else f"[Redirected to {final}]\n"
+        return Result(
+            moved + (text or "[It has no text. It may be a scan, or need JavaScript.]"), links=found
+        )
+
+    return web_fetch
+
+
+def _address(text: str) -> URL:
+    if not (url := parsed(text)):
+        raise ToolError("Give a full http:// or https:// address, with no user name or password in it.")
+    return url
+
+
+async def _given(context: Context, url: str) -> bool:
+    steps, by_people = list(context.record.steps), context.task.origin in _ASKED_BY_PEOPLE
+    return await asyncio.to_thread(was_given, _address(url), steps, by_people=by_people)
+
+
+async def _download(url: URL, settings: Web, *, anywhere: bool) -> tuple[URL, http.Answer]:
+    def guard(address: str) -> None:
+        if not is_public(address) and not is_listed(url, settings.private_hosts):
+            fix = "An admin can allow it with private_hosts under [web]."
+            raise ToolError(f"{url.host} is a private address, so it was not fetched. {fix}")
+
+    seconds, most = settings.timeout_seconds, int(settings.download_megabytes * 1e6)
+    try:
+        async with asyncio.timeout(seconds):
+            for _ in range(MOST_REDIRECTS + 1):
+                answer = await http.request(
+                    "GET", url, headers=_HEADERS, seconds=seconds, most_bytes=most, guard=guard
+                )
+                if not (300 <= answer.status < 400 and answer.location):
+                    break
+                if not (target := parsed(answer.location, url)):
+                    raise ToolError(f"{url.host} redirects to something that is not a web address.")
+                if not anywhere and not is_listed(target, settings.trusted_hosts):
+                    raise ToolError(f"It redirects to {target}. Fetch that, if you need it.")
+                url = target
+            else:
+                raise ToolError(f"It redirects more than {MOST_REDIRECTS} times.")
+    except TimeoutError:
+        raise ToolError(f"{url.host} did not answer within {seconds:g} s.") from None
+    except Unsure as error:
+        raise ToolError(str(error)) from None
+    if answer.status >= 300:
+        raise ToolError(f"{url.host} answered {answer.status}.")
+    if not answer.whole:
+        raise ToolError(f"It is larger than {settings.download_megabytes:g} MB, the most that is fetched.")
+    return url, answer
+
+
+async def _readable(url: URL, answer: http.Answer, settings: Web) -> tuple[str, list[str]]:
+    kind = "application/pdf" if answer.content.startswith(b"%PDF-") else answer.media_type
+    if kind not in ("application/pdf", "text/html", "application/xhtml+xml"):
+        if not _TEXT.fullmatch(kind) or "\0" in (text := answer.text):
+            raise ToolError(f"It is {kind}. Only pages, PDFs and text can be read.")
+        return text, []
+    script = str(Path(__file__).with_name("reading.py"))
+    ran = await children.run(
+        [sys.executable, "-P", script, kind, answer.charset or "", str(url)],
+        children.environment({}),
+        None,
+        seconds=settings.timeout_seconds,
+        megabytes=512,
+        stdin=answer.content,
+        stderr=DEVNULL,
+        most_output=20_000_000,
+    )
+    if ran.status != 0:
+        raise ToolError(
+            f"It could not be turned into text: {f'that {ran.limit}' if ran.limit else ran.output}"
+        )
+    text, links = json.loads(ran.output)
+    return text, links
+
+
+def _links(page: URL, hrefs: Iterable[str], text: str) -> tuple[str, ...]:
+    spelled_out = " ".join(re.findall(r"(?<!\]\()https?://\S+", text)[:MOST_LINKS])
+    found = chain([page], filter(None, map(parsed, islice(hrefs, 5 * MOST_LINKS))), mentioned(spelled_out))
+    return tuple(dict.fromkeys(map(str, found)))[:MOST_LINKS]
