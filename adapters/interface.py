@@ -8,16 +8,17 @@ Adapters never retry a send or wait out a rate limit: they raise, and the outbox
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NoReturn, Protocol
-
-from aiohttp import web
+from typing import TYPE_CHECKING, Literal, NoReturn, Protocol
 
 from adapters.events import Event
 from adapters.posts import Post
 from storage.chat import Attachment, Json, Message, Person
 
+if TYPE_CHECKING:
+    from aiohttp import web
+
 Action = Literal["post", "edit", "delete", "upload", "react", "unreact"]
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+Handler = Callable[["web.Request"], Awaitable["web.StreamResponse"]]
 
 
 @dataclass(frozen=True, slots=True)

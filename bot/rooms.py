@@ -4,6 +4,8 @@ import logging
 
 from adapters.errors import PlatformError
 from adapters.interface import Place
+from bot.access import Access
+from bot.triggers import readable as triggers
 from bot.workspace import Workspace
 from skills.tool import ToolError
 from storage.chat import Message, Person
@@ -16,16 +18,27 @@ log = logging.getLogger(__name__)
 class TaskRoom:
     def __init__(self, workspace: Workspace, task: Task) -> None:
         self._workspace, self._task = workspace, task
+        self._could_open: dict[tuple[str, str, str], bool] = {}
 
-    async def history(self, *, thread: bool, before: str | None, limit: int) -> list[Message]:
+    async def history(self, where: str, before: str | None, limit: int) -> list[Message]:
         task = self._task
-        if task.direct and not thread:
+        account, place = task.account, Place(task.room, task.thread if where == "thread" else None)
+        if where not in ("thread", "room"):
+            account, place = await self._named(where)
+        elif task.direct and where == "room":
             raise ToolError("The rest of this DM belongs to other tasks. Only this thread can be read.")
-        directory = await self._workspace.directory(task.account)
+        elif not task.thread and where == "thread":
+            return []
         try:
-            return await directory.history(Place(task.room, task.thread if thread else None), before, limit)
+            return await (await self._workspace.directory(account)).history(place, before, limit)
         except PlatformError as error:
             raise ToolError(str(error)) from None
+
+    async def _named(self, entry: str) -> tuple[str, Place]:
+        rooms = await triggers.readable_rooms(Access(self._workspace, self._task.requester), self._task)
+        if entry not in rooms:
+            raise ToolError(f"This task can read only: {', '.join(['thread', 'room', *rooms])}.")
+        return account_name(entry.partition(":")[0], self._task.agent), Place(rooms[entry])
 
     async def people(self, name: str) -> list[Person]:
         directory = await self._workspace.directory(self._task.account)
@@ -37,20 +50,28 @@ class TaskRoom:
             raise ToolError(str(error)) from None
 
     async def link(self) -> str:
-        directory = await self._workspace.directory(self._task.account)
-        return await directory.link(self._task.room, self._task.thread or "")
+        task = self._task
+        if not task.thread:
+            return self._workspace.link(task)
+        return await (await self._workspace.directory(task.account)).link(task.room, task.thread)
 
     async def could_open(self, task: Task) -> bool:
-        return await all_could_open(self._workspace, task, self._task.account, self._task.room)
+        here, key = self._task, (task.account, task.room, task.requester.account)
+        if key not in self._could_open:
+            self._could_open[key] = (
+                await all_could_open(self._workspace, task, here.account, here.room)
+                if here.room
+                else await Access(self._workspace, here.requester).can_open(task)
+            )
+        return self._could_open[key]
 
-    async def copies(self) -> tuple[Copy, ...]:
+    async def copies(self, agent: str) -> tuple[Copy, ...]:
         """How a card may be shown in each of the agent's `notify` rooms."""
         task, workspace, copies = self._task, self._workspace, []
-        for entry in workspace.config.agents[task.agent].notify:
-            platform, _, reference = entry.partition(":")
-            account = account_name(platform, task.agent)
+        for entry in workspace.config.agents[agent].notify:
+            account = account_name(entry.partition(":")[0], agent)
             await workspace.directory(account)
-            if (room := workspace.ids[f"{platform} {reference}"]) != task.room:
+            if (room := workspace.ids[f"room {entry}"]) != task.room:
                 copies.append(Copy(account, room, await all_could_open(workspace, task, account, room)))
         return tuple(copies)
 
@@ -60,13 +81,15 @@ async def all_could_open(workspace: Workspace, task: Task, account: str, room: s
     platform = account.partition("/")[0]
     if (platform, room) == (task.platform, task.room):
         return True
-    here, there = await workspace.directory(task.account), await workspace.directory(account)
+    if not (here := workspace.connected(task.account)):
+        return False
+    there = await workspace.directory(account)
     try:
         if await there.is_public(room) and not (
-            platform == task.platform and await here.is_public(task.room)
+            platform == task.platform and task.room and await here.is_public(task.room)
         ):
             return False
-        audience, readers = await here.members(task.room), await there.members(room)
+        audience, readers = await here.members(task.room) if task.room else set(), await there.members(room)
     except PlatformError as error:
         log.warning("Could not tell who reads %s: %s", room, error)
         return False

@@ -1,16 +1,21 @@
-"""The HTTP server: health, and the platforms' callbacks."""
+"""The HTTP server: health, the platforms' callbacks, webhooks, the API and the console."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from aiohttp import web
 
+from bot.api import routes as api
 from bot.config.errors import ConfigError
+from bot.config.schema import PLATFORMS
+from bot.console import routes as console
 from bot.gateway.gateway import Gateway
+from bot.triggers import webhooks
+from bot.workspace import Workspace
 
 
 @asynccontextmanager
-async def serving(listen: str, gateways: Sequence[Gateway]) -> AsyncIterator[None]:
+async def serving(workspace: Workspace, gateways: Sequence[Gateway]) -> AsyncIterator[None]:
     hosts = {gateway.host.name: gateway.host for gateway in gateways}
 
     async def health(request: web.Request) -> web.Response:
@@ -25,11 +30,14 @@ async def serving(listen: str, gateways: Sequence[Gateway]) -> AsyncIterator[Non
         return await handler(request)
 
     app = web.Application()
-    app.add_routes([web.get("/healthz", health), web.post("/{account:[^/]+/[^/]+}/{name}", callback)])
+    callbacks = f"/{{account:(?:{'|'.join(PLATFORMS)})/[^/]+}}/{{name}}"
+    app.add_routes([web.get("/healthz", health), web.post(callbacks, callback)])
+    for part in (webhooks, api, console):
+        part.add_to(app, workspace)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
-        host, _, port = listen.rpartition(":")
+        host, _, port = workspace.config.server.listen.rpartition(":")
         try:
             await web.TCPSite(runner, host.strip("[]"), int(port)).start()
         except OSError as error:

@@ -3,18 +3,20 @@
 import asyncio
 import fcntl
 import logging
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 
+from adapters.console import READY
+from bot.agents import grants
+from bot.agents.equipment import Equipment
 from bot.config.errors import ConfigError
 from bot.config.load import Loaded
-from bot.equipment import equip
 from bot.gateway.gateway import Gateway
 from bot.run.driver import Driver
 from bot.server import serving
-from bot.workspace import Workspace
-from storage.database import open_store
+from bot.triggers import clock
+from bot.workspace import opened
 
 log = logging.getLogger(__name__)
 
@@ -25,14 +27,22 @@ GRACE_SECONDS = 20
 async def serve(loaded: Loaded, stop: asyncio.Event) -> None:
     async with AsyncExitStack() as stack:
         stack.enter_context(_alone_in(loaded.data_dir))
-        workspace = await stack.enter_async_context(opened(loaded))
+        workspace = await stack.enter_async_context(opened(loaded, as_the_bot=True))
         agents = loaded.config.agents.items()
-        gateways = [Gateway(workspace, on, handle) for handle, agent in agents for on in agent.platforms]
-        await stack.enter_async_context(serving(loaded.config.server.listen, gateways))
-        await equip(workspace, stack)
+        gateways = [
+            Gateway(workspace, on, handle)
+            for handle, agent in agents
+            for on in (*agent.platforms, *["console"] * READY)
+        ]
+        await stack.enter_async_context(serving(workspace, gateways))
+        workspace.equipment = Equipment(loaded)
+        for key, problem in await workspace.equipment.start(workspace.store, stack):
+            log.warning("%s: %s", key, problem)
+        await grants.audit_changes(workspace)
         driver = Driver(workspace)
         parts = [
-            asyncio.create_task(part) for part in (stop.wait(), driver.run(), *(g.run() for g in gateways))
+            asyncio.create_task(part)
+            for part in (stop.wait(), driver.run(), clock.run(workspace), *(g.run() for g in gateways))
         ]
         try:
             ended, _ = await asyncio.wait(parts, return_when=asyncio.FIRST_COMPLETED)
@@ -45,14 +55,6 @@ async def serve(loaded: Loaded, stop: asyncio.Event) -> None:
             for part in parts:
                 part.cancel()
             await asyncio.gather(*parts, return_exceptions=True)
-
-
-@asynccontextmanager
-async def opened(loaded: Loaded) -> AsyncIterator[Workspace]:
-    async with open_store(loaded.data_dir / "threadwork.db", loaded.secrets) as store:
-        workspace = Workspace(loaded, store)
-        await workspace.learn_ids({})
-        yield workspace
 
 
 @contextmanager

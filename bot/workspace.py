@@ -2,30 +2,36 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bot.config.load import Loaded
 from bot.config.schema import PLATFORMS
-from gate.roles import Roles
-from storage import notes
-from storage.database import Store
+from gate.roles import OPERATOR, Roles
+from storage import notes, relay
+from storage.chat import Person
+from storage.database import Store, open_store
+from storage.settings import Restricted
+from storage.tasks import Task
 
 if TYPE_CHECKING:
     from adapters.interface import Directory
-    from bot.models.calling import Caller
-    from skills.tool import Tool
+    from bot.agents.equipment import Equipment
 
 
 class Workspace:
+    equipment: "Equipment"
+    """Only in a process that runs tasks."""
+
     def __init__(self, loaded: Loaded, store: Store) -> None:
         self.config, self.data_dir, self.store = loaded.config, loaded.data_dir, store
-        self.folder = loaded.folder
+        self.loaded = loaded
         self.roles = Roles()
         self.ids: dict[str, str] = {}
-        """The platforms' ids for what the config names: "slack/helper", "slack ann", "slack #ops"."""
-        self.callers: dict[str, Caller] = {}
-        self.tools: dict[str, Mapping[str, Tool]] = {}
+        """The platforms' ids for what the config names: "slack/helper", "slack U123", "room slack:#ops"."""
         self.closing = False
         self._directories: defaultdict[str, asyncio.Future[Directory]] = defaultdict(asyncio.Future)
 
@@ -60,10 +66,43 @@ class Workspace:
     def agent_ids(self, platform: str) -> set[str]:
         return {id for handle in self.config.agents if (id := self.ids.get(f"{platform}/{handle}"))}
 
-    def reach(self, agent: str, identity: str, prefer: str) -> tuple[str, str] | None:
-        """The agent's account that can DM this person, and their id there."""
-        accounts = self.roles.accounts(identity)
-        for platform in sorted(self.config.agents[agent].platforms, key=lambda name: name != prefer):
-            if id := accounts.get(platform):
-                return f"{platform}/{agent}", id
-        return None
+    def reach(self, agent: str, identity: str, prefer: str) -> tuple[str, str]:
+        """A platform on which the agent can DM this person, and their id there. The console always can."""
+        accounts, platforms = self.roles.accounts(identity), self.config.agents[agent].platforms
+        platform = next(
+            (name for name in (prefer, *platforms) if name in platforms and name in accounts), "console"
+        )
+        return platform, accounts[platform]
+
+    def permits(self, table: Restricted, person: Person, platform: str, room: str) -> bool:
+        """Whether a table's `members` and `rooms` allow this person in this room."""
+        if person.account == OPERATOR.account:
+            return True
+        rooms = {(entry.partition(":")[0], self.ids.get(f"room {entry}")) for entry in table.rooms}
+        return (not table.members or self.roles.identity(person) in table.members) and (
+            not rooms or (platform, room) in rooms
+        )
+
+    def files(self, task: Task) -> Path:
+        """A task's folder, which its children share."""
+        return self.data_dir / "tasks" / task.home
+
+    def link(self, task: Task) -> str:
+        return f"{url}/tasks/{task.id}" if (url := self.config.server.public_url) else ""
+
+
+@asynccontextmanager
+async def opened(loaded: Loaded, *, as_the_bot: bool = False) -> AsyncIterator[Workspace]:
+    """Any process but the bot passes its signals on to the bot."""
+    loaded.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    pipe = loaded.data_dir / "signals"
+    async with AsyncExitStack() as stack:
+        path = loaded.data_dir / "threadwork.db"
+        store = await stack.enter_async_context(open_store(path, loaded.secrets, loaded.config.workspace))
+        if as_the_bot:
+            stack.enter_context(relay.receiving(pipe, store.deliver))
+        else:
+            store.publish = partial(relay.send, pipe)
+        workspace = Workspace(loaded, store)
+        await workspace.learn_ids({})
+        yield workspace

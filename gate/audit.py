@@ -2,6 +2,7 @@
 
 import json
 
+from storage.chat import Json
 from storage.database import Transaction
 
 
@@ -16,3 +17,14 @@ async def log(
         task=task,
         detail=json.dumps(tx.store.secrets.hide_within(detail)),
     )
+
+
+async def entries(tx: Transaction, limit: int, before: int | None = None) -> list[Json]:
+    """Newest first."""
+    rows = await tx.run(
+        """SELECT at, action, actor, route, task, detail FROM audit
+           WHERE workspace = :workspace AND at < :before ORDER BY at DESC LIMIT :limit""",
+        before=before or 2**62,
+        limit=limit,
+    )
+    return [dict(row) | {"detail": json.loads(row["detail"])} for row in rows]

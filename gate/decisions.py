@@ -57,7 +57,8 @@ async def decide(journal: Journal, request: Request, roles: Roles) -> str | None
 
 def rule(task: Task, record: Record, request: Request, roles: Roles) -> Decided | StopAsked | str:
     person, control = request.person, request.control
-    allowed = roles.may(person, control, task, in_room=request.in_room)
+    card = record.cards.get(request.card) if request.card is not None else None
+    allowed = roles.may(person, control, task, card, in_room=request.in_room)
     if control == "stop":
         if record.stop or not (record.run or record.wanted):
             return "Already stopping." if record.stop else "Nothing is running here. Reply to start again."
@@ -65,13 +66,12 @@ def rule(task: Task, record: Record, request: Request, roles: Roles) -> Decided 
             return f"Only {task.requester.name} or an admin can stop this. Reply here to steer it instead."
         return StopAsked(person, request.route)
 
-    card = record.cards.get(request.card) if request.card is not None else None
     if card is None or control not in VERDICTS.get(card.state, ()):
         return f"Nothing here waits for “{control}”, so nothing changed."
     if card.closed_by:
         return f"That is already settled, so nothing changed. {outcome(card)}"
     if not allowed:
-        return f"This waits for {roles.deciders(task, control)} or an admin in this room. Ask them to decide."
+        return f"This waits for {roles.deciders(task, card)} or an admin in this room. Ask them to decide."
     if control != "approve" or not isinstance(card.step, Proposed):
         return Decided(card.step.seq, control, person, request.route, request.reason)
     approvers = {roles.identity(decision.by) for decision in card.decisions}

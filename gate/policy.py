@@ -36,9 +36,9 @@ class Policy:
         return int(effect == "irreversible" or matches(tool, self.ask) or repeats_a_doubt)
 
 
-def proposal(use: Use, tool_config: str, preview: Preview, approvals: int) -> Proposed:
+def proposal(use: Use, tool_config: str, preview: Preview, approvals: int, *, personal: bool) -> Proposed:
     covered = json.dumps([use.signature, tool_config, astuple(preview), approvals])
-    return Proposed(use.call.id, preview, hashlib.sha256(covered.encode()).hexdigest(), approvals)
+    return Proposed(use.call.id, preview, hashlib.sha256(covered.encode()).hexdigest(), approvals, personal)
 
 
 def approves(card: Card, current: Proposed) -> bool:

@@ -4,7 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from storage.chat import Control, Person
+from storage.record import Card
+from storage.steps import Proposed
 from storage.tasks import Task
+
+OPERATOR = Person("console", "@operator", "The operator")
+"""Whoever can read `data_dir`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,10 +24,11 @@ class Roles:
 
     def identity(self, person: Person) -> str:
         """The same for all of one person's linked accounts."""
-        return self.names.get(person.account, person.account)
+        account = person.id if person.platform == "console" else person.account
+        return self.names.get(account, account)
 
     def is_admin(self, person: Person) -> bool:
-        return person.standing == "member" and self.identity(person) in self.admins
+        return person.standing == "member" and self.identity(person) in {*self.admins, OPERATOR.id}
 
     def is_requester(self, person: Person, task: Task) -> bool:
         return self.identity(person) == self.identity(task.requester)
@@ -30,25 +36,30 @@ class Roles:
     def accounts(self, identity: str) -> dict[str, str]:
         """This person's id on each platform."""
         linked = [account for account, name in self.names.items() if name == identity] or [identity]
-        return {platform: id for platform, _, id in (account.partition(":") for account in linked)}
+        ids = {platform: id for platform, _, id in (account.partition(":") for account in linked) if id}
+        return ids | {"console": identity}
 
     def can_open(self, person: Person, task: Task, members: set[str]) -> bool:
         """`members` are the ids of those in the task's room."""
         mine = self.accounts(self.identity(person)).get(task.platform)
-        return self.is_requester(person, task) or mine in members
+        return self.is_requester(person, task) or mine in members or person.account == OPERATOR.account
 
-    def may(self, person: Person, control: Control, task: Task, *, in_room: bool) -> bool:
+    def may(self, person: Person, control: Control, task: Task, card: Card | None, *, in_room: bool) -> bool:
         if person.standing != "member":
             return False
         requester = self.is_requester(person, task)
         if self.is_admin(person) and (in_room or requester):
             return True
-        approvers = self.approvers.get(task.agent, ())
-        if control in ("approve", "reject") and approvers:
-            return self.identity(person) in approvers
-        return requester or (control != "stop" and self.identity(person) in approvers)
+        approver = self.identity(person) in self.approvers_of(task, card)
+        if control in ("approve", "reject") and self.approvers_of(task, card):
+            return approver
+        return requester or (approver and control != "stop")
 
-    def deciders(self, task: Task, control: Control = "approve") -> str:
+    def approvers_of(self, task: Task, card: Card | None) -> tuple[str, ...]:
+        """Those who decide on this card in the requester's place."""
+        delegated = card and isinstance(card.step, Proposed) and not card.step.personal
+        return self.approvers.get(task.agent, ()) if delegated else ()
+
+    def deciders(self, task: Task, card: Card) -> str:
         """Whom a card waits for, in words."""
-        approvers = self.approvers.get(task.agent, ()) if control in ("approve", "reject") else ()
-        return " or ".join(name.capitalize() for name in approvers) or task.requester.name
+        return " or ".join(name.capitalize() for name in self.approvers_of(task, card)) or task.requester.name

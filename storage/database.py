@@ -4,16 +4,18 @@ import asyncio
 import sqlite3
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 import aiosqlite
 
+from storage import migrations
 from storage.chat import Json
-from storage.migrations import MIGRATIONS
 from storage.record import Record
 from storage.secrets import Secrets
+
+Row = sqlite3.Row
 
 
 class StorageError(Exception):
@@ -58,6 +60,7 @@ class Store:
         self.workspace = workspace
         self.secrets = secrets
         self.listeners: dict[str, Callable[[str], None]] = {}
+        self.publish: Callable[[Sequence[tuple[str, str]]], None] = self._deliver_all
         self.records: OrderedDict[str, Record] = OrderedDict()
         """Recently used records, so that a step does not cost a reading of the whole task."""
         self._lock = asyncio.Lock()
@@ -81,9 +84,15 @@ class Store:
                 raise
             finally:
                 # A cancelled commit may still have happened, and a needless signal does no harm.
-                for topic, key in tx.signals:
-                    if listener := self.listeners.get(topic):
-                        listener(key)
+                self.publish(tx.signals)
+
+    def deliver(self, topic: str, key: str) -> None:
+        if listener := self.listeners.get(topic):
+            listener(key)
+
+    def _deliver_all(self, signals: Sequence[tuple[str, str]]) -> None:
+        for topic, key in dict.fromkeys(signals):
+            self.deliver(topic, key)
 
     @asynccontextmanager
     async def reading(self) -> AsyncIterator[Transaction]:
@@ -110,10 +119,11 @@ async def _migrate(store: Store) -> None:
     async with store.transaction() as tx:
         await tx.run("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY, at BIGINT NOT NULL)")
         applied = {row["name"] for row in await tx.run("SELECT name FROM migrations")}
-        if applied - MIGRATIONS.keys():
+        scripts = migrations.scripts("sqlite")
+        if applied - scripts.keys():
             raise StorageError("The database was written by a newer Threadwork. Upgrade to open it.")
-        for name, script in MIGRATIONS.items():
+        for name, script in scripts.items():
             if name not in applied:
-                for statement in script.split(";"):
+                for statement in script.read_text().split(";")[:-1]:
                     await tx.run(statement)
                 await tx.run("INSERT INTO migrations VALUES (:name, :now)", name=name)

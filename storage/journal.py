@@ -1,8 +1,9 @@
 """Reading a task's record and adding to it, inside one transaction."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 
+from storage import search, spend
 from storage import steps as s
 from storage.database import Transaction
 from storage.record import Record
@@ -32,11 +33,11 @@ class Journal:
             records.popitem(last=False)
         return cls(tx, task, record)
 
-    def add(self, *steps: s.Step) -> None:
+    def add(self, *steps: s.Step, as_they_were: bool = False) -> None:
         """Every step passes through here, so this is where secrets are kept out."""
         for step in steps:
             fields = self.tx.store.secrets.hide_within(s.CODEC.dump_python(step))
-            fields |= {"seq": len(self.record.steps), "at": self.tx.now}
+            fields |= {"seq": len(self.record.steps), "at": step.at if as_they_were else self.tx.now}
             self.record.apply(s.CODEC.validate_python(fields))
 
     async def wake(self) -> None:
@@ -65,16 +66,14 @@ class Journal:
                 for room, id in self._quotes(step)
             ),
         )
-        costs = [step.usage.cost for step in new if isinstance(step, s.Replied | s.Interrupted)]
+        usages = [
+            step.usage for step in new if isinstance(step, s.Spending) and step.seq > self.record.own_from
+        ]
+        await spend.add(tx, task.agent, usages)
+        costs = [usage.cost for usage in usages]
         cost = sum(filter(None, costs))
-        if cost:
-            await tx.run(
-                """INSERT INTO spend VALUES (:workspace, :day, :agent, :cost)
-                   ON CONFLICT (workspace, day, agent) DO UPDATE SET cost = spend.cost + :cost""",
-                day=_day(tx.now),
-                agent=task.agent,
-                cost=cost,
-            )
+        await search.index(tx, task.id, list(self._conclusions(new)))
+        tx.signal("changed", task.id)
         self.task = replace(task, length=len(self.record.steps), state=self.record.state, wake_at=wake_at)
         await tx.run(
             """UPDATE tasks SET length = :length, state = :state, cost = cost + :cost, wake_at = :wake_at,
@@ -86,9 +85,14 @@ class Journal:
             wake_at=wake_at,
         )
 
+    def _conclusions(self, new: list[s.Step]) -> Iterator[str]:
+        for run in self.record.runs if any(isinstance(step, s.RunEnded) for step in new) else ():
+            if run.end and run.end.seq >= max(new[0].seq, self.record.own_from) and not run.end.silent:
+                yield f"{self.task.title}\n{run.said}"
+
     def _quotes(self, step: s.Step) -> list[tuple[str, str]]:
         """The room and id of each chat message whose words a step holds."""
-        if isinstance(step, s.Said):
+        if isinstance(step, s.Said) and step.room:
             return [(step.room, step.message)]
         if isinstance(step, s.Gathered):
             return [(self.task.room, line.message) for line in step.earlier]
@@ -97,12 +101,3 @@ class Journal:
 
 def _encoded(step: s.Step) -> str:
     return s.CODEC.dump_json(step).decode()
-
-
-def _day(at: int) -> str:
-    return datetime.fromtimestamp(at / 1000, UTC).date().isoformat()
-
-
-async def spent_this_month(tx: Transaction) -> int:
-    sql = "SELECT coalesce(sum(cost), 0) FROM spend WHERE workspace = :workspace AND day >= :first"
-    return int((await tx.run(sql, first=_day(tx.now)[:8] + "01"))[0][0])

@@ -1,9 +1,11 @@
-"""What should be showing in chat, and how much of that has been sent."""
+"""What should be showing in chat, and how much of that has been sent.
 
-import sqlite3
-from dataclasses import asdict, dataclass, fields
+`pending` is 0 once an entry is sent, 1 while it is due, and 2 while it is held.
+"""
 
-from storage.database import Transaction
+from dataclasses import dataclass, fields
+
+from storage.database import Row, Transaction
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,28 +22,38 @@ class Entry:
     """The step that it shows."""
     sent: str = "{}"
 
-    @property
-    def lane(self) -> str:
-        """A lane's entries are sent one at a time."""
-        return f"{self.person or self.room} {self.thread or self.key}"
+    lane: str = ""
+    """A lane's entries are sent one at a time. A thread's are in the lane of its task's id."""
+    held: bool = False
+    """It waits until its task has a thread."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "lane", self.lane or f"{self.person or self.room} {self.thread}")
+
+
+_COLUMNS = [field.name for field in fields(Entry) if field.name != "held"]
 
 
 async def want(tx: Transaction, *entries: Entry) -> None:
     """Add entries. One whose key is known replaces what was wanted before."""
     await tx.run_each(
         """INSERT INTO outbox (workspace, key, account, lane, room, person, thread, task, step, wanted,
-                               created_at)
-           VALUES (:workspace, :key, :account, :lane, :room, :person, :thread, :task, :step, :wanted, :now)
-           ON CONFLICT (workspace, key) DO UPDATE SET wanted = :wanted, pending = 1
+                               pending, created_at)
+           VALUES (:workspace, :key, :account, :lane, :room, :person, :thread, :task, :step, :wanted,
+                   :pending, :now)
+           ON CONFLICT (workspace, key) DO UPDATE SET wanted = :wanted, pending = :pending
            WHERE outbox.wanted <> :wanted""",
-        (asdict(entry) | {"lane": entry.lane} for entry in entries),
+        (
+            {name: getattr(entry, name) for name in _COLUMNS} | {"pending": 1 + entry.held}
+            for entry in entries
+        ),
     )
     for entry in entries:
         tx.signal(f"outbox {entry.account}", entry.lane)
 
 
-def _entry(row: sqlite3.Row) -> Entry:
-    return Entry(**{field.name: row[field.name] for field in fields(Entry)})
+def _entry(row: Row) -> Entry:
+    return Entry(**{name: row[name] for name in _COLUMNS})
 
 
 async def _select(tx: Transaction, condition: str, **values: object) -> list[Entry]:
@@ -59,7 +71,9 @@ async def of_message(tx: Transaction, account: str, room: str, message: str) -> 
 
 
 async def pending(tx: Transaction, account: str, lane: str) -> list[Entry]:
-    condition = "account = :account AND lane = :lane AND pending = 1 ORDER BY created_at, step"
+    condition = (
+        "account = :account AND lane = :lane AND pending <> 0 AND pending = 1 ORDER BY created_at, step"
+    )
     return await _select(tx, condition, account=account, lane=lane)
 
 
@@ -94,7 +108,6 @@ async def note_sent(
 
 
 async def pending_lanes(tx: Transaction, account: str) -> list[str]:
-    sql = (
-        "SELECT DISTINCT lane FROM outbox WHERE workspace = :workspace AND account = :account AND pending = 1"
-    )
+    sql = """SELECT DISTINCT lane FROM outbox
+             WHERE workspace = :workspace AND account = :account AND pending <> 0 AND pending = 1"""
     return [row["lane"] for row in await tx.run(sql, account=account)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from storage import steps as s
-from storage.chat import State
+from storage.chat import Person, State
 
 
 @dataclass(slots=True)
@@ -38,10 +38,18 @@ class Use:
     cards: list[Card] = field(default_factory=list)
     started: s.Started | None = None
     result: s.Finished | None = None
+    children: list["Child"] = field(default_factory=list)
 
     @property
     def signature(self) -> str:
         return json.dumps([self.call.tool, self.call.arguments], sort_keys=True)
+
+
+@dataclass(slots=True)
+class Child:
+    spawned: s.Spawned
+    halted: bool = False
+    returned: s.Returned | None = None
 
 
 @dataclass(slots=True)
@@ -64,10 +72,16 @@ class Run:
     answer: list[s.Replied] = field(default_factory=list)
     """The model's replies since its last tool call or new message. More than one if it was cut off."""
     error: str = ""
+    turns: int = 0
+    notes: list[s.Noted] = field(default_factory=list)
     rollovers: int = 0
     wrapping_up: s.WrappingUp | None = None
     stopped_by: s.StopAsked | None = None
     end: s.RunEnded | None = None
+
+    @property
+    def said(self) -> str:
+        return "".join(reply.text for reply in self.answer).strip()
 
 
 class Record:
@@ -90,6 +104,18 @@ class Record:
         self.doubted: set[str] = set()
         """The signatures of calls whose outcome was ever unknown."""
         self.tags_in_a_row = 0
+        self.speakers: frozenset[Person] = frozenset()
+        """Everyone who has instructed it."""
+        self.relayed: list[s.Said] = []
+        """What was said to it outside chat."""
+        self.brief: s.Briefed | None = None
+        self.children: dict[str, Child] = {}
+        self.own_from = 0
+        """The first step that is not a branch's copy."""
+        self.window = 0
+        """About how many tokens the model's next prompt holds."""
+        self.compacted: s.Compacted | None = None
+        self.compactions_in_a_row = 0
         self._busy_until = 0
         for step in steps:
             self.apply(step)
@@ -132,6 +158,25 @@ class Record:
                 self.gathered[step.said] = step
             case s.Erased():
                 self.erased.add(step.message)
+                self.compacted = None  # The summary may repeat the deleted words.
+            case s.Compacted():
+                self._worked(step, step.usage)
+                self.compacted, self.window, self.runs[-1].error = step, 0, ""
+                self.compactions_in_a_row += 1
+            case s.Noted():
+                self._worked(step, step.usage)
+                self.runs[-1].notes.append(step)
+            case s.Branched():
+                self.own_from, self.wanted, self.corrected, self.stop = step.seq, False, False, None
+            case s.Briefed():
+                self.brief, self.speakers = step, frozenset(step.speakers)
+            case s.Spawned():
+                self.children[step.child] = Child(step)
+                self.uses[step.call].children.append(self.children[step.child])
+            case s.Halted():
+                self.children[step.child].halted = True
+            case s.Returned():
+                self.children[step.child].returned = step
             case s.Interrupted():
                 self._worked(step, step.usage)
                 self.runs[-1].error = step.error
@@ -168,9 +213,13 @@ class Record:
 
     def _said(self, step: s.Said) -> None:
         self.unread.append(step)
+        self.relayed += [step] if step.via else []
         if step.role == "context":
             return
-        self.wanted, self.tags_in_a_row = True, 0
+        self.wanted, self.tags_in_a_row, self.compactions_in_a_row = True, 0, 0
+        self.window += len(step.text) // 3
+        if step.author.standing == "member":
+            self.speakers |= {step.author}
         if step.role == "request":
             self.corrected = True
         elif step.role == "answer":
@@ -181,6 +230,8 @@ class Record:
     def _replied(self, step: s.Replied) -> None:
         run = self.runs[-1]
         self._worked(step, step.usage)
+        self.window, self.compactions_in_a_row = step.window, 0
+        run.turns += 1
         uses = [Use(call, step) for call in step.calls]
         run.answer = [] if uses else [*run.answer, step]
         run.uses += uses
@@ -192,7 +243,8 @@ class Record:
         use.result = step
         self.open_uses = [other for other in self.open_uses if other is not use]
         self._worked(step)
-        used.calls += bool(use.started or use.cards or step.outcome == "failed")
+        self.window += len(step.text) // 3
+        used.calls += bool(use.started or use.cards or use.children or step.outcome == "failed")
         self.tags_in_a_row += bool(step.tag)
         if step.outcome == "failed":
             used.failures[use.signature] += 1
@@ -204,7 +256,7 @@ class Record:
             self.card.closed_by, self.card = step, None
             self.runs[-1].anchors.append(step.seq)
 
-    def _worked(self, step: s.Replied | s.Finished | s.Interrupted, usage: s.Usage | None = None) -> None:
+    def _worked(self, step: s.Spending | s.Finished, usage: s.Usage | None = None) -> None:
         """Count time spent working, once, however many calls ran side by side in it."""
         used = self.runs[-1].used
         used.worked += max(0, min(step.took, step.at - self._busy_until))

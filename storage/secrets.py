@@ -14,6 +14,9 @@ class Secrets:
     def __init__(self, values: Iterable[str] = ()) -> None:
         self._values = sorted({value for value in values if len(value) >= SHORTEST}, key=len, reverse=True)
 
+    def add(self, value: str) -> None:
+        self._values = Secrets([*self._values, value])._values
+
     def hide(self, text: str) -> str:
         for value in self._values:
             text = text.replace(value, "[secret]")

@@ -13,7 +13,7 @@ Effect = Literal["read", "write", "irreversible"]
 Outcome = Literal["succeeded", "failed", "skipped", "unknown"]
 Ending = Literal["finished", "failed", "stopped", "out_of_budget"]
 Shed = Literal["thoughts", "media"]
-Guardrail = Literal["stop", "calls", "time", "repeats", "run budget", "monthly budget"]
+Guardrail = Literal["stop", "calls", "time", "repeats", "turns", "run budget", "monthly budget"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +38,8 @@ class Call:
     """What it does, in plain words."""
     garbled: bool = False
     """The model's arguments were cut off or were not JSON."""
+    unlisted: bool = False
+    """The model made it through `use_tool`."""
     kind: Literal["call"] = "call"
 
 
@@ -60,6 +62,24 @@ class Usage:
     cache_write: int = 0
     cost: int | None = 0
     """Millionths of a dollar. None when the model's price is not known."""
+    searches: int = 0
+    own_key: bool = False
+    """Paid with the workspace's own key, and so outside the monthly cap."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.output + other.output,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+            self.searches + other.searches,
+            other.own_key,
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +146,8 @@ class Said(_Step):
     edited: bool = False
     account: str = ""
     """Set where it was heard by another account than the task's own."""
+    via: str = ""
+    """Where it was said, if not in chat. The thread then shows a copy."""
     kind: Literal["said"] = "said"
 
 
@@ -177,6 +199,8 @@ class Replied(_Step):
     """What the provider refused in the history so far. It is left out from here on."""
     links: tuple[str, ...] = ()
     """Addresses that the provider's own web search gave."""
+    window: int = 0
+    """Tokens of the model's context that were in use when it ended."""
     kind: Literal["replied"] = "replied"
 
     @property
@@ -205,6 +229,8 @@ class Proposed(_Step):
     fingerprint: str
     """Of everything the approval covers: tool, config, arguments and preview."""
     approvals_needed: int = 1
+    personal: bool = False
+    """It is the requester's to decide, even if the agent has approvers."""
     kind: Literal["proposed"] = "proposed"
 
 
@@ -304,6 +330,73 @@ class RunEnded(_Step):
     kind: Literal["run ended"] = "run ended"
 
 
+@dataclass(frozen=True, slots=True)
+class Compacted(_Step):
+    """From here on the model reads `summary` in place of the steps before `upto`."""
+
+    upto: int
+    summary: str
+    usage: Usage
+    took: int
+    kind: Literal["compacted"] = "compacted"
+
+
+@dataclass(frozen=True, slots=True)
+class Branched(_Step):
+    """The steps before this one are copies of another task's."""
+
+    source: str
+    kind: Literal["branched"] = "branched"
+
+
+@dataclass(frozen=True, slots=True)
+class Briefed(_Step):
+    """The first step of a child task."""
+
+    max_turns: int
+    depth: int
+    speakers: tuple[Person, ...]
+    """Everyone who instructed its parent. It may use only what they all may."""
+    kind: Literal["briefed"] = "briefed"
+
+
+@dataclass(frozen=True, slots=True)
+class Spawned(_Step):
+    call: str
+    node: str
+    child: str
+    kind: Literal["spawned"] = "spawned"
+
+
+@dataclass(frozen=True, slots=True)
+class Halted(_Step):
+    child: str
+    kind: Literal["halted"] = "halted"
+
+
+@dataclass(frozen=True, slots=True)
+class Returned(_Step):
+    """A child task has ended."""
+
+    child: str
+    ending: Ending
+    text: str
+    changes: tuple[str, ...] = ()
+    kind: Literal["returned"] = "returned"
+
+
+@dataclass(frozen=True, slots=True)
+class Noted(_Step):
+    """An external agent's word on its progress, or on what it spent."""
+
+    text: str = ""
+    usage: Usage = field(default_factory=Usage)
+    took: int = 0
+    kind: Literal["noted"] = "noted"
+
+
+Spending = Replied | Interrupted | Compacted | Noted
+
 Step = (
     Said
     | Gathered
@@ -325,6 +418,13 @@ Step = (
     | RolledOver
     | WrappingUp
     | RunEnded
+    | Compacted
+    | Branched
+    | Briefed
+    | Spawned
+    | Halted
+    | Returned
+    | Noted
 )
 
-CODEC: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Discriminator("kind")])
+CODEC: TypeAdapter[Step] = TypeAdapter(Annotated[Step, Discriminator("kind")], config={"defer_build": True})

@@ -1,14 +1,19 @@
 """Tasks, and the ways to find them."""
 
+import hashlib
+import re
 import secrets
-import sqlite3
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Literal
 
 from storage.chat import Person, State
-from storage.database import Transaction
+from storage.database import Row, Transaction
 
-Origin = Literal["dm", "mention"]
+Origin = Literal[
+    "dm", "mention", "cli", "console", "api", "schedule", "watch", "assigned issue", "channel rule",
+    "handoff", "delegation", "branch",
+]  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,18 +24,31 @@ class Task:
     requester: Person
     platform: str
     room: str
+    """Empty until the bot has opened the DM for a thread that it starts itself."""
     thread: str | None
-    """None until the bot has posted the root of a thread that it starts itself."""
+    """None until the bot has posted the root of such a thread, and always for a child."""
     title: str
     direct: bool = False
     """Whether its room is a one-to-one DM."""
+    source: str = ""
+    """Markdown for the root of a thread that the bot starts itself."""
     parent: str | None = None
+    home: str = ""
+    """The task whose thread it shows in: itself, or a child's first ancestor."""
+    saga: str = ""
     state: State = "working"
     length: int = 0
     """The number of steps in its record."""
     epoch: int = 0
     """Raised by each driver that takes the task, which shuts out the one before."""
+    cost: int | None = 0
     wake_at: int | None = None
+    created_at: int = 0
+    updated_at: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("home", "saga"):
+            object.__setattr__(self, name, getattr(self, name) or self.id)
 
     @property
     def account(self) -> str:
@@ -41,44 +59,45 @@ def account_name(platform: str, agent: str) -> str:
     return f"{platform}/{agent}"
 
 
-def new_id() -> str:
-    return secrets.token_hex(8)
+def new_id(seed: str = "") -> str:
+    """The same seed gives the same id, so that one cause cannot start two tasks."""
+    return hashlib.sha256(seed.encode()).hexdigest()[:16] if seed else secrets.token_hex(8)
 
 
-def _task(row: sqlite3.Row) -> Task:
+_PLAIN = [field.name for field in fields(Task) if field.name not in ("requester", "direct")]
+
+
+def _task(row: Row) -> Task:
     platform, _, person = row["requester"].partition(":")
-    names = ("id", "agent", "origin", "platform", "room", "thread", "title", "parent", "state", "length")
     requester = Person(platform, person, row["requester_name"])
-    plain = {name: row[name] for name in names}
-    return Task(
-        requester=requester, direct=bool(row["direct"]), epoch=row["epoch"], wake_at=row["wake_at"], **plain
-    )
+    return Task(requester=requester, direct=bool(row["direct"]), **{name: row[name] for name in _PLAIN})
 
 
-async def _select(tx: Transaction, condition: str, **values: object) -> list[Task]:
+async def select(tx: Transaction, condition: str, **values: object) -> list[Task]:
     rows = await tx.run(f"SELECT * FROM tasks WHERE workspace = :workspace AND {condition}", **values)
     return [_task(row) for row in rows]
 
 
-async def create(tx: Transaction, task: Task) -> bool:
-    """False if its thread already holds a task."""
-    rows = await tx.run(
-        """INSERT INTO tasks VALUES (:id, :workspace, :agent, :origin, :parent, :requester, :name, :platform,
-               :room, :thread, :direct, :title, :state, 0, 0, 0, NULL, :now, :now)
-           ON CONFLICT DO NOTHING RETURNING id""",
-        **{name: getattr(task, name) for name in ("id", "agent", "origin", "parent", "platform", "room")},
-        requester=task.requester.account,
-        name=tx.store.secrets.hide(task.requester.name),
-        thread=task.thread,
-        direct=int(task.direct),
-        title=tx.store.secrets.hide(task.title),
-        state=task.state,
+async def create(tx: Transaction, task: Task) -> Task | None:
+    """None if its id is taken, or its thread already holds a task."""
+    hide = tx.store.secrets.hide
+    task = replace(
+        task, title=hide(task.title), source=hide(task.source), created_at=tx.now, updated_at=tx.now
     )
-    return bool(rows)
+    rows = await tx.run(
+        f"""INSERT INTO tasks (workspace, requester, requester_name, direct, {", ".join(_PLAIN)})
+            VALUES (:workspace, :requester, :name, :direct, :{", :".join(_PLAIN)})
+            ON CONFLICT DO NOTHING RETURNING id""",
+        requester=task.requester.account,
+        name=hide(task.requester.name),
+        direct=int(task.direct),
+        **{name: getattr(task, name) for name in _PLAIN},
+    )
+    return task if rows else None
 
 
 async def get(tx: Transaction, id: str) -> Task:
-    return (await _select(tx, "id = :id", id=id))[0]
+    return (await select(tx, "id = :id", id=id))[0]
 
 
 async def claim(tx: Transaction, id: str) -> Task:
@@ -91,24 +110,37 @@ async def claim(tx: Transaction, id: str) -> Task:
 
 async def in_thread(tx: Transaction, platform: str, room: str, thread: str) -> Task | None:
     condition = "platform = :platform AND room = :room AND thread = :thread"
-    return next(iter(await _select(tx, condition, platform=platform, room=room, thread=thread)), None)
+    return next(iter(await select(tx, condition, platform=platform, room=room, thread=thread)), None)
 
 
 async def that_heard(tx: Transaction, account: str, room: str, message: str) -> list[Task]:
     """The account's tasks whose record holds this message."""
     condition = """id IN (SELECT task FROM heard
                           WHERE workspace = :workspace AND room = :room AND message = :message)"""
-    found = await _select(tx, condition, room=room, message=message)
+    found = await select(tx, condition, room=room, message=message)
     return [task for task in found if task.account == account]
 
 
 async def waiting(tx: Transaction) -> list[Task]:
-    return await _select(tx, "state IN ('approval', 'question', 'unconfirmed') ORDER BY created_at")
+    return await select(tx, "state IN ('approval', 'question', 'unconfirmed') ORDER BY created_at")
 
 
-async def requested_by(tx: Transaction, person: Person, limit: int) -> list[Task]:
-    condition = "requester = :requester ORDER BY created_at DESC LIMIT :limit"
-    return await _select(tx, condition, requester=person.account, limit=limit)
+async def home_of(tx: Transaction, task: Task) -> Task:
+    return await get(tx, task.home) if task.parent else task
+
+
+async def family(tx: Transaction, home: Task) -> list[Task]:
+    """A task and all that it has delegated."""
+    return [home, *await select(tx, "home = :home AND parent IS NOT NULL ORDER BY created_at", home=home.id)]
+
+
+async def requested_by(tx: Transaction, accounts: Mapping[str, str], limit: int) -> list[Task]:
+    """The latest tasks of one person, given their id on each platform."""
+    condition = "requester = :requester AND parent IS NULL ORDER BY created_at DESC LIMIT :limit"
+    found = []
+    for platform, id in accounts.items():
+        found += await select(tx, condition, requester=f"{platform}:{id}", limit=limit)
+    return sorted(found, key=lambda task: -task.created_at)[:limit]
 
 
 async def threads(tx: Transaction, platform: str, agent: str, room: str) -> list[str]:
@@ -123,10 +155,15 @@ async def threads(tx: Transaction, platform: str, agent: str, room: str) -> list
 
 
 async def settle_in(tx: Transaction, id: str, room: str, thread: str) -> None:
-    """Give a task the thread that the bot has just started for it."""
-    sql = "UPDATE tasks SET room = :room, thread = :thread, wake_at = :now WHERE id = :id AND thread IS NULL"
-    await tx.run(sql, id=id, room=room, thread=thread)
-    tx.signal("tasks", id)
+    """Give a task the thread that the bot has just started for it, and send what was held for that."""
+    place = {"id": id, "room": room, "thread": thread}
+    await tx.run("UPDATE tasks SET room = :room, thread = :thread WHERE id = :id AND thread IS NULL", **place)
+    for row in await tx.run(
+        """UPDATE outbox SET room = :room, thread = :thread, pending = 1
+           WHERE workspace = :workspace AND lane = :id AND pending <> 0 AND pending = 2 RETURNING account""",
+        **place,
+    ):
+        tx.signal(f"outbox {row['account']}", id)
 
 
 async def wake_working(tx: Transaction, agent: str) -> None:
@@ -141,13 +178,35 @@ async def wake_working(tx: Transaction, agent: str) -> None:
 async def due(tx: Transaction) -> tuple[list[Task], int | None]:
     """The tasks that should be running, and when the next one will be."""
     later = await tx.run("SELECT min(wake_at) FROM tasks WHERE workspace = :workspace AND wake_at > :now")
-    return await _select(tx, "wake_at <= :now"), later[0][0]
+    return await select(tx, "wake_at <= :now"), later[0][0]
 
 
 async def started_in_the_last_minute(tx: Transaction, person: Person) -> int:
     rows = await tx.run(
         """SELECT count(*) FROM tasks WHERE workspace = :workspace AND requester = :requester
-           AND created_at BETWEEN :now - 60000 AND :now""",
+           AND parent IS NULL AND created_at BETWEEN :now - 60000 AND :now""",
         requester=person.account,
     )
     return int(rows[0][0])
+
+
+async def starting_with(tx: Transaction, prefix: str) -> list[Task]:
+    """At most two, which is enough to tell whether the prefix names one."""
+    if not re.fullmatch("[0-9a-f]{1,16}", prefix):
+        return []
+    return await select(tx, "id >= :low AND id < :high LIMIT 2", low=prefix, high=prefix + "g")
+
+
+async def untitle(tx: Transaction, id: str) -> None:
+    """Its title was the start of a message that has been deleted."""
+    await tx.run("UPDATE tasks SET title = 'A deleted message' WHERE id = :id", id=id)
+
+
+async def spent_by_children(tx: Transaction, home: str, since: int) -> int:
+    rows = await tx.run(
+        """SELECT sum(cost) FROM tasks
+           WHERE workspace = :workspace AND home = :home AND parent IS NOT NULL AND created_at >= :since""",
+        home=home,
+        since=since,
+    )
+    return int(rows[0][0] or 0)

@@ -56,6 +56,10 @@ async def chat(platform, request):
     name, _, variant = platform.partition("-")
     if name == "matrix":
         opening = matrix.open_chat(request.getfixturevalue("synapse"), encrypted=variant == "encrypted")
+    elif name == "console":
+        from tests.platforms import console
+
+        opening = console.open_chat(request.getfixturevalue("tmp_path"))
     elif name == "slack":
         opening = slack.open_chat(http=variant == "http")
     else:

@@ -11,8 +11,9 @@ from typing import Any
 from dotenv import dotenv_values
 from pydantic import BaseModel, SecretStr, ValidationError
 
-from bot.config.errors import ConfigError, suggestion
-from bot.config.schema import PLATFORMS, Config
+from bot.config.checks import loose_ends
+from bot.config.errors import ConfigError
+from bot.config.schema import Config
 from storage.secrets import Secrets
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -55,12 +56,14 @@ def load(path: Path) -> Loaded:
         config = Config(**tables)
     except ValidationError as error:
         raise ConfigError.of(error) from None
-    if problems := list(_loose_ends(config)):
+    if problems := list(loose_ends(config)):
         raise ConfigError(*problems)
 
-    given = [variables[name] for key, name in used if _SECRET_NAME.search(name) or ".env." in key]
-    for server in config.mcp.values():
-        given += [value for name, value in server.env.items() if _SECRET_NAME.search(name)]
+    given = [
+        variables[name]
+        for key, name in used
+        if _SECRET_NAME.search(name) or ".env." in key or ".headers." in key
+    ]
     return Loaded(config, folder, Secrets([*given, *_secrets(config)]))
 
 
@@ -82,33 +85,3 @@ def _secrets(value: object) -> Iterator[str]:
     elif isinstance(value, BaseModel | dict):
         for item in dict(value).values():
             yield from _secrets(item)
-
-
-def _loose_ends(config: Config) -> Iterator[tuple[str, str]]:
-    """Problems that no one table shows."""
-    admins = {name for name, person in config.people.items() if person.admin}
-    for handle, agent in config.agents.items():
-        at = f"agents.{handle}"
-        for key, names, table in (
-            ("model", [agent.model], "models"),
-            ("mcp", agent.mcp, "mcp"),
-            ("approvers", agent.approvers, "people"),
-        ):
-            for name in names:
-                if name not in (known := getattr(config, table)):
-                    yield f"{at}.{key}", f"there is no [{table}.{name}]; {suggestion(name, known)}"
-        if not agent.platforms:
-            yield at, f"it has no chat account; add [{at}.slack], [{at}.matrix] or [{at}.mattermost]"
-        for entry in agent.notify:
-            if entry.partition(":")[0] not in agent.platforms:
-                yield f"{at}.notify", f'start {entry} with one of the agent\'s platforms, as in "slack:#ops"'
-        for name in set(agent.approvers) & config.people.keys():
-            if not any(name in config.references(platform) for platform in agent.platforms):
-                yield f"{at}.approvers", f"{name} has no account on its platforms; add one to [people.{name}]"
-        if agent.two_approvals and len({*admins, *(agent.approvers or ["the requester"])}) < 2:
-            yield f"{at}.two_approvals", "only one person could approve; name an admin, or two approvers"
-    for platform in PLATFORMS:
-        owners: dict[str, str] = {}
-        for name, entry in config.references(platform).items():
-            if (owner := owners.setdefault(entry, name)) != name:
-                yield f"people.{name}.{platform}", f"that account is also {owner}'s; give it to one of them"

@@ -10,7 +10,10 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from adapters.matrix import settings as matrix_settings
 from adapters.mattermost import settings as mattermost_settings
 from adapters.slack import settings as slack_settings
-from storage.settings import Address, Secret, Table
+from bot.triggers.settings import Rule, Schedule, Watch
+from skills.forge.settings import Settings as Forge
+from skills.settings import Declared, Mcp, Shell, Web
+from storage.settings import Address, Restricted, Secret, Table
 
 PLATFORMS = ("slack", "matrix", "mattermost")
 
@@ -33,9 +36,13 @@ Name = Annotated[str, AfterValidator(_name)]
 
 class Server(Table):
     listen: Annotated[str, AfterValidator(_host_and_port)] = "127.0.0.1:8477"
-    """Where `/healthz` and the platforms' callbacks are served."""
+    """Where the console, the API, webhooks, `/healthz` and `/metrics` are served."""
     public_url: Address | None = None
-    """The address at which a platform's server reaches `listen`."""
+    """Where people and platforms reach `listen`. Replies link to the console only if it is set."""
+
+    @property
+    def address(self) -> str:
+        return self.public_url or f"http://{self.listen.replace('0.0.0.0', '127.0.0.1')}"
 
 
 class Limits(Table):
@@ -72,60 +79,68 @@ class Prices(Table):
 
 
 class Model(Table):
-    provider: Literal["anthropic"] = "anthropic"
-    """Whose API it speaks."""
+    provider: Literal["anthropic", "openai", "openrouter"] = "anthropic"
+    """Whose API it speaks. For Ollama, vLLM or llama.cpp, `"openai"` with a `base_url`."""
     model: Annotated[str, Field(min_length=1)]
     """The provider's id for the model."""
-    api_key: Secret
-    """The provider's key."""
+    api_key: Secret | None = None
+    """The operator's key. Only a server at `base_url` may do without one."""
     base_url: Address | None = None
-    """For a gateway or proxy in front of the provider."""
+    """For a local server, or a gateway in front of the provider."""
+    fallback: str | None = None
+    """A name under `[models]`, to turn to when this one fails."""
     max_tokens: PositiveInt = 16_000
     """The most that one reply may hold. An answer that is cut off there goes on in a further call."""
+    context_tokens: PositiveInt = 128_000
+    """A task is compacted at four fifths of this, or sooner if the provider says it is too long."""
     thinking: bool = True
-    """Whether the model may reason before it answers."""
+    """Whether an Anthropic model may reason before it answers."""
+    effort: str | None = None
+    """How hard it reasons, in the provider's words, such as `"low"`."""
+    web_search: bool = False
+    """Let it use the provider's own web search. With OpenAI, only search models take this."""
+    stall_seconds: PositiveFloat = 120
+    """A reply that stays silent for this long is tried again."""
     prices: Prices | None = None
     """Needed only for a model that the genai-prices library does not know."""
 
-
-class Mcp(Table):
-    command: list[str] = []
-    """The program and its arguments, run in the config file's folder."""
-    url: Address | None = None
-    """Instead of `command`, for a server that speaks streamable HTTP."""
-    env: dict[str, str] = {}
-    """Its environment. It inherits only HOME, LOGNAME, PATH, SHELL, TERM and USER."""
-    read: list[str] = []
-    """Tools that change nothing. Patterns may hold `*`."""
-    write: list[str] = []
-    """Tools whose changes a person can take back. Every tool in neither list asks first."""
-    trust_annotations: bool = False
-    """Let the server's own hints class the tools that are in neither list."""
-    timeout_seconds: PositiveFloat = 120
-    """How long one call may take."""
-
     @model_validator(mode="after")
-    def _one_way_to_reach_it(self) -> Self:
-        if bool(self.command) == bool(self.url):
-            raise ValueError('set either command = ["program", "argument"] or url, and not both')
+    def _has_a_key(self) -> Self:
+        if not (self.api_key or self.base_url):
+            raise ValueError("add api_key, or base_url for a local server")
         return self
 
 
-class Agent(Table):
+class Grant(Table):
+    granted_by: str
+    """The admin who answers for it: a name under `[people]`."""
+    runs_without_asking: Literal[True]
+    """Must be `true`, to say that this is understood."""
+
+
+class Agent(Restricted):
     description: str = ""
     """What it is for. Both people and the model are told."""
     instructions: str = ""
     """More for its system prompt."""
     model: str = "default"
     """A name under `[models]`."""
+    token: Secret | None = None
+    """Makes it an external agent: it uses no model here, and its own harness claims tasks with this."""
     tools: list[str] = ["*"]
-    """The built-in tools it may use. Patterns may hold `*`."""
+    """The built-in, forge and `[tools]` tools it may use. `*` leaves out committing and `[tools]`."""
+    skills: list[str] = ["*"]
+    """The skills it may read. Patterns may hold `*`."""
+    forges: list[str] = []
+    """Names under `[forges]`."""
     mcp: list[str] = []
     """Names under `[mcp]`. Their tools are called `SERVER__TOOL`."""
     ask: list[str] = []
     """Tools that need approval although they are not irreversible."""
     two_approvals: list[str] = []
     """Tools that two different people must approve."""
+    grants: dict[str, Grant] = {}
+    """Standing permissions, by tool name."""
     approvers: list[str] = []
     """Names under `[people]`. They decide in the requester's place, and get each card by DM."""
     notify: list[str] = []
@@ -152,24 +167,33 @@ class Agent(Table):
 
     @property
     def platforms(self) -> list[str]:
+        """Those on which it has an account. Every agent is also in the console."""
         return [platform for platform in PLATFORMS if getattr(self, platform)]
-
-    def rooms_named(self, platform: str) -> list[tuple[str, str]]:
-        """Each key that names a room on this platform, with the name."""
-        entries = (entry.partition(":") for entry in self.notify)
-        return [("notify", room) for on, _, room in entries if on == platform]
 
 
 class Config(BaseSettings):
     model_config = SettingsConfigDict(extra="forbid", env_prefix="THREADWORK_", env_nested_delimiter="__")
 
+    workspace: Name = "default"
+    """Marks this organisation's rows in the database. Changing it starts afresh."""
     data_dir: Path = Path("data")
     """Holds the database, task files and Matrix keys. Relative to the config file."""
+    skills: list[Path] = [Path("skills")]
+    """Folders of skills, relative to the config file. They add to the shipped ones, or replace them."""
+    master_key: Secret | None = None
+    """Encrypts stored keys. Without it, a random one is kept in `data_dir`."""
     server: Server = Server()
     limits: Limits = Limits()
     people: dict[Name, Person] = {}
-    models: dict[Name, Model]
+    models: dict[Name, Model] = {}
+    web: Web = Web()
+    shell: Shell = Shell()
+    forges: dict[Name, Forge] = {}
     mcp: dict[Name, Mcp] = {}
+    tools: dict[Name, Declared] = {}
+    schedules: dict[Name, Schedule] = {}
+    watches: dict[Name, Watch] = {}
+    rules: dict[Name, Rule] = {}
     agents: Annotated[dict[Name, Agent], Field(min_length=1)]
 
     @classmethod
@@ -186,5 +210,27 @@ class Config(BaseSettings):
 
     def references(self, platform: str) -> dict[str, str]:
         """From each name under `[people]` to that person's entry for a platform."""
-        entries = {name: getattr(person, platform) for name, person in self.people.items()}
+        entries = {name: getattr(person, platform, None) for name, person in self.people.items()}
         return {name: entry for name, entry in entries.items() if entry}
+
+    def sources(self, handle: str) -> dict[str, Restricted]:
+        """By key, the tables that an agent draws on, each of which can be kept to some people and rooms."""
+        agent = self.agents[handle]
+        tables: dict[str, Restricted] = {f"agents.{handle}": agent}
+        for kind, names in (("forges", agent.forges), ("mcp", agent.mcp), ("tools", agent.tools)):
+            known = getattr(self, kind)
+            tables |= {f"{kind}.{name}": known[name] for name in names if name in known}
+        return tables
+
+    def rooms_named(self, handle: str) -> list[tuple[str, str]]:
+        """Each key that names a room for this agent, with the entry, such as "slack:#ops"."""
+        named = [(f"agents.{handle}.notify", entry) for entry in self.agents[handle].notify]
+        return named + [(f"{at}.rooms", e) for at, table in self.sources(handle).items() for e in table.rooms]
+
+    def models_of(self, handle: str) -> list[str]:
+        agent = self.agents[handle]
+        return [] if agent.token else [agent.model, *filter(None, [self.models[agent.model].fallback])]
+
+    @property
+    def models_in_use(self) -> list[str]:
+        return sorted({name for handle in self.agents for name in self.models_of(handle)})

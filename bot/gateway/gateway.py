@@ -13,6 +13,7 @@ from bot.gateway.host import AccountHost
 from bot.gateway.sender import Sender
 from bot.intake.intake import Intake
 from bot.lanes import backoff
+from bot.triggers import checks as triggers
 from bot.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -60,20 +61,25 @@ class Gateway:
         host.folder.mkdir(parents=True, exist_ok=True)
         # Each platform's library is slow to import, so only those in use are.
         connect = importlib.import_module(f"adapters.{platform}.account").connect
+        # The console's chat has no settings, and lives in the workspace's own database.
+        settings = self._workspace.store if platform == "console" else getattr(self._agent, platform)
         try:
-            account: Account = await stack.enter_async_context(connect(getattr(self._agent, platform), host))
+            account: Account = await stack.enter_async_context(connect(settings, host))
         except BadSetting as error:
             raise ConfigError((f"agents.{host.handle}.{platform}.{error.key}", str(error))) from None
+        config = self._workspace.config
         ids = {host.name: account.me.id}
-        for name, reference in self._workspace.config.references(platform).items():
+        for name, reference in config.references(platform).items():
             if person := await account.directory.person(reference):
                 ids[f"{platform} {reference}"] = person.id
             else:
                 log.warning("people.%s.%s: there is no such account as %s", name, platform, reference)
-        for key, reference in self._agent.rooms_named(platform):
-            if not (room := await account.directory.room(reference)):
-                fix = f"the agent is in no room called {reference}; invite it there, or give the room's id"
-                raise ConfigError((f"agents.{host.handle}.{key}", fix))
-            ids[f"{platform} {reference}"] = room
+        for key, entry in config.rooms_named(host.handle) + triggers.rooms_named(config, host.handle):
+            on, _, reference = entry.partition(":")
+            if on == platform and (room := await account.directory.room(reference)):
+                ids[f"room {entry}"] = room
+            elif on == platform:
+                fix = f"{host.handle} is in no room {reference}; invite it there first, or correct the name"
+                raise ConfigError((key, fix))
         await self._workspace.learn_ids(ids)
         return account

@@ -19,6 +19,7 @@ class AccountHost:
         self.folder = workspace.data_dir / "accounts" / platform / handle
         self.people: Sequence[str] = list(workspace.config.references(platform).values())
         self.routes: dict[str, Handler] = {}
+        self.retries = 0
         self._workspace, self._store = workspace, workspace.store
 
     async def accept(self, deliveries: Sequence[Delivery], notes: Mapping[str, str] | None = None) -> None:
@@ -44,6 +45,7 @@ class AccountHost:
         return await overview(self._workspace, person)
 
     async def retry_unreadable(self) -> None:
+        self.retries += 1
         async with self._store.transaction() as tx:
             await inbox.resume(tx, self.name)
 

@@ -65,7 +65,8 @@ class Job:
     def pages(self) -> list[tuple[Json, str]]:
         """Each with its digest."""
         post, keep = self.wanted.post, self.wanted.keep
-        if not post or (keep != "always" and not self.sent.pages):
+        may_post = keep == "always" or (keep == "if quiet" and self._writer.posts_quietly)
+        if not post or not (may_post or self.sent.pages):
             return []
         if keep == "no longer" and not self._writer.leaves_tombstones:
             return []

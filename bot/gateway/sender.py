@@ -159,10 +159,11 @@ class Sender:
             await self._tell(job.file_mark, text, room=job.room, thread=_place(job).thread)
             sent.files += 1
             return True
-        if request.urgency != Urgency.NEEDED or sent.diverted or not (entry.task and entry.thread):
+        in_a_tasks_room = entry.thread or (job.wanted.starts_thread and not entry.person)
+        if request.urgency != Urgency.NEEDED or sent.diverted or not (entry.task and in_a_tasks_room):
             return False
         async with self._store.reading() as tx:
-            task = await tasks.get(tx, entry.task)
+            task = await tasks.home_of(tx, await tasks.get(tx, entry.task))
         try:
             job.room = await self._directory.dm(task.requester.id)
         except Refused:

@@ -6,7 +6,7 @@ from adapters.events import Deleted, Edited
 from bot.intake import messages
 from bot.intake.desk import Desk
 from bot.view.words import clipped
-from storage import tasks
+from storage import search, tasks
 from storage.journal import Journal
 from storage.steps import Erased, Said, StopAsked
 
@@ -41,6 +41,9 @@ async def deleted(desk: Desk, deletion: Deleted) -> None:
             journal = await Journal.open(tx, task)
             record = journal.record
             journal.add(Erased(deletion.id))
+            if isinstance(first := record.steps[0], Said) and first.message == deletion.id:
+                await search.forget(tx, task.id)
+                await tasks.untitle(tx, task.id)
             if task == rooted and (record.run or record.wanted) and not record.stop:
                 journal.add(StopAsked(None, "deleted"))
                 await journal.wake()

@@ -1,15 +1,19 @@
 """Buttons, reactions and typed words, on their way to the one decision function."""
 
+from dataclasses import replace
+
 from adapters.events import Click
 from adapters.interface import Place
 from adapters.markdown import literal
 from bot.access import Access
 from bot.intake.desk import Desk
 from bot.intake.rules import Typed
-from bot.view.painter import card_key
-from gate.decisions import Request, decide
+from bot.personal import memory
+from bot.refusals import Refusal
+from bot.view.entries import card_key
+from gate.decisions import VERDICTS, Request, decide
 from storage import outbox, tasks
-from storage.chat import Message, Person
+from storage.chat import Message
 from storage.journal import Journal
 from storage.outbox import Entry
 from storage.tasks import Task
@@ -29,45 +33,58 @@ async def clicked(desk: Desk, click: Click) -> None:
     if click.route == "reaction" and card is None and click.control != "stop":
         return
     if task:
-        in_room = await _in_room(desk, click.person, task)
-        request = Request(click.person, click.control, click.route, card, click.reason, in_room)
-        await _decide(desk, task, request, Place(click.room, click.thread))
+        request = Request(click.person, click.control, click.route, card, click.reason)
+        await _decide(desk, task, request, Place(click.room, click.thread), remember=click.remember)
 
 
 async def typed(
     desk: Desk, message: Message, task: Task | None, word: Typed, copy: Entry | None = None
 ) -> None:
-    here = Place(message.room, message.root)
-    if not task or word.control == "continue":
-        text = f"There is no task of mine here. Reply “{word.control}” in the task's own thread."
-        async with desk.settling() as tx:
-            return await desk.tell(tx, here, "I am still on it. Reply “stop” to end it." if task else text)
-
-    card = None
-    if word.control != "stop":
-        async with desk.workspace.store.reading() as tx:
-            cards = (await Journal.open(tx, await tasks.get(tx, task.id))).record.cards
-            entry = copy or await outbox.get(tx, desk.name, card_key(task.id, max(cards, default=0)))
-        if entry and entry.step in cards:
-            card = entry.step
-            posted = 0 if cards[card].closed_by else await desk.sender.posted_at(entry)
-            if posted is None or posted > message.at:
-                async with desk.settling() as tx:
-                    text = (
-                        f"That came before the card that waits now. Read it, then say “{word.control}” again."
-                    )
-                    return await desk.tell(tx, here, text, message.author)
+    here, entry = Place(message.room, message.root), copy
+    if not task:
+        raise Refusal(f"There is no task of mine here. Reply “{word.control}” in the task's own thread.")
+    if word.control == "continue":
+        raise Refusal("I am still on it. Reply “stop” to end it.")
+    if word.control != "stop" and not copy:
+        task, entry = await _card_meant(desk, task)
+    if entry and task.state in VERDICTS:
+        posted = await desk.sender.posted_at(entry)
+        if posted is None or posted > message.at:
+            raise Refusal(
+                f"That came before the card that waits now. Read it, then say “{word.control}” again."
+            )
     person = await desk.account.directory.person(message.author.id) or message.author
-    request = Request(person, word.control, "word", card, word.reason, await _in_room(desk, person, task))
-    await _decide(desk, task, request, here)
+    await _decide(
+        desk, task, Request(person, word.control, "word", entry.step if entry else None, word.reason), here
+    )
 
 
-async def _in_room(desk: Desk, person: Person, task: Task) -> bool:
-    return desk.workspace.roles.is_admin(person) and await Access(desk.workspace, person).can_open(task)
+async def _card_meant(desk: Desk, home: Task) -> tuple[Task, Entry | None]:
+    """The one that waits in this thread, or else the task's latest."""
+    async with desk.workspace.store.reading() as tx:
+        family = await tasks.family(tx, await tasks.get(tx, home.id))
+        waiting = [task for task in family if task.state in VERDICTS]
+        if len(waiting) > 1:
+            raise Refusal(f"{len(waiting)} cards wait here. Which one? Use the button or reaction on it.")
+        task = (waiting or family)[0]
+        cards = (await Journal.open(tx, task)).record.cards
+        return task, await outbox.get(tx, desk.name, card_key(task.id, max(cards))) if cards else None
 
 
-async def _decide(desk: Desk, task: Task, request: Request, where: Place) -> None:
+async def _decide(desk: Desk, task: Task, request: Request, where: Place, *, remember: bool = False) -> None:
+    workspace, person = desk.workspace, request.person
+    access = Access(workspace, person)
+    request = replace(request, in_room=access.is_admin and await access.can_open(task))
+    room = await memory.scope(workspace, task.account, task.room) if remember else None
     async with desk.settling() as tx:
         journal = await Journal.open(tx, await tasks.get(tx, task.id))
-        if refusal := await decide(journal, request, desk.workspace.roles):
-            await desk.tell(tx, where, literal(refusal), request.person)
+        told = await decide(journal, request, workspace.roles)
+        if remember and not told:
+            try:
+                told = await memory.keep(
+                    tx, memory.drafted("", task.account, room, task.id, person, request.reason), request.route
+                )
+            except Refusal as refusal:
+                told = str(refusal)
+        if told:
+            await desk.tell(tx, where, literal(told), person)

@@ -53,4 +53,7 @@ class Desk:
         """Answer the event with a notice in Markdown. Of all with the same `once`, only one is posted."""
         post = what if isinstance(what, Post) else Post("notice", text=what, notify=(to,) if to else ())
         key = "n" + hashlib.blake2b(f"{self.name} {once or self.key}".encode(), digest_size=10).hexdigest()
-        await outbox.want(tx, Entry(key, self.name, Wanted(post).encoded(), place.room, thread=place.thread))
+        wanted = Wanted(post).encoded()
+        await outbox.want(
+            tx, Entry(key, self.name, tx.store.secrets.hide(wanted), place.room, thread=place.thread)
+        )

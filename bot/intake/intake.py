@@ -6,11 +6,13 @@ import logging
 from adapters.errors import Unavailable
 from adapters.events import Click, Deleted, Edited, Event, Unreadable
 from adapters.interface import Account, Place
+from adapters.markdown import literal
 from bot.gateway.host import AccountHost
 from bot.gateway.sender import Sender
 from bot.intake import changes, controls, messages
 from bot.intake.desk import Desk
 from bot.lanes import Lanes
+from bot.refusals import Refusal
 from bot.workspace import Workspace
 from storage import inbox
 from storage.chat import Json, Message
@@ -43,6 +45,7 @@ class Intake:
 
     async def _take(self, key: str, payload: Json) -> None:
         desk = Desk(self._workspace, self._host.handle, self._account, self._sender, key)
+        retries = self._host.retries
         try:
             await _handle(desk, await self._account.listener.read(payload))
         except (Unavailable, StorageError):
@@ -52,12 +55,19 @@ class Intake:
         if not desk.settled:
             async with desk.settling():
                 pass
+        if self._host.retries != retries:  # A key came while this row was being set aside.
+            async with self._workspace.store.transaction() as tx:
+                await inbox.resume(tx, self._host.name)
 
 
 async def _handle(desk: Desk, event: Event | None) -> None:
     match event:
         case Message():
-            await messages.take(desk, event)
+            try:
+                await messages.take(desk, event)
+            except Refusal as refusal:
+                async with desk.settling() as tx:
+                    await desk.tell(tx, Place(event.room, event.root), literal(str(refusal)))
         case Edited():
             await changes.edited(desk, event)
         case Deleted():
@@ -67,5 +77,6 @@ async def _handle(desk: Desk, event: Event | None) -> None:
         case Unreadable():
             async with desk.settling(for_now=True) as tx:
                 if event.author.standing == "member":
-                    text = "I cannot decrypt this message yet. If it was for me, please send it again."
-                    await desk.tell(tx, Place(event.room, event.thread or event.id), text)
+                    text = "I cannot decrypt this. If it was for me and no answer comes, send it again."
+                    once = f"unreadable {event.room} {event.author.id} {tx.now // 3_600_000}"
+                    await desk.tell(tx, Place(event.room, event.thread or event.id), text, once=once)

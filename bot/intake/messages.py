@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from adapters.interface import Place
 from adapters.markdown import literal
-from adapters.posts import Post
+from bot import starting
 from bot.intake import controls, words
 from bot.intake.desk import Desk
 from bot.intake.rules import Say, Situation, Start, TurnAway, Typed, Word, bare, meaning, typed_control
-from bot.view.wanted import Wanted
+from bot.triggers import chat as triggers
 from bot.view.words import clipped, one_line
 from storage import outbox, tasks
 from storage.chat import Message
@@ -19,29 +19,34 @@ from storage.steps import Said
 from storage.tasks import Task
 
 LONGEST_CONTEXT = 2000
+MEMBERS_ONLY = "I take requests only from members of this workspace. Ask one of them to mention me."
+NOT_HERE = "I work only for certain people or rooms. Ask an admin to add you."
 
 
 async def take(desk: Desk, message: Message, *, edited: bool = False) -> None:
     here = Place(message.room, message.root)
-    task = answered = None
+    task = answered = copied = None
     if message.thread or message.reply_to or edited:
         async with desk.workspace.store.reading() as tx:
             answered = await outbox.of_message(tx, desk.name, message.room, message.reply_to or message.root)
             task = await tasks.in_thread(tx, desk.platform, message.room, message.root)
             if not task and answered and answered.task:
-                task = await tasks.get(tx, answered.task)
-    if task and answered and (task.room, task.thread) != (message.room, answered.thread or message.root):
-        return await _under_a_copy(desk, message, task, answered)
+                copied = await tasks.get(tx, answered.task)
+                home = await tasks.home_of(tx, copied)
+                task = home if (home.room, home.account) == (message.room, desk.name) else None
+    if answered and copied and not task:
+        return None if edited else await _under_a_copy(desk, message, copied, answered)
 
-    means = meaning(message, _situation(desk, task, answers_me=bool(answered and message.reply_to)))
+    means = meaning(message, _situation(desk, message, task, answers_me=bool(answered and message.reply_to)))
+    mine = task if task and task.agent == desk.handle else None
     most = desk.workspace.config.limits.message_characters
     match means:
         case Typed() | Word() if edited:
             pass
         case Typed():
-            await controls.typed(desk, message, task if task and task.agent == desk.handle else None, means)
-        case Word(word):
-            await words.answer(desk, message, word)
+            await controls.typed(desk, message, mine, means)
+        case Word(word, rest):
+            await words.WORDS[word](words.Asking(desk, message, mine, rest))
         case Start() | Say() if len(message.text) > most and means != Say(context=True):
             async with desk.settling() as tx:
                 await desk.tell(
@@ -52,15 +57,17 @@ async def take(desk: Desk, message: Message, *, edited: bool = False) -> None:
         case Say() if task:
             async with desk.settling() as tx:
                 await _say(tx, task.id, message, context=means.context)
+        case None if not (task or edited):
+            await triggers.overheard(desk, message)
         case TurnAway():
             async with desk.settling() as tx:
-                text = "I take requests only from members of this workspace. Ask one of them to mention me."
+                text = NOT_HERE if message.author.standing == "member" else MEMBERS_ONLY
                 await desk.tell(tx, here, text, once=f"guest {message.author.id} {message.room}")
-                if task and task.agent == desk.handle:
-                    await _say(tx, task.id, message, context=True)
+                if mine:
+                    await _say(tx, mine.id, message, context=True)
 
 
-def _situation(desk: Desk, task: Task | None, *, answers_me: bool) -> Situation:
+def _situation(desk: Desk, message: Message, task: Task | None, *, answers_me: bool) -> Situation:
     return Situation(
         desk.handle,
         desk.account.me.id,
@@ -69,6 +76,7 @@ def _situation(desk: Desk, task: Task | None, *, answers_me: bool) -> Situation:
         state=task.state if task else None,
         needs_mention=desk.agent.thread_replies == "mention",
         answers_me=answers_me,
+        permitted=desk.workspace.permits(desk.agent, message.author, desk.platform, message.room),
     )
 
 
@@ -90,9 +98,8 @@ async def _say(tx: Transaction, task: str, message: Message, *, context: bool, a
 
 
 async def _start(desk: Desk, message: Message, here: bool) -> None:
-    title = one_line(bare(message.text, desk.handle), 100) or next(
-        (a.name for a in message.attachments), "Untitled"
-    )
+    names = ", ".join(file.name for file in message.attachments)
+    title = one_line(bare(message.text, desk.handle) or names, 100) or "Untitled"
     origin: tasks.Origin = "dm" if message.direct else "mention"
     task = Task(
         tasks.new_id(),
@@ -106,19 +113,13 @@ async def _start(desk: Desk, message: Message, here: bool) -> None:
         message.direct,
     )
     link = "" if here else await desk.account.directory.link(message.room, message.id)
-    most = desk.workspace.config.limits.tasks_per_minute
     async with desk.settling() as tx:
-        if await tasks.started_in_the_last_minute(tx, message.author) >= most:
-            text = f"You have started {most} tasks in a minute, which is the limit. Send this again shortly."
-            return await desk.tell(tx, Place(message.room, message.root), text)
         # Another agent may have taken the thread a moment ago.
-        if not (here and await tasks.create(tx, task)):
-            await tasks.create(tx, task := replace(task, thread=None))
-            source = f"[this message](<{link}>)" if link else "their message"
-            root = Post("notice", text=f"For {literal(message.author.name)}, from {source}: {literal(title)}")
-            wanted = Wanted(root, starts_thread=True).encoded()
-            await outbox.want(tx, Entry(f"{task.id}.root", desk.name, wanted, task.room, task=task.id))
-        journal = await Journal.open(tx, task)
+        if not (created := await starting.create(tx, desk.workspace, task) if here else None):
+            origin_link = f"[this message](<{link}>)" if link else "their message"
+            source = f"For {literal(message.author.name)}, from {origin_link}: {literal(title)}"
+            created = await starting.create(tx, desk.workspace, replace(task, thread=None, source=source))
+        journal = await Journal.open(tx, created or task)
         journal.add(replace(said(message), look_back=bool(message.thread or not message.direct)))
         await journal.wake()
 

@@ -6,7 +6,15 @@ from typing import Literal, cast
 
 from storage.chat import Control, Message, State
 
-DM_WORDS = ("help", "tasks", "pause", "resume")
+_DM_WORD = re.compile(
+    r"(help|tasks|login|memory|schedules|settings|pause|resume)()[.!?]*"
+    r"|(schedules) ((?:pause|resume|run|delete) \S+)"
+    r"|(forget|share) `?([0-9a-f]{8})`?"
+    r"|(settings) ((?:language|time zone|tags)\b.*)",
+    re.IGNORECASE,
+)
+_THREAD_WORD = re.compile(r"(branch)()[.!]*|(remember)[:,]? +(.*[^?\n])", re.IGNORECASE)
+"""A line that ends in a question mark, as in "remember when…?", is a question."""
 _CONTROL = re.compile(r"(approve|reject|withdraw|happened|did not happen|stop|continue)[.!]*", re.IGNORECASE)
 _REJECT = re.compile(r"reject[\s:,.—–-]+(.+)", re.IGNORECASE | re.DOTALL)
 
@@ -22,6 +30,8 @@ class Situation:
     """Of the task, if the thread is mine."""
     needs_mention: bool = False
     answers_me: bool = False
+    permitted: bool = True
+    """Whether the agent's `members` and `rooms` allow the author here."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +54,7 @@ class Typed:
 @dataclass(frozen=True, slots=True)
 class Word:
     word: str
+    rest: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +67,8 @@ Meaning = Start | Say | Typed | Word | TurnAway | None
 
 def meaning(message: Message, at: Situation) -> Meaning:
     named, mine = at.me in message.mentions, at.thread == "mine"
-    if message.author.standing != "member":
-        if message.author.standing == "guest" and (named or message.direct):
+    if message.author.standing != "member" or not at.permitted:
+        if message.author.standing != "bot" and (named or message.direct):
             return TurnAway()
         return Say(context=True) if mine else None
 
@@ -69,19 +80,27 @@ def meaning(message: Message, at: Situation) -> Meaning:
             typed.control == "continue" and at.state != "working"
         ):
             return typed
+        if word := _word(_THREAD_WORD, message, text):
+            return word
         if at.needs_mention and not (named or message.direct or at.answers_me or typed):
             return Say(context=True)
         return Say()
 
     if not (named or message.direct):
         return None
-    if not message.attachments:
-        if message.direct and (word := text.lower().rstrip(".!?")) in DM_WORDS:
-            return Word(word)
-        if typed := typed_control(text, None):
-            return typed
+    if word := (message.direct and _word(_DM_WORD, message, text)) or _word(_THREAD_WORD, message, text):
+        return word
+    if not message.attachments and (typed := typed_control(text, None)):
+        return typed
     first = next((id for id in message.mentions if id in at.agents), at.me)
     return Start(here=at.thread == "free" and (message.direct or first == at.me))
+
+
+def _word(pattern: re.Pattern[str], message: Message, text: str) -> Word | None:
+    if message.attachments or not (match := pattern.fullmatch(text)):
+        return None
+    word, rest = (group for group in match.groups() if group is not None)
+    return Word(word.lower(), rest)
 
 
 def bare(text: str, handle: str) -> str:

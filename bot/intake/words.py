@@ -1,41 +1,164 @@
-"""Single words in a DM, which the bot answers itself."""
+"""Words that the bot answers itself, with no model."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from adapters.interface import Place
 from adapters.markdown import literal
 from adapters.posts import Post
+from bot import branching, credentials
+from bot.access import Access
 from bot.intake.desk import Desk
+from bot.personal import memory, settings
+from bot.refusals import Forbidden
+from bot.triggers import chat as triggers
 from bot.view.overview import overview
 from gate import audit
 from storage import notes, tasks
-from storage.chat import Message, Person
-from storage.database import Transaction
+from storage.chat import Message
+from storage.tasks import Task
 
 HELP = """\
 Send me a message, or mention me in a room. Its thread becomes a task, and any reply there steers it.
 
 - **In a task's thread:** `approve`, `reject` with a reason, `withdraw`, `happened`, `did not happen`, \
-`stop`, `continue`
-- **Here:** `help`, `tasks`
+`stop`, `continue`, `branch`, `remember` with a line
+- **Here:** `help`, `tasks`, `login`, `memory`, `schedules`, `settings`
 - **Here, for admins:** `pause`, `resume`"""
 
 
-async def answer(desk: Desk, message: Message, word: str) -> None:
-    reply: str | Post = f"{literal(desk.agent.description)}\n\n{HELP}".strip()
-    if word == "tasks":
-        reply = await overview(desk.workspace, message.author)
+class Asking:
+    """One message that holds a word. `rest` is whatever follows the word."""
+
+    def __init__(self, desk: Desk, message: Message, task: Task | None, rest: str) -> None:
+        self.desk, self.message, self.task, self.rest = desk, message, task, rest
+        self.access = Access(desk.workspace, message.author)
+        self.place = Place(message.room, message.thread if message.direct else message.root)
+
+    async def answer(self, text: str | Post) -> None:
+        async with self.desk.settling() as tx:
+            await self.desk.tell(tx, self.place, text)
+
+
+async def _help(asking: Asking) -> None:
+    await asking.answer(f"{literal(asking.desk.agent.description)}\n\n{HELP}".strip())
+
+
+async def _tasks(asking: Asking) -> None:
+    await asking.answer(await overview(asking.desk.workspace, asking.message.author))
+
+
+async def _login(asking: Asking) -> None:
+    async with asking.desk.settling() as tx:
+        link = await credentials.sign_in_link(tx, asking.desk.workspace, asking.message.author)
+        text = f"Open <{link}> to sign in to the console. It works once, for ten minutes."
+        await asking.desk.tell(tx, asking.place, text)
+
+
+async def _schedules(asking: Asking) -> None:
+    await asking.answer(
+        await triggers.schedules(asking.access, asking.desk.handle, asking.rest, asking.desk.key)
+    )
+
+
+async def _pause(asking: Asking, word: str = "pause") -> None:
+    desk, person = asking.desk, asking.message.author
+    if not asking.access.is_admin:
+        raise Forbidden(f"Only an admin can {word} me. To end one task, reply “stop” in its thread.")
     async with desk.settling() as tx:
-        if word in ("pause", "resume"):
-            reply = await _pause(desk, tx, message.author, word)
-        await desk.tell(tx, Place(message.room, message.thread), reply)
+        await audit.log(tx, word, person.account, "word", None, agent=desk.handle)
+        await tasks.wake_working(tx, desk.handle)
+        if word == "pause":
+            await notes.write(tx, "paused", {desk.handle: person.account})
+            await desk.tell(
+                tx, asking.place, "Paused. I keep every message, and do nothing until you say “resume”."
+            )
+        else:
+            await notes.remove(tx, "paused", desk.handle)
+            await desk.tell(tx, asking.place, "Resumed. I am picking up what came in meanwhile.")
 
 
-async def _pause(desk: Desk, tx: Transaction, person: Person, word: str) -> str:
-    if not desk.workspace.roles.is_admin(person):
-        return f"Only an admin can {word} me. To end one task, reply “stop” in its thread."
-    await audit.log(tx, word, person.account, "word", None, agent=desk.handle)
-    await tasks.wake_working(tx, desk.handle)
-    if word == "pause":
-        await notes.write(tx, "paused", {desk.handle: person.account})
-        return "Paused. I keep every message, and do nothing until you say “resume”."
-    await notes.remove(tx, "paused", desk.handle)
-    return "Resumed. I am picking up what came in meanwhile."
+async def _remember(asking: Asking) -> None:
+    desk, message = asking.desk, asking.message
+    room = await memory.scope(desk.workspace, desk.name, message.room)
+    line = memory.drafted(
+        "", desk.name, room, asking.task.id if asking.task else None, message.author, asking.rest
+    )
+    async with desk.settling() as tx:
+        await desk.tell(tx, asking.place, await memory.keep(tx, line, "word"))
+
+
+async def _memory(asking: Asking) -> None:
+    lines = [
+        f"- `{kept.id}` {literal(kept.line)} ({literal(kept.author_name)}, {memory.where(kept.room)})"
+        for kept in await memory.visible(asking.access, asking.desk.handle)
+    ]
+    how = (
+        "Say `forget` and a line's code to delete it, or `share` and the code to use one of yours everywhere."
+    )
+    await asking.answer(
+        "\n".join([*lines, "", how]) if lines else "I keep nothing yet. Say `remember` and a line."
+    )
+
+
+async def _forget(asking: Asking) -> None:
+    line = await memory.find(asking.access, asking.rest.lower())
+    async with asking.desk.settling() as tx:
+        await memory.forget(tx, line, asking.message.author, "word")
+        await asking.desk.tell(tx, asking.place, "Forgotten.")
+
+
+async def _share(asking: Asking) -> None:
+    line = await memory.find(asking.access, asking.rest.lower())
+    async with asking.desk.settling() as tx:
+        await memory.share(tx, asking.access, line, "word")
+        await asking.desk.tell(tx, asking.place, "Shared. It now applies in every room.")
+
+
+async def _settings(asking: Asking) -> None:
+    async with asking.desk.settling() as tx:
+        for name in settings.NAMES:
+            if asking.rest.lower().startswith(name):
+                await settings.change(
+                    tx, asking.access.identity, name, asking.rest[len(name) :].lstrip(" :=")
+                )
+        values = await settings.of(tx, asking.access.identity)
+        lines = [
+            f"- **{name.capitalize()}:** {literal(values.get(name, 'not set'))}" for name in settings.NAMES
+        ]
+        how = "To change one, say `settings time zone Europe/Berlin`. The value `none` clears it."
+        await asking.desk.tell(tx, asking.place, "\n".join([*lines, "", how]))
+
+
+async def _branch(asking: Asking) -> None:
+    """In the same room, so that it has the same readers."""
+    desk, task, author = asking.desk, asking.task, asking.message.author
+    if not task:
+        return await asking.answer("There is no task of mine here. Reply “branch” in the task's own thread.")
+    link = await desk.account.directory.link(task.room, task.thread or "")
+    source = (
+        f"A branch of [{literal(task.title)}](<{link}>), for {literal(author.name)}. Reply here to go on."
+    )
+    new = Task(
+        tasks.new_id(), task.agent, "branch", author, task.platform, task.room, None, task.title, task.direct
+    )
+    await branching.copy_files(desk.workspace, task, new)
+    async with desk.settling() as tx:
+        await branching.branch(tx, desk.workspace, task, replace(new, source=source), None)
+        await desk.tell(tx, asking.place, "Branched into a new thread in this room. This one stays as it is.")
+
+
+WORDS: dict[str, Callable[[Asking], Awaitable[None]]] = {
+    "help": _help,
+    "tasks": _tasks,
+    "login": _login,
+    "schedules": _schedules,
+    "pause": _pause,
+    "resume": lambda asking: _pause(asking, "resume"),
+    "remember": _remember,
+    "memory": _memory,
+    "forget": _forget,
+    "share": _share,
+    "settings": _settings,
+    "branch": _branch,
+}

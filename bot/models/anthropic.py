@@ -1,6 +1,5 @@
 """Anthropic's Messages API."""
 
-import base64
 import json
 import logging
 from asyncio import to_thread
@@ -19,6 +18,7 @@ from storage.steps import Block, Call, Opaque, Replied, Text, Thought
 log = logging.getLogger(__name__)
 
 CACHE = {"type": "ephemeral"}
+WEB_SEARCH = {"type": "web_search_20250305", "name": "web_search", "max_uses": 8}
 STOPS: Json = {
     "tool_use": "tools",
     "max_tokens": "length",
@@ -39,10 +39,10 @@ class Anthropic:
     def __init__(self, settings: Model) -> None:
         self._settings = settings
         self._client = anthropic.AsyncAnthropic(
-            api_key=settings.api_key.get_secret_value(),
+            api_key=settings.api_key.get_secret_value() if settings.api_key else "none",
             base_url=settings.base_url,
             max_retries=0,
-            timeout=anthropic.Timeout(120, connect=10),
+            timeout=anthropic.Timeout(settings.stall_seconds, connect=10),
         )
         self._thinking: Json | None = {"type": "adaptive", "display": "summarized"}
 
@@ -51,11 +51,13 @@ class Anthropic:
             info = await self._client.models.retrieve(self._settings.model, timeout=10)
         except anthropic.AuthenticationError:
             return "api_key", "Anthropic rejects this key; put a valid one here"
+        except anthropic.APIConnectionError:
+            raise unreachable() from None
         except anthropic.APIError as error:
             # A gateway need not know this endpoint, so only Anthropic's own 404 counts.
             if isinstance(error, anthropic.NotFoundError) and not self._settings.base_url:
                 return "model", "Anthropic has no such model; check its id"
-            log.warning("%s could not be checked: %s", self._settings.model, error)
+            log.debug("%s could not be checked: %s", self._settings.model, error)
             return None
         kinds = getattr(info, "capabilities", None) and info.capabilities and info.capabilities.thinking.types
         if kinds and not kinds.adaptive.supported:
@@ -65,8 +67,7 @@ class Anthropic:
         return None
 
     async def reply(self, prompt: Prompt, draft: Draft) -> Replied:
-        has_media = any(isinstance(p, Media) for t in prompt.turns if isinstance(t, Heard) for p in t.parts)
-        request: Any = await to_thread(self._request, prompt) if has_media else self._request(prompt)
+        request: Any = await to_thread(self._request, prompt) if prompt.has_media else self._request(prompt)
         reply = _Reply(draft)
         try:
             async with await self._client.messages.create(stream=True, **request) as stream:
@@ -74,13 +75,13 @@ class Anthropic:
                 async for event in anthropic.AsyncStream.raw_events(stream.response):
                     if event.data:
                         reply.take(json.loads(event.data))
+            return reply.whole()
         except anthropic.APIStatusError as error:
             raise from_status(error.status_code, error.body, error.response.headers) from None
         except anthropic.APIConnectionError:
             raise unreachable() from None
         except (httpx2.HTTPError, ValueError, LookupError):
             raise cut_short() from None
-        return reply.whole()
 
     async def close(self) -> None:
         await self._client.close()
@@ -99,10 +100,14 @@ class Anthropic:
                 {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
                 for tool in prompt.tools
             ]
+            if self._settings.web_search:
+                request["tools"].append(WEB_SEARCH)
             if not prompt.may_call_tools:
                 request["tool_choice"] = {"type": "none"}
         if self._settings.thinking and self._thinking:
             request["thinking"] = self._thinking
+        if self._settings.effort:
+            request["output_config"] = {"effort": self._settings.effort}
         return request
 
 
@@ -119,9 +124,9 @@ def _message(turn: Heard | Spoke) -> Json:
 def _part(part: str | Media) -> Json:
     if isinstance(part, str):
         return {"type": "text", "text": part}
-    if (content := part.read()) is None:
+    if (data := part.base64()) is None:
         return {"type": "text", "text": f"[{part.path} is no longer there.]"}
-    source = {"type": "base64", "media_type": part.media_type, "data": base64.b64encode(content).decode()}
+    source = {"type": "base64", "media_type": part.media_type, "data": data}
     return {"type": "document" if part.media_type == "application/pdf" else "image", "source": source}
 
 
@@ -170,10 +175,14 @@ class _Reply:
         blocks = [_received(block, "".join(pieces)) for block, pieces in self.blocks]
         # A thought that was cut off has no signature, and could not be sent back.
         kept = tuple(block for block in blocks if not isinstance(block, Thought) or block.signature)
-        return Replied(kept, STOPS.get(self.stop, "end"), usage=self.draft.usage)
+        searches = (block["content"] for block, _ in self.blocks if block["type"] == "web_search_tool_result")
+        links = tuple(hit["url"] for hits in searches if isinstance(hits, list) for hit in hits)
+        return Replied(kept, STOPS.get(self.stop, "end"), links=links)
 
     def _count(self, usage: Json | None) -> None:
         counts = {USAGE[name]: count for name, count in (usage or {}).items() if name in USAGE and count}
+        if searches := ((usage or {}).get("server_tool_use") or {}).get("web_search_requests"):
+            counts["searches"] = searches
         self.draft.usage = replace(self.draft.usage, **counts)
 
 
@@ -186,4 +195,4 @@ def _received(block: Json, streamed: str) -> Block:
         case "tool_use":
             return parsed_call(block["id"], block["name"], streamed or json.dumps(block.get("input", {})))
         case _:
-            return Opaque(block)
+            return Opaque(block | {"input": json.loads(streamed)} if streamed else block)

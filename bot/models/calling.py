@@ -1,4 +1,4 @@
-"""Getting one reply out of a model, through its passing faults."""
+"""Getting one reply out of a model, through its passing faults, or else out of its fallback."""
 
 import asyncio
 import logging
@@ -8,49 +8,82 @@ from dataclasses import dataclass, replace
 
 from bot.config.schema import Model
 from bot.lanes import backoff
-from bot.models.interface import Draft, HistoryRefused, Prompt, Provider, TryAgain
-from bot.models.prices import priced
-from storage.steps import Replied, Shed
+from bot.models.interface import Draft, HistoryRefused, ModelError, Prompt, Provider, TooLong, TryAgain
+from bot.models.prices import micro_dollars
+from storage.steps import Replied, Shed, Usage
 
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 5
+ATTEMPTS_BEFORE_FALLBACK = 2
 LONGEST_WAIT = 120
+LONGEST_WAIT_BEFORE_FALLBACK = 5
+
+Prompter = Callable[[str, tuple[Shed, ...]], Prompt]
+"""Makes the prompt for a model, without the things it is given."""
+
+
+def provider_for(settings: Model) -> Provider:
+    if settings.provider == "anthropic":
+        from bot.models.anthropic import Anthropic  # Slow to import, so only when it is used.
+
+        return Anthropic(settings)
+    from bot.models.openai import OpenAI
+
+    return OpenAI(settings)
 
 
 @dataclass(frozen=True)
 class Caller:
     settings: Model
     provider: Provider
+    own_key: bool = False
+    fallback: "Caller | None" = None
 
-    @classmethod
-    def of(cls, settings: Model) -> "Caller":
-        from bot.models.anthropic import Anthropic  # Slow to import, so only when it is used.
+    async def reply(self, prompt: Prompter, draft: Draft) -> Replied:
+        """However this ends, `draft.spent` holds what all its attempts have used."""
+        try:
+            return await self._reply(prompt, draft)
+        except ModelError as error:
+            if not self.fallback or isinstance(error, TooLong):
+                raise
+            log.warning("%s Turning to %s.", error, self.fallback.settings.model)
+        draft.pieces = []
+        return await self.fallback.reply(prompt, draft)
 
-        return cls(settings, Anthropic(settings))
-
-    async def reply(self, prompt: Callable[[tuple[Shed, ...]], Prompt], draft: Draft) -> Replied:
-        """`prompt` makes the prompt without the things it is given."""
+    async def _reply(self, prompt: Prompter, draft: Draft) -> Replied:
+        attempts = ATTEMPTS_BEFORE_FALLBACK if self.fallback else ATTEMPTS
+        patience = LONGEST_WAIT_BEFORE_FALLBACK if self.fallback else LONGEST_WAIT
+        model, failures = self.settings.model, 0
         shed: tuple[Shed, ...] = ()
-        failures = 0
         while True:
-            sent = prompt(shed)
+            sent = prompt(model, shed)
             try:
-                reply = await self.provider.reply(sent, draft)
+                return replace(await self._attempt(sent, draft), model=model, usage=draft.spent, shed=shed)
             except HistoryRefused as refusal:
-                if prompt((*shed, refusal.shed)) == sent:
+                if prompt(model, (*shed, refusal.shed)) == sent:
                     raise
                 shed += (refusal.shed,)
                 log.warning("%s Trying without its %s.", refusal, refusal.shed)
             except TryAgain as failure:
                 failures += 1
                 pause = failure.after or backoff(failures) * random.uniform(0.75, 1.25)
-                if failures == ATTEMPTS or pause > LONGEST_WAIT:
+                if failures == attempts or pause > patience:
                     raise
                 log.warning("%s Trying again in %.1f s.", failure, pause)
                 draft.pieces, draft.setback = [], f"{failure} Trying again"
                 await asyncio.sleep(pause)
                 draft.setback = ""
-            else:
-                usage = priced(reply.usage, self.settings)
-                return replace(reply, model=self.settings.model, usage=usage, shed=shed)
+
+    async def _attempt(self, prompt: Prompt, draft: Draft) -> Replied:
+        draft.usage, draft.billed = Usage(), None
+        try:
+            reply = await self.provider.reply(prompt, draft)
+        finally:
+            if (usage := draft.usage) != Usage():
+                usage = replace(usage, output=usage.output or sum(map(len, draft.pieces)) // 4)
+                cost = micro_dollars(usage, self.settings) if draft.billed is None else draft.billed
+                draft.spent += replace(usage, cost=cost, own_key=self.own_key)
+        if reply.stop == "context":
+            raise TooLong
+        return replace(reply, window=usage.tokens)

@@ -1,5 +1,6 @@
 """What the run loop needs from a model, in no provider's terms."""
 
+from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,9 +21,9 @@ class Media:
     path: str
     media_type: str
 
-    def read(self) -> bytes | None:
+    def base64(self) -> str | None:
         try:
-            return existing_file(self.folder, self.path).read_bytes()
+            return b64encode(existing_file(self.folder, self.path).read_bytes()).decode()
         except ToolError:
             return None
 
@@ -55,6 +56,12 @@ class Prompt:
     """They alternate, and none is empty."""
     may_call_tools: bool = True
 
+    @property
+    def has_media(self) -> bool:
+        return any(
+            isinstance(part, Media) for turn in self.turns if isinstance(turn, Heard) for part in turn.parts
+        )
+
 
 @dataclass(slots=True)
 class Draft:
@@ -62,6 +69,10 @@ class Draft:
 
     pieces: list[str] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
+    """Of the attempt under way."""
+    billed: int | None = None
+    """What that attempt cost, if the provider says."""
+    spent: Usage = field(default_factory=Usage)
     setback: str = ""
     """Why it is being tried again, in words for the thread."""
 
@@ -76,6 +87,13 @@ class TryAgain(ModelError):
         self.after = after
 
 
+class TooLong(ModelError):
+    TEXT = "This task has outgrown what the model can read. Start a new thread with what matters."
+
+    def __init__(self) -> None:
+        super().__init__(self.TEXT)
+
+
 class HistoryRefused(ModelError):
     """The provider would not take the request, and may take it without `shed`."""
 
@@ -86,10 +104,10 @@ class HistoryRefused(ModelError):
 
 class Provider(Protocol):
     async def check(self) -> tuple[str, str] | None:
-        """The key in the model's table that the provider rejects, and its fix."""
+        """The key in the model's table that the provider rejects, and its fix. Raises if it is away."""
 
     async def reply(self, prompt: Prompt, draft: Draft) -> Replied:
-        """One attempt, which keeps `draft` up to date. Leaves the cost and time for the caller."""
+        """One attempt, which keeps `draft` up to date. Leaves the usage and time for the caller."""
 
     async def close(self) -> None: ...
 

@@ -4,17 +4,20 @@ import asyncio
 import logging
 from itertools import count
 
+from bot.agents.kit import Kit
 from bot.lanes import backoff, nap
 from bot.run.decide import decide
-from bot.run.moves import Action, Perform, Rest, Rules, Seen
+from bot.run.moves import Action, Perform, Rest
 from bot.run.performer import Outcome, Performer
+from bot.run.rules import rules_now
+from bot.teams import family
 from bot.view.painter import Painter
 from bot.workspace import Workspace
 from gate import audit
-from storage import notes, tasks
+from storage import leases, tasks
 from storage import steps as s
 from storage.database import StorageError, Transaction
-from storage.journal import Journal, spent_this_month
+from storage.journal import Journal
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +38,7 @@ class _Advance:
         self.workspace, self.store, self.id, self.poked = workspace, workspace.store, task, poked
         self.painter = Painter(workspace)
         self.epoch: int | None = None
+        self.kit: Kit | None = None
         self.length = 0
         """Of the record, when the present move was decided."""
 
@@ -66,46 +70,43 @@ class _Advance:
     async def _next(self, tx: Transaction, outcome: Outcome) -> Action | Rest:
         journal = await Journal.open(tx, await (tasks.get if self.epoch else tasks.claim)(tx, self.id))
         task, record = journal.task, journal.record
-        if task.thread is None:  # It is woken again once its thread's root is posted.
-            await journal.save(wake_at=None)
-            return Rest()
-        if not self.epoch:
-            self.epoch, self.performer = task.epoch, await Performer.of(self.workspace, journal)
+        self.epoch = self.epoch or task.epoch
         if task.epoch != self.epoch:
             await _hand_in_late(journal, outcome)
             return Rest()
 
-        self.performer.record = record
         journal.add(*([] if isinstance(outcome, dict) else outcome))
-        rules = await self._rules(tx, outcome if isinstance(outcome, dict) else {})
+        home = await tasks.home_of(tx, task)
+        if not self.kit or self.kit.speakers != record.speakers:
+            self.kit = await Kit.of(self.workspace, journal, home)
+        rules = await rules_now(
+            self.workspace, journal, home, self.kit, outcome if isinstance(outcome, dict) else {}
+        )
         while isinstance(move := decide(record, rules), list):
-            journal.add(*move)
-            await _audit(journal, move[-1])
-            if isinstance(move[-1], s.RunEnded):  # Only the latest run is drawn.
-                await self.painter.paint(journal)
+            for step in move:
+                await self._add(journal, step)
+            if isinstance(move[-1], s.RunStarted):
+                rules = await rules_now(self.workspace, journal, home, self.kit, {})
         if self.workspace.closing and not isinstance(move, Rest):
             move = Rest(tx.now)
         elif isinstance(move, Rest):
             await self.painter.paint(journal, paused=rules.paused)
         elif isinstance(move, Perform):
-            journal.add(*move.starts)
-            await _audit(journal, move.starts[0])
+            for step in move.starts:
+                await self._add(journal, step)
+        if self.kit.settings.token:
+            await leases.update(journal, wanted=isinstance(move, Rest) and move.for_harness)
         await journal.save(wake_at=move.until if isinstance(move, Rest) else tx.now)
         self.length = len(record.steps)
-        self.performer.begin()
+        self.performer = Performer(self.workspace, journal.task, home, record, self.kit)
         return move
 
-    async def _rules(self, tx: Transaction, seen: Seen) -> Rules:
-        kit, cap = self.performer.kit, self.workspace.config.limits.monthly_cost
-        return Rules(
-            kit.settings,
-            kit.tools,
-            kit.policy,
-            now=tx.now,
-            paused=kit.handle in await notes.read(tx, "paused"),
-            over_monthly_cap=cap is not None and await spent_this_month(tx) >= cap * 1_000_000,
-            seen=seen,
-        )
+    async def _add(self, journal: Journal, step: s.Step) -> None:
+        journal.add(step)
+        await _audit(journal, step)
+        await family.pass_on(self.workspace, journal, step)
+        if isinstance(step, s.RunEnded):  # Only the latest run is drawn.
+            await self.painter.paint(journal)
 
     async def _watch(self) -> None:
         """Keep the reply fresh while a move is made, and cut the move short if it is no longer wanted."""

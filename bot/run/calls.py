@@ -1,9 +1,11 @@
 """The way of a tool call through the gate. Pure."""
 
+import json
 from collections.abc import Sequence
 from itertools import takewhile
 
 from bot.config.errors import suggestion
+from bot.run import children
 from bot.run.limits import reached, seconds_left
 from bot.run.moves import Check, Inspect, Move, Perform, Rules
 from gate import policy
@@ -19,11 +21,13 @@ def skip(uses: Sequence[Use], why: str) -> list[s.Step]:
     return [s.Finished(use.call.id, "skipped", f"Not run: {why}.") for use in uses]
 
 
-def settle_interrupted(record: Record) -> Move | None:
-    """Deal with a call that a person has spoken on, or that started and has no result."""
+def settle_begun(record: Record, rules: Rules) -> Move | None:
+    """Deal with a call that has children, that a person has spoken on, or that started and has no result."""
     if not record.open_uses:
         return None
     use, *later = record.open_uses
+    if use.children:
+        return children.go_on(record, use, rules)
     card, call = use.cards[-1] if use.cards else None, use.call.id
     if use.started and use.started.effect != "read" and not (card and card.state == "unconfirmed"):
         return Check(use)
@@ -49,7 +53,7 @@ def next_for_calls(record: Record, run: Run, rules: Rules) -> Move:
     # A reply that had to wait for the decision does not overrule it.
     if record.corrected or (record.wanted and not use.cards):
         return skip(record.open_uses, NEWS)
-    if not use.cards and (limit := reached(run, rules)):
+    if not use.cards and (limit := reached(record, run, rules)):
         return limit
     if complaint := _complaint(use, rules):
         return [s.Finished(use.call.id, "failed", complaint)]
@@ -68,12 +72,14 @@ def next_for_calls(record: Record, run: Run, rules: Rules) -> Move:
     seconds = max(1, seconds_left(run, rules)) if tool.effect == "read" or tool.stoppable else None
     if not (preview := rules.seen.get(use.call.id)):
         free = takewhile(lambda each: not rules.seen.get(each.call.id), uses)
-        return Perform([s.Started(each.call.id, tool.effect) for each in free], seconds)
-    current = policy.proposal(use, tool.config, preview, approvals or 1)
-    granted_by = "" if tool.personal else rules.policy.granted_by(use, record)
-    if granted_by or (use.cards and policy.approves(use.cards[-1], current)):
-        return Perform([s.Started(use.call.id, tool.effect, preview, granted_by)], seconds)
-    return [current]
+        starts = [s.Started(each.call.id, tool.effect) for each in free]
+    else:
+        current = policy.proposal(use, tool.config, preview, approvals or 1, personal=tool.personal)
+        granted_by = "" if tool.personal else rules.policy.granted_by(use, record)
+        if not (granted_by or (use.cards and policy.approves(use.cards[-1], current))):
+            return [current]
+        starts = [s.Started(use.call.id, tool.effect, preview, granted_by)]
+    return children.begin(record, use, rules) if tool.name in children.TOOLS else Perform(starts, seconds)
 
 
 def _complaint(use: Use, rules: Rules) -> str | None:
@@ -82,11 +88,12 @@ def _complaint(use: Use, rules: Rules) -> str | None:
         return "The arguments were cut off or were not a JSON object. Call again, with less if need be."
     if not (tool := rules.tools.get(call.tool)):
         return f"There is no tool {call.tool}; {suggestion(call.tool, rules.tools)}"
-    return tool.complaint(call.arguments)
+    complaint = tool.complaint(call.arguments)
+    return f"{complaint}\nIts schema: {json.dumps(tool.schema)}" if complaint and call.unlisted else complaint
 
 
 def _is_plain_read(use: Use, record: Record, rules: Rules) -> bool:
     tool = rules.tools.get(use.call.tool)
-    if not tool or tool is ask_person or tool.effect != "read" or use.cards:
+    if not tool or tool is ask_person or tool.name in children.TOOLS or tool.effect != "read" or use.cards:
         return False
     return not rules.policy.approvals_needed(use, "read", record) and not _complaint(use, rules)

@@ -1,10 +1,11 @@
 """The next move of a task. Pure."""
 
-from bot.models.failures import TOO_LONG
+from bot.models.interface import TooLong
 from bot.models.transcript import SILENCE
-from bot.run.calls import next_for_calls, settle_interrupted, skip
-from bot.run.limits import reached, seconds_left, wrap_up
-from bot.run.moves import Gather, Move, Rest, Rules, Share, Think
+from bot.run.calls import next_for_calls, settle_begun, skip
+from bot.run.limits import begin_wrap_up, reached, seconds_left, wrap_up
+from bot.run.moves import Compact, Gather, Move, Rest, Rules, Share, Think
+from bot.view import reply
 from storage import steps as s
 from storage.record import Card, Record, Run
 
@@ -16,13 +17,15 @@ MOST_PARTS = 4
 def decide(record: Record, rules: Rules) -> Move:
     if not (run := record.run):
         return _between_runs(record, rules)
-    if move := settle_interrupted(record):
+    if move := settle_begun(record, rules):
         return move
     if record.stop or run.wrapping_up:
         return skip(record.open_uses, "the run was ending") or wrap_up(record, run, rules)
     if record.card:
         return _wait_for(record.card, rules)
-    if ending := _ending(record, run):
+    if run.error == TooLong.TEXT and (compact := _compaction(record)):
+        return compact
+    if ending := _ending(record, run, rules):
         return [ending]
     if rules.paused:
         return Rest()
@@ -30,8 +33,15 @@ def decide(record: Record, rules: Rules) -> Move:
         return next_for_calls(record, run, rules)
     if record.wanted:
         return _take_in(record)
-    if limit := reached(run, rules):
+    if limit := reached(record, run, rules):
         return limit
+    if record.brief and run.turns >= record.brief.max_turns:
+        return begin_wrap_up("turns", record, rules)
+    if rules.agent.token:
+        return Rest(for_harness=True)
+    nearly_full = record.window > rules.context_tokens * 0.8 and not record.compactions_in_a_row
+    if nearly_full and (compact := _compaction(record)):
+        return compact
     if run.answer and run.answer[-1].stop == "length" and record.steps[-1].kind != "prompted":
         return [s.Prompted("Your reply was cut off. Go on from exactly where it ends.")]
     return Think(seconds_left(run, rules))
@@ -65,13 +75,22 @@ def _take_in(record: Record) -> Move:
     return [s.TookIn()]
 
 
-def _ending(record: Record, run: Run) -> s.RunEnded | None:
+def _compaction(record: Record) -> Compact | None:
+    """At first the latest exchange is kept as it is. If that is still too much, it goes too."""
+    done = record.compacted.upto if record.compacted else 0
+    replies = [step.seq for step in record.steps[done:] if isinstance(step, s.Replied)]
+    if not replies or record.compactions_in_a_row > 1:
+        return None
+    return Compact(replies[-1] if len(replies) > 1 and not record.compactions_in_a_row else len(record.steps))
+
+
+def _ending(record: Record, run: Run, rules: Rules) -> s.RunEnded | None:
     """A reply that came during the last model call is left for the next run."""
     if run.error:
         return s.RunEnded("failed", run.error)
     if not run.answer:
         return None
-    text = "".join(reply.text for reply in run.answer).strip()
+    text = run.said
     match run.answer[-1].stop:
         case "length" | "pause" if len(run.answer) < MOST_PARTS:
             return None
@@ -79,10 +98,10 @@ def _ending(record: Record, run: Run) -> s.RunEnded | None:
             return s.RunEnded("failed", "The answer grew too long to finish.")
         case "refusal":
             return s.RunEnded("failed", "The model declined this request. Try putting it another way.")
-        case "context":
-            return s.RunEnded("failed", TOO_LONG)
     if text not in ("", SILENCE):
         return s.RunEnded("finished")
-    if len(record.runs) > 1 and not run.uses:
+    if (len(record.runs) > 1 and not run.uses) or (
+        text == SILENCE and rules.unattended and not reply.changes(run)
+    ):
         return s.RunEnded("finished", silent=True)
     return s.RunEnded("finished") if run.uses else s.RunEnded("failed", "The model gave no answer.")

@@ -12,6 +12,7 @@ _WHY = {
     "stop": "a person stopped it",
     "calls": "it has used all its tool calls",
     "time": "its time is up",
+    "turns": "it has used all its turns",
     "repeats": "the same call kept failing",
 }
 
@@ -20,24 +21,24 @@ def seconds_left(run: Run, rules: Rules) -> float:
     return rules.agent.timeout_seconds - run.used.worked / 1000
 
 
-def reached(run: Run, rules: Rules) -> list[s.Step]:
+def reached(record: Record, run: Run, rules: Rules) -> list[s.Step]:
     """The steps that follow from a limit, if the run has reached one."""
     agent, used = rules.agent, run.used
-    if because := _budget_spent(run, rules):
-        return _begin_wrap_up(because, run, rules)
+    if because := _budget_spent(rules):
+        return begin_wrap_up(because, record, rules)
     if max(used.failures.values(), default=0) >= agent.max_repeats:
-        return _begin_wrap_up("repeats", run, rules)
+        return begin_wrap_up("repeats", record, rules)
     if used.calls < agent.max_steps and seconds_left(run, rules) > 0:
         return []
     if run.rollovers < agent.auto_continue:
         return [s.RolledOver()]
-    return _begin_wrap_up("calls" if used.calls >= agent.max_steps else "time", run, rules)
+    return begin_wrap_up("calls" if used.calls >= agent.max_steps else "time", record, rules)
 
 
 def wrap_up(record: Record, run: Run, rules: Rules) -> Move:
     """The model gets one short try at it. The view adds what the record itself shows."""
     if not (wrapping := run.wrapping_up):
-        return _begin_wrap_up("stop", run, rules)
+        return begin_wrap_up("stop", record, rules)
     since = record.steps[wrapping.seq :]
     asked = any(isinstance(step, s.Prompted) for step in since)
     if asked and not any(isinstance(step, s.Replied | s.Interrupted | s.StopAsked) for step in since):
@@ -45,15 +46,15 @@ def wrap_up(record: Record, run: Run, rules: Rules) -> Move:
     return [s.RunEnded("out_of_budget" if "budget" in wrapping.because else "stopped")]
 
 
-def _budget_spent(run: Run, rules: Rules) -> s.Guardrail | None:
-    if rules.over_monthly_cap:
-        return "monthly budget"
-    cap = rules.agent.max_cost
-    return "run budget" if cap and run.used.cost >= cap * 1_000_000 else None
+def _budget_spent(rules: Rules) -> s.Guardrail | None:
+    return "monthly budget" if rules.over_monthly_cap else "run budget" if rules.over_run_cap else None
 
 
-def _begin_wrap_up(because: s.Guardrail, run: Run, rules: Rules) -> list[s.Step]:
-    worth_a_call = any(use.started for use in run.uses) and not _budget_spent(run, rules)
-    if because == "repeats" or worth_a_call:
+def begin_wrap_up(because: s.Guardrail, record: Record, rules: Rules) -> list[s.Step]:
+    something_to_tell = because == "repeats" or any(
+        use.started or use.children for use in record.runs[-1].uses
+    )
+    nobody_reads_it = record.stop and record.stop.route == "parent"
+    if something_to_tell and not (nobody_reads_it or rules.agent.token or _budget_spent(rules)):
         return [s.WrappingUp(because), s.Prompted(WRAP_UP.format(why=_WHY[because]))]
     return [s.WrappingUp(because)]

@@ -1,6 +1,6 @@
 """What a task can do next, and what that is decided from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bot.config.schema import Agent
@@ -17,18 +17,28 @@ Seen = dict[str, Preview | None]
 class Rules:
     """Everything outside the record that a decision depends on, as it stands in this transaction."""
 
+    task: str
     agent: Agent
     tools: Mapping[str, Tool]
     policy: Policy
     now: int
     paused: bool = False
     over_monthly_cap: bool = False
+    over_run_cap: bool = False
+    """Children's spend counts toward the cap of the run that began it all."""
+    unattended: bool = False
+    """Nobody asked just now, so a run with nothing to report may end without a word."""
+    context_tokens: int = 0
+    colleagues: Sequence[str] = ()
+    """The agents that may be given part of this task."""
     seen: Seen = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class Rest:
     until: int | None = None
+    for_harness: bool = False
+    """The next word is an external agent's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +50,11 @@ class Gather:
 class Think:
     seconds: float
     wrapping_up: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Compact:
+    upto: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +83,6 @@ class Share:
     card: Card
 
 
-Action = Gather | Think | Inspect | Perform | Check | Share
+Action = Gather | Think | Compact | Inspect | Perform | Check | Share
 Move = list[Step] | Action | Rest
 """Steps to add, something to do outside the transaction, or nothing for now."""

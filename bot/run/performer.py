@@ -1,22 +1,22 @@
 """Making a move: the thin shell around models, tools and platforms."""
 
 import asyncio
-import re
 import time
 from dataclasses import replace
 
-from bot.kit import Kit
+from bot.agents.inside import Inside
+from bot.agents.kit import Kit
+from bot.agents.toolbox import labelled
+from bot.models.calling import Caller
+from bot.models.compaction import summary
 from bot.models.interface import Draft, ModelError, Prompt
-from bot.models.prices import priced
 from bot.models.transcript import transcript
 from bot.rooms import TaskRoom
 from bot.run import tool_use
 from bot.run.gathering import gather
-from bot.run.moves import Action, Check, Gather, Inspect, Perform, Seen, Share, Think
+from bot.run.moves import Action, Check, Compact, Gather, Inspect, Perform, Seen, Share, Think
 from bot.workspace import Workspace
-from skills.tool import Context
 from storage import steps as s
-from storage.journal import Journal
 from storage.record import Record
 from storage.tasks import Task
 
@@ -24,28 +24,22 @@ Outcome = list[s.Step] | Seen
 
 
 class Performer:
-    def __init__(self, workspace: Workspace, task: Task, record: Record, kit: Kit) -> None:
-        self.workspace, self.task, self.record, self.kit = workspace, task, record, kit
-        self.room = TaskRoom(workspace, task)
-        self.folder = workspace.data_dir / "tasks" / task.id
+    """Makes one move."""
+
+    def __init__(self, workspace: Workspace, task: Task, home: Task, record: Record, kit: Kit) -> None:
+        self.workspace, self.task, self.home, self.record, self.kit = workspace, task, home, record, kit
+        self.tools, self.folder = kit.toolbox.tools, workspace.files(task)
+        self.room = TaskRoom(workspace, home)
         self.draft = Draft()
         self._timeout: asyncio.Timeout | None = None
-        self._began = 0.0
-
-    @classmethod
-    async def of(cls, workspace: Workspace, journal: Journal) -> "Performer":
-        return cls(workspace, journal.task, journal.record, await Kit.of(workspace, journal))
-
-    def begin(self) -> None:
-        """The last move's outcome is in the record now."""
-        self.draft, self._began = Draft(), time.monotonic()
+        self._began = time.monotonic()
 
     def interrupt(self) -> None:
         if self._timeout and not self._timeout.expired():
             self._timeout.reschedule(0)
 
     async def perform(self, move: Action) -> Outcome:
-        seconds = move.seconds if isinstance(move, Think | Perform) else 120
+        seconds = move.seconds if isinstance(move, Think | Perform) else 300
         done: list[s.Step] = []
         try:
             async with asyncio.timeout(seconds) as timeout:
@@ -57,10 +51,20 @@ class Performer:
             self._timeout = None
 
     async def _perform(self, move: Action, done: list[s.Step]) -> Outcome:
-        tools = self.kit.tools
         match move:
-            case Think():
-                return [await self._think(move)]
+            case Think() | Compact():
+                caller = self.kit.caller
+                assert caller, "an external agent does its own thinking"
+                try:
+                    return [
+                        await (
+                            self._think(caller, move)
+                            if isinstance(move, Think)
+                            else self._compact(caller, move)
+                        )
+                    ]
+                except ModelError as error:
+                    return [s.Interrupted(self._took(), self.draft.spent, str(error))]
             case Gather():
                 return [await gather(self.workspace, self.task, move.said, self.folder)]
             case Inspect():
@@ -68,20 +72,22 @@ class Performer:
             case Check(use):
                 why = "I was restarted while it ran."
                 return [
-                    await tool_use.check(tools.get(use.call.tool), self._context(use.call), use.call, why)
+                    await tool_use.check(
+                        self.tools.get(use.call.tool), self._context(use.call), use.call, why
+                    )
                 ]
             case Share(card):
-                return [s.Copied(card.step.seq, await self.room.copies())]
+                return [s.Copied(card.step.seq, await self.room.copies(self.task.agent))]
             case Perform(starts):
                 calls = [self._call(self.record.uses[start.call].call, done) for start in starts]
                 await (calls[0] if len(calls) == 1 else asyncio.gather(*calls))
                 return done
 
     async def _call(self, call: s.Call, done: list[s.Step]) -> None:
-        done.append(await tool_use.run(self.kit.tools[call.tool], self._context(call), call))
+        done.append(await tool_use.run(self.tools[call.tool], self._context(call), call))
 
     async def _inspect(self, move: Inspect) -> Outcome:
-        calls, tools = [use.call for use in move.uses], self.kit.tools
+        calls, tools = [use.call for use in move.uses], self.tools
         found = await asyncio.gather(
             *(tool_use.inspect(tools[c.tool], self._context(c), c, move.gated) for c in calls)
         )
@@ -98,39 +104,31 @@ class Performer:
                 return [s.Unconfirmed(use.call.id, "Checking on it took too long.")]
             case Share(card):
                 return [s.Copied(card.step.seq, ())]
-        return [s.Interrupted(self._took(), priced(self.draft.usage, self.kit.caller.settings))]
+        return [s.Interrupted(self._took(), self.draft.spent)]
 
-    async def _think(self, move: Think) -> s.Step:
-        def prompt(shed: tuple[s.Shed, ...]) -> Prompt:
-            turns = transcript(self.record, self.folder, shed)
-            return Prompt(self.kit.system, list(self.kit.tools.values()), turns, not move.wrapping_up)
-
+    async def _compact(self, caller: Caller, move: Compact) -> s.Step:
+        self.draft.setback, unseen = "Summing up the work so far", Draft()
         try:
-            reply = await self.kit.caller.reply(prompt, self.draft)
-        except ModelError as error:
-            return s.Interrupted(self._took(), priced(self.draft.usage, self.kit.caller.settings), str(error))
-        blocks = [self._known(b, n) if isinstance(b, s.Call) else b for n, b in enumerate(reply.blocks)]
-        ids = [block.id for block in blocks if isinstance(block, s.Call)]
-        if len(set(ids)) < len(ids):
-            blocks = [self._renamed(b, n) if isinstance(b, s.Call) else b for n, b in enumerate(blocks)]
-        if reply.stop == "refusal":
-            blocks = []
-        return replace(reply, blocks=tuple(blocks), took=self._took())
+            notes = await summary(caller, self.record, move.upto, self.folder, unseen)
+        finally:
+            self.draft.spent = unseen.spent
+        return s.Compacted(move.upto, notes, unseen.spent, self._took())
 
-    def _known(self, call: s.Call, position: int) -> s.Call:
-        """With its label, and an id that is this task's alone: models reuse theirs."""
-        if call.id in self.record.uses or not re.fullmatch(r"[A-Za-z0-9_-]{1,40}", call.id):
-            call = self._renamed(call, position)
-        tool = self.kit.tools.get(call.tool)
-        label = tool.label(call.arguments) if tool and not tool.complaint(call.arguments) else call.tool
-        return replace(call, label=label[:200])
+    async def _think(self, caller: Caller, move: Think) -> s.Step:
+        def prompt(model: str, shed: tuple[s.Shed, ...]) -> Prompt:
+            turns = transcript(self.record, self.folder, model, shed)
+            return Prompt(self.kit.system, self.kit.toolbox.listed, turns, not move.wrapping_up)
 
-    def _renamed(self, call: s.Call, position: int) -> s.Call:
-        return replace(call, id=f"call_{self.task.id[:6]}_{len(self.record.steps)}_{position}")
+        reply = await caller.reply(prompt, self.draft)
+        blocks = () if reply.stop == "refusal" else labelled(reply.blocks, self.record, self.tools)
+        return replace(reply, blocks=blocks, took=self._took())
 
-    def _context(self, call: s.Call) -> Context:
-        sent = self.workspace.data_dir / "sent" / self.task.id
-        return Context(self.folder, sent, self.room, self.workspace.store, self.task, self.record, call.id)
+    def _context(self, call: s.Call) -> Inside:
+        workspace, task = self.workspace, self.task
+        sent = workspace.data_dir / "sent" / task.id
+        return Inside(
+            self.folder, sent, self.room, workspace.store, task, self.record, call.id, workspace, self.home
+        )
 
     def _took(self) -> int:
         return 1 + int((time.monotonic() - self._began) * 1000)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 
+from bot.refusals import Refusal
 from skills.folder import inside, save
 from skills.tool import Context, Result, Tool, ToolError, Unsure
 from storage import steps as s
@@ -20,7 +21,7 @@ async def run(tool: Tool, context: Context, call: s.Call) -> s.Step:
     try:
         returned = await tool.run(context, call.arguments)
         outcome, result = "succeeded", Result(returned) if isinstance(returned, str) else returned
-    except ToolError as error:
+    except (ToolError, Refusal) as error:
         result = Result(str(error))
     except Exception as error:
         if tool.effect != "read":
@@ -55,7 +56,7 @@ async def check(tool: Tool | None, context: Context, call: s.Call, why: str) -> 
 
 
 def _explained(error: Exception, call: s.Call) -> str:
-    if isinstance(error, ToolError | Unsure):
+    if isinstance(error, ToolError | Refusal | Unsure):
         return str(error)
     log.error("%s broke", call.tool, exc_info=error)
     return f"The tool broke: {type(error).__name__}: {error}"

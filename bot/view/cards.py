@@ -43,14 +43,14 @@ def card_post(task: Task, card: Card, use: Use, roles: Roles) -> Post:
 def waits_for(task: Task, card: Card, roles: Roles) -> str:
     if isinstance(card.step, s.Asked) and card.step.team:
         return "anyone here"
-    return roles.deciders(task, "approve" if isinstance(card.step, s.Proposed) else "happened")
+    return roles.deciders(task, card)
 
 
 def _proposal(task: Task, card: Card, step: s.Proposed, use: Use, roles: Roles) -> Post:
     facts = [("Target", step.preview.target), *step.preview.facts[:3]]
     if reason := use.reply.text.strip():
         facts.insert(0, ("Reason", reason))
-    status = f"Waiting for approval from {roles.deciders(task)}"
+    status = f"Waiting for approval from {roles.deciders(task, card)}"
     if card.decisions:
         status = f"Approved by {card.decisions[0].by.name} · Waiting for a second person"
     elif step.approvals_needed > 1:

@@ -9,6 +9,7 @@ from adapters.markdown import literal, split
 from adapters.posts import File, Fold, Post
 from bot.config.schema import Agent
 from bot.models.transcript import SILENCE
+from bot.teams.plans import Plan, standings
 from bot.view.words import STATES, clipped, counted, duration, one_line
 from storage import steps as s
 from storage.record import Record, Run, Use
@@ -19,14 +20,16 @@ LONGEST_FOLD = 3_900
 LINES_SHOWN = 8
 
 _MARKS = {"failed": " (failed)", "skipped": " (not run)", "unknown": " (outcome unknown)"}
+_NODE_MARKS = {"waiting": "○", "working": "◐", "done": "●", "failed": "✕", "stopped": "■", "skipped": "–"}
 
 
 def progress(record: Record, run: Run, now: int, draft: str = "", setback: str = "") -> Post:
     lines = list(_story(run))
     if len(lines) > LINES_SHOWN:
         lines = [f"_… after {counted(len(lines) - LINES_SHOWN, 'earlier line')}_", *lines[-LINES_SHOWN:]]
+    lines += [_plan(use) for use in record.open_uses if use.children and use.call.tool == "plan"]
     written = ("".join(reply.text for reply in run.answer) + draft).strip()
-    doing = [one_line(use.call.label, 200) for use in record.open_uses if use.started][:5]
+    doing = [one_line(use.call.label, 200) for use in record.open_uses if use.started or use.children][:5]
     if len(written) > LONGEST_ANSWER:
         doing, written = [f"Writing a long answer: {len(written) // 1000},000 characters"], _opening(written)
     if not SILENCE.startswith(written):
@@ -53,7 +56,7 @@ def progress(record: Record, run: Run, now: int, draft: str = "", setback: str =
 
 
 def ending(record: Record, run: Run, end: s.RunEnded, agent: Agent) -> Post:
-    said = "".join(reply.text for reply in run.answer).strip().removesuffix(SILENCE)
+    said = run.said.removesuffix(SILENCE)
     files = [
         File(Path(path).name, path=path) for use in run.uses if (path := use.result and use.result.attachment)
     ]
@@ -64,7 +67,7 @@ def ending(record: Record, run: Run, end: s.RunEnded, agent: Agent) -> Post:
     if end.ending == "finished":
         parts, hint = [said or "Done.", "" if said else _changes(run)], "Reply to follow up"
     else:
-        parts = [f"**{literal(_why(run, end, agent))}**", said, _changes(run)]
+        parts = [f"**{literal(why_it_ended(run, end, agent))}**", said, _changes(run)]
         hint = "Reply “continue” to try again" if end.ending == "failed" else "Reply “continue” to resume"
     return Post(
         "answer",
@@ -78,11 +81,12 @@ def ending(record: Record, run: Run, end: s.RunEnded, agent: Agent) -> Post:
 
 def _story(run: Run) -> Iterator[str]:
     """The agent's sentences, with the calls between two of them as one line."""
-    beats: list[str | Use] = []
+    placed: list[tuple[int, str | Use]] = [(note.seq, note.text) for note in run.notes if note.text]
     for _, group in groupby(run.uses, lambda use: use.reply.seq):
         uses = list(group)
-        beats += [text] if (text := uses[0].reply.text.strip()) else []
-        beats += [use for use in uses if use.result]
+        placed += [(uses[0].reply.seq, text)] if (text := uses[0].reply.text.strip()) else []
+        placed += [(use.reply.seq, use) for use in uses if use.result]
+    beats = [beat for _, beat in sorted(placed, key=lambda pair: pair[0])]
     for are_calls, same in groupby(beats, lambda beat: isinstance(beat, Use)):
         if are_calls:
             yield f"_{literal(_folded([beat for beat in same if isinstance(beat, Use)]))}_"
@@ -105,15 +109,19 @@ def _opening(markdown: str, most: int = 1500) -> str:
     return split(markdown[: most * 2], lambda piece: len(piece) <= most)[0] + "\n\n…"
 
 
-def _why(run: Run, end: s.RunEnded, agent: Agent) -> str:
+def why_it_ended(run: Run, end: s.RunEnded, agent: Agent) -> str:
     if run.stopped_by:
         by = run.stopped_by.by
+        if not by and run.stopped_by.route == "parent":
+            return "Stopped, because another part of the plan failed."
         return f"Stopped by {by.name}." if by else "Stopped, because the thread's first message was deleted."
     match run.wrapping_up and run.wrapping_up.because:
         case "calls":
             return f"I stopped at my limit of {counted(agent.max_steps, 'tool call')}."
         case "time":
             return f"I stopped at my time limit of {duration(int(agent.timeout_seconds * 1000))}."
+        case "turns":
+            return "I used all the turns that I was given."
         case "repeats":
             return "I stopped because the same call kept failing."
         case "run budget":
@@ -123,18 +131,35 @@ def _why(run: Run, end: s.RunEnded, agent: Agent) -> str:
     return end.problem
 
 
-def changes(run: Run) -> list[Use]:
-    """The calls that changed something, or may have."""
-    ran = (use for use in run.uses if use.started and use.started.effect != "read" and use.result)
-    return [use for use in ran if use.result and use.result.outcome != "failed"]
+def changes(run: Run) -> list[str]:
+    """What the run and its children changed, or may have."""
+    lines = []
+    for use in run.uses:
+        lines += [line for child in use.children if child.returned for line in child.returned.changes]
+        if use.started and use.started.effect != "read" and use.result and use.result.outcome != "failed":
+            lines.append(_described(use).replace("(not run)", "(cut short)"))
+    return lines
 
 
 def _changes(run: Run) -> str:
     """From the record, so that it holds whatever the model says."""
-    lines = [f"- {literal(_described(use).replace('(not run)', '(cut short)'))}" for use in changes(run)]
+    lines = [f"- {literal(line)}" for line in changes(run)]
     left = [use for use in run.uses if not use.started and use.result and use.result.outcome == "skipped"]
     done = ["These changes stay:", *lines] if lines else ["Nothing was changed."]
     return "\n".join(done) + (f"\n\nLeft undone: {literal(_folded(left))}" if left else "")
+
+
+def _plan(use: Use) -> str:
+    lines = []
+    for id, it in standings(Plan.of(use), use).items():
+        notes = [
+            f"reviews {it.node.reviews}" if it.node.reviews else "",
+            f"round {it.rounds}" if it.rounds > 1 else "",
+        ]
+        notes.insert(0, f"after {', '.join(it.node.needs)}" if it.node.needs else "")
+        words = " · ".join(filter(None, [it.node.agent, it.state, *notes]))
+        lines.append(f"- {_NODE_MARKS[it.state]} **{literal(id)}** {literal(one_line(words, 120))}")
+    return "\n".join(lines)
 
 
 def _folds(record: Record, run: Run, end: s.RunEnded, agent: Agent) -> Iterator[Fold]:

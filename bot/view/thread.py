@@ -16,6 +16,8 @@ from storage.tasks import Task
 NOTIFY_AFTER = 20_000
 """Whoever asked has looked away by then, so the answer is a new message."""
 MAY_STAY_SILENT_FOR = 5_000
+UNATTENDED = ("schedule", "watch", "assigned issue", "channel rule")
+"""Nobody waits for these, so they notify only when they need someone."""
 
 _MOVED = Wanted(Post("progress", status="Continued below"), "no longer")
 
@@ -66,7 +68,8 @@ def _reply(scene: Scene, run: Run) -> Iterator[Shown]:
         yield Shown(anchor, Wanted(post), part="r")
     else:
         yield Shown(anchor, _MOVED, part="r")
-        yield Shown(end.seq, Wanted(replace(post, notify=(scene.task.requester,))))
+        quiet = end.ending == "finished" and scene.task.origin in UNATTENDED and run is scene.record.runs[0]
+        yield Shown(end.seq, Wanted(post if quiet else replace(post, notify=(scene.task.requester,))))
 
 
 def _progress(scene: Scene, run: Run) -> Wanted:
@@ -83,6 +86,8 @@ def _cards(scene: Scene, run: Run) -> Iterator[Shown]:
     for use in run.uses:
         for card in use.cards:
             post = replace(card_post(task, card, use, scene.roles), link=scene.link)
+            if task.parent:
+                post = replace(post, text=f"_From {task.agent}, on “{literal(task.title)}”._\n\n{post.text}")
             yield Shown(card.step.seq, Wanted(post), card)
             who = literal(waits_for(task, card, scene.roles))
             if card.held:

@@ -7,11 +7,13 @@ from pydantic import TypeAdapter
 
 from adapters.posts import Post
 
+Keep = Literal["always", "if quiet", "if sent", "no longer"]
+
 
 @dataclass(frozen=True, slots=True)
 class Wanted:
     post: Post | None = None
-    keep: Literal["always", "if sent", "no longer"] = "always"
+    keep: Keep = "always"
     """A post that is no longer kept is deleted, or where that leaves a trace, shrunk to `post`."""
     mark: str = ""
     """Instead of a post: the one reaction on the thread's root."""

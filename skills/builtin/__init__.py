@@ -1,5 +1,5 @@
-"""The tools that come with Threadwork."""
+"""The tools that need nothing set up."""
 
-from skills.builtin import chat, files
+from skills.builtin import chat, files, history
 
-TOOLS = {tool.name: tool for tool in (*files.TOOLS, *chat.TOOLS)}
+TOOLS = (*files.TOOLS, *chat.TOOLS, *history.TOOLS)

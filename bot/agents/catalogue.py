@@ -1,0 +1,31 @@
+"""Every tool that comes with Threadwork."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from bot.config.schema import Config
+from bot.personal import tools as personal
+from bot.teams import tools as teams
+from bot.triggers import tools as triggers
+from skills import builtin, web
+from skills.shell import shell_tool
+from skills.tool import Tool
+
+if TYPE_CHECKING:
+    from skills.forge.client import Forge
+
+CHAT_ONLY = {"ask_person", "tag_person", "attach_file", "my_tasks"}
+"""A child task has no thread to use these in."""
+
+
+def own_tools(config: Config, handle: str, forges: Sequence["Forge"]) -> Iterator[Tool]:
+    yield from builtin.TOOLS
+    yield from web.tools(config.web)
+    yield shell_tool(config.shell)
+    if forges:
+        from skills.forge.tools import tools
+
+        yield from tools(forges)
+    yield from personal.TOOLS
+    yield from triggers.TOOLS
+    yield from (tool for tool in teams.TOOLS if tool.name != "handoff" or len(config.agents) > 1)

@@ -1,0 +1,102 @@
+"""Which tools a prompt describes in full. The rest cost a signature, or nothing until they are looked up."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from skills.tool import Context, Tool, ToolError, tool
+from storage.chat import Json
+from storage.record import Record
+from storage.steps import Block, Call
+
+ROOM_FOR_OUTSIDE_TOOLS = 12_000
+"""Characters. If the tools from MCP servers and the config need more, none of them is listed."""
+ROOM_FOR_SIGNATURES = 1800
+MOST_FOUND = 8
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    tools: dict[str, Tool]
+    listed: list[Tool]
+
+    @classmethod
+    def of(cls, own: Sequence[Tool], outside: Sequence[Tool]) -> "Toolbox":
+        listed = [each for each in own if each.listed]
+        if sum(len(_described(each)) for each in outside) <= ROOM_FOR_OUTSIDE_TOOLS:
+            listed += [each for each in outside if each.name not in {other.name for other in own}]
+        tools = {each.name: each for each in (*outside, *own)}
+        shown = {each.name for each in listed}
+        if unlisted := [each for each in (*own, *outside) if each.name not in shown]:
+            tools["find_tools"] = _finder(unlisted)
+            listed += [tools["find_tools"], _doorway(unlisted)]
+        return cls(tools, listed)
+
+
+def labelled(blocks: Sequence[Block], record: Record, tools: Mapping[str, Tool]) -> tuple[Block, ...]:
+    """A reply with each call's label, and an id that is this task's alone: models reuse theirs."""
+    result, ids = list(blocks), set[str]()
+    for position, block in enumerate(blocks):
+        if isinstance(block, Call):
+            call = _unwrapped(block)
+            if call.id in ids or call.id in record.uses or not re.fullmatch(r"[A-Za-z0-9_-]{1,40}", call.id):
+                call = replace(call, id=f"renamed_{len(record.steps)}_{position}")
+            ids.add(call.id)
+            known = tools.get(call.tool)
+            label = (
+                known.label(call.arguments) if known and not known.complaint(call.arguments) else call.tool
+            )
+            result[position] = replace(call, label=label[:200])
+    return tuple(result)
+
+
+def _unwrapped(call: Call) -> Call:
+    """A call through `use_tool`, as the call that it stands for. The gate sees only this."""
+    name, arguments = call.arguments.get("name"), call.arguments.get("arguments", {})
+    if call.tool != "use_tool" or not isinstance(name, str):
+        return call
+    if not isinstance(arguments, dict):
+        return replace(call, garbled=True)
+    return replace(call, tool=name, arguments=arguments, unlisted=True)
+
+
+def _described(each: Tool) -> str:
+    description: Json = {"name": each.name, "description": each.description, "schema": each.schema}
+    return json.dumps(description, ensure_ascii=False, separators=(",", ":"))
+
+
+def _finder(unlisted: Sequence[Tool]) -> Tool:
+    @tool("read", "Look for tools")
+    async def find_tools(context: Context, query: str) -> str:
+        """Get the description and schema of tools for use_tool, by name or keywords."""
+        words = set(re.findall(r"[^\W_]{2,}", query.lower()))
+
+        def score(each: Tool) -> int:
+            name, text = each.name.lower(), each.description.lower()
+            return 100 * (name in query.lower()) + sum(3 * (word in name) + (word in text) for word in words)
+
+        best = sorted(filter(score, unlisted), key=score, reverse=True)[:MOST_FOUND]
+        named = [each for each in best if score(each) >= 100]
+        return "\n".join(map(_described, named or best)) or "[No tool fits. Try other words.]"
+
+    return find_tools
+
+
+def _doorway(unlisted: Sequence[Tool]) -> Tool:
+    signatures: list[str] = []
+    for each in unlisted:
+        required = each.schema.get("required", ())
+        signatures.append(f"{each.name}({','.join(required)})")
+        if sum(map(len, signatures)) > ROOM_FOR_SIGNATURES:
+            break
+    rest = unlisted[len(signatures) :]
+    sources = ", ".join(sorted({each.name.partition("__")[0] for each in rest})[:20])
+    more = f" and {len(rest)} more ({sources})" if rest else ""
+
+    @tool("read", "Use a tool")
+    async def use_tool(context: Context, name: str, arguments: Json) -> str:
+        raise ToolError("Give the tool's name, and its arguments as an object.")
+
+    text = f"Call a further tool. Optional parameters are in find_tools. {' '.join(signatures)}{more}"
+    return replace(use_tool, description=text)

@@ -1,0 +1,1 @@
+"""What people have an agent keep: memory, and their own settings."""

@@ -1,0 +1,49 @@
+"""The next move of a call that runs child tasks. Pure."""
+
+from bot.run.moves import Move, Rest, Rules
+from bot.teams.plans import DEEPEST, MOST_CHILDREN, Plan, ready, standings
+from bot.view.words import clipped
+from storage import steps as s
+from storage import tasks
+from storage.record import Record, Use
+
+TOOLS = ("delegate", "plan")
+LONGEST_RESULT = 30_000
+
+
+def begin(record: Record, use: Use, rules: Rules) -> Move:
+    plan, started = Plan.of(use), sum(len(each.children) for each in record.runs[-1].uses)
+    flaw = plan.flaw(rules.colleagues)
+    if record.brief and record.brief.depth >= DEEPEST:
+        flaw = "Work this deep cannot be delegated further. Do it yourself."
+    elif started + len(plan.nodes) > MOST_CHILDREN:
+        flaw = f"A run may start at most {MOST_CHILDREN} subtasks."
+    return [s.Finished(use.call.id, "failed", flaw)] if flaw else go_on(record, use, rules)
+
+
+def go_on(record: Record, use: Use, rules: Rules) -> Move:
+    plan = Plan.of(use)
+    nodes = standings(plan, use)
+    running = [child for child in use.children if not child.returned]
+    aborted = plan.on_failure == "abort" and any(it.state == "failed" for it in nodes.values())
+    if (record.stop or aborted) and (live := [child for child in running if not child.halted]):
+        return [s.Halted(child.spawned.child) for child in live]
+    overruled = record.stop or record.corrected or rules.over_run_cap or rules.over_monthly_cap
+    if not overruled and (starting := ready(plan, nodes)):
+        seed = f"{rules.task} {use.call.id} {len(use.children)}"
+        return (
+            Rest()
+            if rules.paused
+            else [s.Spawned(use.call.id, n.id, tasks.new_id(f"{seed} {n.id}")) for n in starting]
+        )
+    if running:
+        return Rest()
+
+    room = LONGEST_RESULT // len(nodes)
+    parts = [
+        f"## {id}: {'not started' if it.state == 'waiting' else it.state}\n{clipped(it.output, room)}"
+        for id, it in nodes.items()
+    ]
+    good = all(it.state == "done" for it in nodes.values())
+    text = clipped(nodes["task"].output, room) if use.call.tool == "delegate" else "\n\n".join(parts)
+    return [s.Finished(use.call.id, "succeeded" if good else "skipped" if overruled else "failed", text)]

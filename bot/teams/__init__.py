@@ -1,0 +1,1 @@
+"""Agents that work together: child tasks, plans, handoffs and sagas."""

@@ -1,0 +1,68 @@
+"""What one task's step does to its parent or child. Both records change in the same transaction."""
+
+from dataclasses import replace
+
+from bot import starting
+from bot.teams.plans import Plan, standings
+from bot.view import reply
+from bot.view.words import one_line
+from bot.workspace import Workspace
+from storage import steps as s
+from storage import tasks
+from storage.chat import Person
+from storage.journal import Journal
+
+VERDICT = "\n\nYou are the reviewer. Start your answer with ACCEPT, or with REWORK and what must change."
+
+
+async def pass_on(workspace: Workspace, journal: Journal, step: s.Step) -> None:
+    tx, task = journal.tx, journal.task
+    if isinstance(step, s.Spawned):
+        await _spawn(workspace, journal, step)
+    elif isinstance(step, s.Halted):
+        child = await Journal.open(tx, await tasks.get(tx, step.child))
+        child.add(s.StopAsked(journal.record.stop.by if journal.record.stop else None, "parent"))
+        await child.wake()
+    elif isinstance(step, s.RunEnded) and task.parent:
+        run, parent = journal.record.runs[-1], await Journal.open(tx, await tasks.get(tx, task.parent))
+        why = (
+            ""
+            if step.ending == "finished"
+            else reply.why_it_ended(run, step, workspace.config.agents[task.agent])
+        )
+        parent.add(s.Returned(task.id, step.ending, f"{why}\n{run.said}".strip(), tuple(reply.changes(run))))
+        await parent.wake()
+
+
+async def _spawn(workspace: Workspace, journal: Journal, step: s.Spawned) -> None:
+    tx, parent, record = journal.tx, journal.task, journal.record
+    use = record.uses[step.call]
+    nodes = standings(Plan.of(use), use)
+    it = nodes[step.node]
+    agent, title = it.node.agent or parent.agent, one_line(it.node.task, 100)
+    place = parent.platform, parent.room, None
+    task = tasks.Task(step.child, agent, "delegation", parent.requester, *place, title, parent.direct)
+    task = replace(task, parent=parent.id, home=parent.home, saga=parent.saga)
+    child = await Journal.open(tx, await starting.create(tx, workspace, task) or task)
+    depth = 1 + (record.brief.depth if record.brief else 0)
+    child.add(
+        s.Briefed(it.node.max_turns, depth, tuple(sorted(record.speakers, key=lambda person: person.account)))
+    )
+
+    # What a model wrote is not a member's word, so it vouches for no address.
+    author = Person("agent", parent.agent, f"@{parent.agent}", "bot")
+    said = s.Said("", "", author, it.node.task + (VERDICT if it.node.reviews else ""), "request")
+    given = [(f"output of {id}", nodes[id].output) for id in it.node.inputs]
+    if it.feedback:
+        given += [("your last attempt", it.output), ("its review", it.feedback)]
+        said = replace(
+            said, text=f"{said.text}\n\nYour last attempt was sent back. Fix what its review names."
+        )
+    child.add(
+        *(
+            replace(said, author=replace(author, name=name), text=text, role="context")
+            for name, text in given
+        ),
+        said,
+    )
+    await child.wake()

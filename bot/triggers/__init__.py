@@ -1,0 +1,1 @@
+"""Work that nobody asks for just now: schedules, watches and channel rules."""

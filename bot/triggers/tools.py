@@ -1,0 +1,3 @@
+from skills.tool import Tool
+
+TOOLS: tuple[Tool, ...] = ()

@@ -1,0 +1,119 @@
+"""A task's outbox entries: for its thread, and for wherever its cards are copied. Pure."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from adapters.markdown import literal
+from adapters.posts import STATE_EMOJI, Post
+from bot.view import reply
+from bot.view.thread import Scene, Shown, shown
+from bot.view.wanted import Keep, Wanted
+from bot.view.words import STATES, clipped
+from storage.chat import Person
+from storage.outbox import Entry
+from storage.record import Card, Run
+from storage.tasks import Task, account_name
+
+Reach = Callable[[str, str, str], tuple[str, str]]
+MOST_RELAYED = 20
+PAUSED = "An admin has paused me. I will start on this once they resume me."
+POINTER = "A task that not everyone here can open needs a person. DM me “tasks” to see yours."
+
+
+def card_key(task: str, card: int) -> str:
+    return f"{task}.{card}"
+
+
+def entries(scene: Scene, home: Task, reach: Reach) -> Iterator[Entry]:
+    """Earlier runs were drawn for the last time when they ended. A child shows only its cards."""
+    task, record = scene.task, scene.record
+    rootless = home.thread in record.erased
+
+    def entry(name: str, step: int, wanted: Wanted) -> Entry:
+        key, held = f"{task.id}.{name}", home.thread is None
+        return Entry(
+            key,
+            home.account,
+            wanted.encoded(),
+            home.room,
+            None,
+            home.thread,
+            task.id,
+            step,
+            lane=home.id,
+            held=held,
+        )
+
+    runs = [run for run in record.runs[-1:] if run.start.seq >= record.own_from]
+    items = [(run, item) for run in runs for item in shown(scene, run) if item.card or not task.parent]
+    if home.thread is None and (items or not task.parent):
+        wanted_now = home.origin in ("mention", "branch") or any(_needs_a_person(item) for _, item in items)
+        if wanted_now or not task.parent:
+            yield _root(home, "always" if wanted_now else "if quiet")
+    for run, item in items:
+        here = entry(f"{item.step}{item.part}", item.step, item.wanted)
+        yield from _without_a_thread(here, item, run, task.requester) if rootless else [here]
+        if item.card and item.wanted.post:
+            yield from _copies(scene, item.card, item.wanted.post, here, reach)
+    if task.parent or rootless:
+        return
+    for said in (said for said in record.relayed[-MOST_RELAYED:] if said.seq > record.own_from):
+        text = f"**{literal(said.author.name)}, from {said.via}:** {literal(clipped(said.text, 1500))}"
+        yield entry(f"{said.seq}s", said.seq, Wanted(Post("notice", text=text)))
+    if scene.paused and record.wanted and not record.run:
+        yield entry(f"paused{len(record.runs)}", len(record.steps), Wanted(Post("notice", text=PAUSED)))
+    yield entry("state", 0, Wanted(mark=STATE_EMOJI[record.state]))
+
+
+def _needs_a_person(item: Shown) -> bool:
+    return bool(item.wanted.post and (item.wanted.post.kind in ("card", "answer") or item.wanted.post.notify))
+
+
+def _root(home: Task, keep: Keep) -> Entry:
+    wanted = Wanted(Post("notice", text=home.source), keep, starts_thread=True).encoded()
+    person = None if home.room else home.requester.id
+    return Entry(
+        f"{home.id}.root",
+        home.account,
+        wanted,
+        home.room or None,
+        person,
+        task=home.id,
+        step=-1,
+        lane=home.id,
+    )
+
+
+def _copies(scene: Scene, card: Card, post: Post, original: Entry, reach: Reach) -> Iterator[Entry]:
+    task = scene.task
+    asker = f"From {literal(task.requester.name)}'s task “{literal(task.title)}”."
+    copy = replace(post, text=f"{asker}\n\n{post.text}", notify=(), state=None)
+    loose = replace(original, room=None, thread=None, held=False)
+    for name in scene.roles.approvers_of(task, card):
+        platform, id = reach(task.agent, name, task.platform)
+        wanted = Wanted(
+            replace(copy, notify=() if card.closed_by else (Person(platform, id, name.capitalize()),))
+        )
+        key, account = f"{original.key}.{name}", account_name(platform, task.agent)
+        yield replace(loose, key=key, lane=key, account=account, person=id, wanted=wanted.encoded())
+    for number, place in enumerate(card.copied.copies if card.copied else ()):
+        key = f"{original.key}.{number}c"
+        there = replace(loose, key=key, lane=key, account=place.account, room=place.room)
+        if place.whole:
+            yield replace(there, wanted=Wanted(copy).encoded())
+        else:
+            status = "Settled" if card.closed_by else STATES[card.state]
+            yield replace(
+                there, task=None, wanted=Wanted(Post("notice", text=POINTER, status=status)).encoded()
+            )
+
+
+def _without_a_thread(entry: Entry, item: Shown, run: Run, requester: Person) -> Iterator[Entry]:
+    """The root is deleted, so nothing more is posted under it. Changes that stay are told by DM."""
+    yield (
+        replace(entry, wanted=replace(item.wanted, keep="if sent").encoded())
+        if item.wanted.keep == "always"
+        else entry
+    )
+    if item.wanted.post and item.wanted.post.kind == "answer" and run.stopped_by and reply.changes(run):
+        yield replace(entry, key=f"{entry.key}.dm", room=None, thread=None, person=requester.id)

@@ -1,0 +1,32 @@
+"""Finding tasks by what they concluded."""
+
+import re
+from collections.abc import Sequence
+
+from storage.database import Transaction
+
+INDEXED_CHARACTERS = 20_000
+
+
+async def index(tx: Transaction, task: str, texts: Sequence[str]) -> None:
+    rows = ({"task": task, "text": text[:INDEXED_CHARACTERS]} for text in texts)
+    await tx.run_each(
+        "INSERT INTO conclusions (workspace, task, text) VALUES (:workspace, :task, :text)", rows
+    )
+
+
+async def forget(tx: Transaction, task: str) -> None:
+    await tx.run("DELETE FROM conclusions WHERE workspace = :workspace AND task = :task", task=task)
+
+
+async def find(tx: Transaction, query: str, limit: int) -> list[tuple[str, str]]:
+    """The id of each task that has all the words, with its text, best first."""
+    if not (words := re.findall(r"[^\W_]+", query)[:20]):
+        return []
+    rows = await tx.run(
+        """SELECT task, text FROM conclusions WHERE conclusions MATCH :words AND workspace = :workspace
+           ORDER BY rank LIMIT :limit""",
+        words=" ".join(f'"{word}"' for word in words),
+        limit=limit,
+    )
+    return [(row["task"], row["text"]) for row in rows]
