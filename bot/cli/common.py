@@ -1,0 +1,32 @@
+"""What commands share: the `--config` option, and errors told as a line and an exit code."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+ConfigPath = Annotated[Path, Parameter(env_var="THREADWORK_CONFIG", help="The config file.")]
+DEFAULT_CONFIG = Path("config.toml")
+
+
+@contextmanager
+def explained(config: Path) -> Iterator[None]:
+    """Exits 2 on a bad config, and 1 on a refusal or a database that cannot be used."""
+    try:
+        yield
+    except Exception as error:
+        from bot.config.errors import ConfigError
+        from bot.refusals import Refusal
+        from bot.view.words import unmasked
+        from storage.database import StorageError
+
+        if isinstance(error, ConfigError):
+            for key, fix in error.problems:
+                print(": ".join(filter(None, [str(config), key, fix])), file=sys.stderr)
+            sys.exit(2)
+        if isinstance(error, Refusal | StorageError):
+            sys.exit(unmasked(str(error)))
+        raise
