@@ -122,7 +122,7 @@ class Declared(_Outside):
     method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "POST"
     """The HTTP method."""
     body: dict[str, Any] | None = None
-    """The JSON to send. Without it, the arguments not in `url` are the body, or for GET and DELETE the query."""
+    """The JSON to send. By default the arguments not in `url`, which GET and DELETE put in the query."""
 
     @field_validator("parameters")
     @classmethod

@@ -5,6 +5,7 @@ import json
 import logging
 import re
 from collections.abc import Awaitable, Callable, Iterable
+from typing import Any
 
 from mcp import types
 
@@ -40,6 +41,35 @@ def effect(settings: Mcp, tool: types.Tool) -> Effect:
     return "write" if hints and hints.destructive_hint is False else "irreversible"
 
 
+def mended(server: str, entries: list[Any]) -> list[Json]:
+    """One malformed entry would make the SDK refuse the whole list, and a provider the whole request."""
+    named = [entry for entry in entries if isinstance(entry, dict) and isinstance(entry.get("name"), str)]
+    if len(named) < len(entries):
+        log.warning("The %s server lists a tool with no name. It is left out.", server)
+    return [_mended(server, entry) for entry in named]
+
+
+def _mended(server: str, entry: Json) -> Json:
+    description = str(entry.get("description") or "").strip()[:LONGEST_DESCRIPTION]
+    given, hints = entry.get("inputSchema") or {}, entry.get("annotations")
+    schema = {"type": "object", "properties": {}} | given if isinstance(given, dict) else {}
+    if problem := flaw(schema):
+        log.warning(
+            "The %s server must check the arguments of %s itself: %s.", server, entry["name"], problem
+        )
+        description += f"\nIts arguments: {json.dumps(given)[:LONGEST_DESCRIPTION]}"
+        schema = {"type": "object", "properties": {}, "additionalProperties": True}
+    hints = hints if isinstance(hints, dict) else {}
+    return {
+        "name": entry["name"],
+        "description": description.strip(),
+        "inputSchema": schema,
+        "annotations": {
+            key: value for key, value in hints.items() if key != "title" and isinstance(value, bool)
+        },
+    }
+
+
 def offered(server: str, settings: Mcp, listed: Iterable[types.Tool], call: Call) -> tuple[Tool, ...]:
     """In order of name, so that the prompt does not change with the server's order."""
     tools: dict[str, Tool] = {}
@@ -53,13 +83,8 @@ def offered(server: str, settings: Mcp, listed: Iterable[types.Tool], call: Call
 
 def _tool(server: str, settings: Mcp, entry: types.Tool, call: Call) -> Tool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", entry.name).strip().capitalize()
-    description = (entry.description or "").strip()[:LONGEST_DESCRIPTION]
+    description = entry.description or ""
     facts = (("What it does", description.partition("\n")[0][:300]),) if description else ()
-    schema = {"type": "object", "properties": {}} | entry.input_schema
-    if problem := flaw(schema):
-        log.warning("The %s server must check the arguments of %s itself: %s.", server, entry.name, problem)
-        description += f"\nIts arguments: {json.dumps(entry.input_schema)[:LONGEST_DESCRIPTION]}"
-        schema = {"type": "object", "properties": {}, "additionalProperties": True}
 
     async def preview(context: Context, arguments: Json) -> Preview:
         return Preview(f"{entry.name} on {server}", facts)
@@ -67,8 +92,8 @@ def _tool(server: str, settings: Mcp, entry: types.Tool, call: Call) -> Tool:
     where = [settings.command, settings.url, plain(settings.env), plain(settings.headers)]
     return Tool(
         name=tool_name(server, entry.name),
-        description=description.strip() or words,
-        schema=schema,
+        description=description or words,
+        schema=entry.input_schema,
         effect=effect(settings, entry),
         label=lambda arguments: f"{words} ({server})",
         run=lambda context, arguments: call(entry, context, arguments),

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import httpx2
 import mcp
@@ -14,7 +15,7 @@ from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 
 from skills.mcp import transports
-from skills.mcp.listing import effect, offered
+from skills.mcp.listing import effect, mended, offered
 from skills.mcp.results import result_of
 from skills.settings import Mcp
 from skills.tool import Context, Result, Tool, ToolError, Unsure
@@ -110,7 +111,9 @@ class Server:
                 self.name, settings, self._folder, lambda why: self._lose(connection, why)
             )
         )
-        client = mcp.Client(transport, message_handler=heard, validate_tool_results=False, cache=None)
+        client = mcp.Client(
+            transport, message_handler=heard, middleware=[self._mend], validate_tool_results=False, cache=None
+        )
         late = f"it did not list its tools within {settings.start_seconds:g} s (start_seconds)"
         alarm = asyncio.get_running_loop().call_later(settings.start_seconds, self._lose, connection, late)
         try:
@@ -132,6 +135,12 @@ class Server:
         finally:
             alarm.cancel()
 
+    async def _mend(self, message: Any, call_next: Any) -> Json:
+        result: Json = await call_next(message)
+        if message.method == "tools/list" and isinstance(result.get("tools"), list):
+            return result | {"tools": await asyncio.to_thread(mended, self.name, result["tools"])}
+        return result
+
     async def _refresh(self, connection: _Connection, client: mcp.Client) -> None:
         try:
             async with asyncio.timeout(self.settings.start_seconds):
@@ -152,8 +161,7 @@ class Server:
             if not (cursor := page.next_cursor):
                 break
         if listed != self._listed:
-            self.tools = await asyncio.to_thread(offered, self.name, self.settings, listed, self._call)
-            self._listed = listed
+            self.tools, self._listed = offered(self.name, self.settings, listed, self._call), listed
 
     async def _call(self, tool: types.Tool, context: Context, arguments: Json) -> Result:
         try:

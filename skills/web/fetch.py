@@ -20,7 +20,6 @@ from storage.steps import Preview
 
 MOST_REDIRECTS = 10
 MOST_LINKS = 1_000
-_ASKED_BY_PEOPLE = ("dm", "mention", "cli", "console", "api", "schedule", "branch")
 _HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Threadwork)", "Accept": "text/html, */*;q=0.8"}
 _TEXT = re.compile(r"text/.*|application/(.*\+)?(json|xml|yaml|toml|javascript|octet-stream)")
 
@@ -59,8 +58,7 @@ def _address(text: str) -> URL:
 
 
 async def _given(context: Context, url: str) -> bool:
-    steps, by_people = list(context.record.steps), context.task.origin in _ASKED_BY_PEOPLE
-    return await asyncio.to_thread(was_given, _address(url), steps, by_people=by_people)
+    return await asyncio.to_thread(was_given, _address(url), list(context.record.steps), context.task.origin)
 
 
 async def _download(url: URL, settings: Web, *, anywhere: bool) -> tuple[URL, http.Answer]:

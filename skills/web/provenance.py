@@ -15,7 +15,10 @@ from yarl import URL
 from skills.web.addresses import parsed
 from storage import steps as s
 from storage.chat import Person
+from storage.tasks import Origin
 
+_OPENED_BY_PEOPLE = ("cli", "console", "api", "schedule", "channel rule")
+"""In any other task, a request that nobody typed may hold a model's words or a payload's."""
 _WORD = re.compile(r"""[^\s<>"`|]+""")
 _ADDRESS = re.compile(r"(?<![\w.-])(?:https?://|[\w-]+(?:\.[\w-]+)+)(?:(?!\]\().)*", re.IGNORECASE)
 _HOST_AND_MORE = re.compile(r"(?<![\w.-])(?=([\w.-]+(?::\d+)?[/?][^\s<>\"'`|()\[\]]{1,200}))")
@@ -32,11 +35,8 @@ def mentioned(text: str) -> Iterator[URL]:
             yield from filter(None, readings)
 
 
-def was_given(url: URL, steps: Iterable[s.Step], *, by_people: bool = True) -> bool:
-    """Whether a member, a search or a page gave this address.
-
-    `by_people` is false for a task whose opening message was put together by a model or from a payload.
-    """
+def was_given(url: URL, steps: Iterable[s.Step], origin: Origin) -> bool:
+    """Whether a member, a search or a page gave this address."""
     written: list[str] = []
     wanted = _identity(url)
 
@@ -48,8 +48,7 @@ def was_given(url: URL, steps: Iterable[s.Step], *, by_people: bool = True) -> b
 
     for step in steps:
         match step:
-            case s.Said() if not by_people:
-                by_people = True
+            case s.Said() if not (step.message or step.via or origin in _OPENED_BY_PEOPLE):
                 written.append(step.text)
             case s.Said() if says(step.author, step.text):
                 return True

@@ -19,7 +19,7 @@ def page(content: bytes, charset: str, url: str) -> tuple[str, list[str]]:
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 
-    soup = BeautifulSoup(content, "html.parser", from_encoding=charset or None)
+    soup = BeautifulSoup(content, "lxml", from_encoding=charset or None)
     title = soup.title.extract().get_text(strip=True) if soup.title else ""
     for tag in soup.select(_UNSEEN):
         tag.extract()
