@@ -10,7 +10,7 @@ from pathlib import Path
 
 def send(pipe: Path, signals: Sequence[tuple[str, str]]) -> None:
     """With no bot to hear them they are dropped: it looks for stored work when it starts."""
-    with suppress(OSError), open(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK), "wb", buffering=0) as file:
+    with suppress(OSError), os.fdopen(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK), "wb", buffering=0) as file:
         for signal in signals:
             file.write(json.dumps(signal).encode() + b"\n")
 

@@ -70,6 +70,12 @@ class Team:
                   UNION ALL SELECT 1 FROM tasks WHERE state = 'working' AND wake_at IS NOT NULL"""
         await until(lambda: not self.query(busy), "the bot to be idle")
 
+    async def heard(self, message):
+        await until(lambda: self.query("SELECT 1 FROM heard WHERE message = ?", message), "it to be heard")
+
+    def audit(self):
+        return self.query("SELECT action, route FROM audit ORDER BY at")
+
     def query(self, sql, *values):
         with closing(sqlite3.connect(self.bot.folder / "data" / "threadwork.db")) as database, database:
             return database.execute(sql, values).fetchall()

@@ -14,6 +14,11 @@ FIRST_PAINT = 0.2
 """Seconds. A quicker answer is its own sign of life."""
 
 
+def pause_between_paints(age: float, platform: str) -> float:
+    """Edits thin out as a run ages: about 120 in ten minutes, and under 300 in a day."""
+    return max(0.2 if platform == "console" else 1, age / 30)
+
+
 class Painter:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -25,9 +30,8 @@ class Painter:
         return self._due - time.monotonic()
 
     async def paint(self, journal: Journal, draft: Draft | None = None, *, paused: bool = False) -> None:
-        # Edits thin out as a run ages: about 120 in ten minutes, and under 300 in a day.
-        soonest = 0.2 if journal.task.platform == "console" else 1
-        self._due = time.monotonic() + max(soonest, (time.monotonic() - self._began) / 30)
+        now = time.monotonic()
+        self._due = now + pause_between_paints(now - self._began, journal.task.platform)
         workspace, task, tx, draft = self._workspace, journal.task, journal.tx, draft or Draft()
         scene = Scene(
             task,
