@@ -1,0 +1,229 @@
+"""A trigger starts a task. What it did, or why it could not, is committed with the trigger's row."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from adapters.errors import Refused
+from adapters.markdown import literal
+from adapters.posts import Post
+from bot import credentials, starting
+from bot.models.transcript import MOST_CONTEXT_MESSAGES, SILENCE
+from bot.refusals import Forbidden, Invalid, Refusal
+from bot.triggers import checks, times
+from bot.triggers.definitions import next_run, table_of, title
+from bot.triggers.settings import Reacting, Schedule, Watch
+from bot.view.wanted import Wanted
+from bot.view.words import STATES, counted, one_line
+from bot.workspace import Workspace
+from gate.roles import OPERATOR
+from storage import notes, outbox, tasks, triggers
+from storage.database import Transaction
+from storage.journal import Journal
+from storage.outbox import Entry
+from storage.steps import Said
+from storage.tasks import Origin, Task, account_name
+from storage.triggers import Event, Trigger
+
+UNDER_WAY = ("working", "approval", "question", "unconfirmed")
+LATE = 5 * 60_000
+ORIGINS: dict[str, Origin] = {"schedule": "schedule", "watch": "watch", "rule": "channel rule"}
+
+
+async def obstacle(workspace: Workspace, trigger: Trigger) -> str:
+    """Why its owner can have no more tasks from it, if that is so. It asks the platforms."""
+    if not await credentials.still_a_member(workspace, trigger.owner):
+        return f"{trigger.owner.name} is no longer a member."
+    table = table_of(trigger)
+    platform = table.room.partition(":")[0]
+    if table.room and f"room {table.room}" not in workspace.ids:  # Another process looked it up.
+        await workspace.learn_ids({})
+    directory = workspace.connected(account_name(platform, table.agent))
+    if directory and not trigger.configured and trigger.owner.account != OPERATOR.account:
+        id = workspace.roles.accounts(workspace.roles.identity(trigger.owner)).get(platform)
+        with suppress(Refused):  # The agent itself is out of the room, which shows when it posts.
+            members = await directory.members(workspace.ids[f"room {table.room}"])
+            if members and id not in members:
+                return f"{trigger.owner.name} is no longer in its room."
+    return ""
+
+
+async def on_time(tx: Transaction, workspace: Workspace, trigger: Trigger) -> Trigger:
+    """However many runs were missed, this is the only one made up for."""
+    table, due_at = table_of(trigger), trigger.due_at or tx.now
+    if not isinstance(table, Schedule):
+        return await _attempt(tx, workspace, _emptied(trigger), f"{due_at}", trigger.held, _merger(trigger))
+    trigger, due = replace(trigger, due_at=next_run(trigger, tx.now)), times.written(due_at, table.time_zone)
+    if last := await _unfinished(tx, trigger):
+        why = f"The run of {due} was skipped, as the last one has not ended ({STATES[last.state].lower()})."
+        return await _failed(tx, workspace, trigger, why, about=last)
+    note = f"Late: it was due on {due}." if tx.now - due_at > LATE else ""
+    return await _attempt(tx, workspace, trigger, f"{due_at}", (), note)
+
+
+async def on_event(tx: Transaction, workspace: Workspace, trigger: Trigger, event: Event) -> Trigger:
+    table = table_of(trigger)
+    assert isinstance(table, Reacting)
+    if tx.now >= trigger.burst_ends and not trigger.held:
+        trigger = replace(trigger, burst_ends=tx.now + int(table.burst_seconds * 1000), burst_size=0)
+    if trigger.burst_size < table.burst and not trigger.held:
+        trigger = replace(trigger, burst_size=trigger.burst_size + 1)
+        note = "More are coming in than it takes singly, so any that follow now are merged."
+        last = trigger.burst_size == table.burst > 1
+        return await _attempt(tx, workspace, trigger, event.key, [event], note * last, here=True)
+    if any(held.key == event.key for held in trigger.held):
+        return trigger
+    if len(trigger.held) >= MOST_CONTEXT_MESSAGES:
+        return replace(trigger, left_out=trigger.left_out + 1)
+    return replace(trigger, held=(*trigger.held, event), due_at=trigger.burst_ends)
+
+
+async def on_demand(tx: Transaction, workspace: Workspace, trigger: Trigger, seed: str) -> Trigger:
+    """A watch or rule takes whatever events it holds."""
+    if trigger.kind == "schedule" and (last := await _unfinished(tx, trigger)):
+        state = STATES[last.state].lower()
+        raise Refusal(f"Its last run, task {last.id}, has not ended ({state}). Finish or stop that first.")
+    rest = trigger if trigger.kind == "schedule" else _emptied(trigger)
+    return await _start(tx, workspace, rest, seed, trigger.held, f"Run by hand. {_merger(trigger)}")
+
+
+def suspended(tx: Transaction, trigger: Trigger, why: str) -> Trigger:
+    return replace(trigger, paused=why, failure=f"It paused itself. {why}", failed_at=tx.now)
+
+
+def task_id(workspace: Workspace, trigger: Trigger, seed: str) -> str:
+    return tasks.new_id(f"{workspace.config.workspace} {trigger.id} {seed}")
+
+
+def placed(workspace: Workspace, trigger: Trigger, source: str = "", name: str = "", id: str = "") -> Task:
+    """Refuses if the config does not let the owner have this task."""
+    table = table_of(trigger)
+    for key, fix in checks.problems(workspace.config, table):
+        raise Invalid(f"{key}: {fix}")
+    origin = (
+        "assigned issue" if isinstance(table, Watch) and table.on == "assigned" else ORIGINS[trigger.kind]
+    )
+    task = starting.placed(
+        workspace, table.agent, trigger.owner, origin, source, name, room=table.room, id=id
+    )
+    forge = workspace.config.forges.get(table.forge) if isinstance(table, Watch) else None
+    if forge and not workspace.permits(forge, task.requester, task.platform, task.room):
+        raise Forbidden("That forge is only for certain people or rooms. Ask an admin.")
+    return task
+
+
+async def with_outcome(tx: Transaction, trigger: Trigger) -> Trigger:
+    """With whatever has gone wrong in its last task as its latest failure."""
+    if not trigger.last_task:
+        return trigger
+    task, root = await tasks.get(tx, trigger.last_task), await triggers.root_of(tx, trigger.last_task)
+    if root and not task.thread and Wanted.decoded(root["wanted"]).keep == "always":
+        problem = "could not be posted anywhere. Open it in the console"
+    elif root and json.loads(root["sent"]).get("diverted"):
+        problem = "could not be posted in its room, and went to the owner's DM"
+    elif task.state in ("failed", "out_of_budget"):
+        problem = "failed" if task.state == "failed" else "was out of budget"
+    else:
+        return trigger
+    if (trigger.failed_at or 0) > task.updated_at and task.state not in UNDER_WAY:
+        return trigger
+    return replace(trigger, failure=f"Task {task.id} {problem}.", failed_at=task.updated_at)
+
+
+async def tell_owner(
+    tx: Transaction, workspace: Workspace, trigger: Trigger, key: str, text: str, about: Task | None = None
+) -> None:
+    """In the thread of `about`, or by DM. A later text with the same key replaces the earlier."""
+    agent, owner = table_of(trigger).agent, trigger.owner
+    key = f"t{task_id(workspace, trigger, key)}"
+    wanted = Wanted(Post("notice", text=tx.store.secrets.hide(text))).encoded()
+    if about and about.thread:
+        await outbox.want(tx, Entry(key, about.account, wanted, about.room, thread=about.thread))
+    elif agent in workspace.config.agents:
+        platform, id = workspace.reach(agent, workspace.roles.identity(owner), owner.platform)
+        await outbox.want(tx, Entry(key, account_name(platform, agent), wanted, person=id))
+
+
+async def _unfinished(tx: Transaction, trigger: Trigger) -> Task | None:
+    last = await tasks.get(tx, trigger.last_task) if trigger.last_task else None
+    return last if last and last.state in UNDER_WAY else None
+
+
+def _emptied(trigger: Trigger) -> Trigger:
+    return replace(trigger, held=(), left_out=0, due_at=None)
+
+
+def _merger(trigger: Trigger) -> str:
+    merged = f"{counted(len(trigger.held), 'event')} came in a burst, and " if trigger.held else ""
+    merged += merged and ("are merged here." if len(trigger.held) > 1 else "had to wait.")
+    return merged + (f" Another {trigger.left_out:,} were left out." if trigger.left_out else "")
+
+
+async def _attempt(
+    tx: Transaction,
+    workspace: Workspace,
+    trigger: Trigger,
+    seed: str,
+    events: Sequence[Event],
+    note: str,
+    *,
+    here: bool = False,
+) -> Trigger:
+    try:
+        return await _start(tx, workspace, trigger, seed, events, note, here=here)
+    except Refusal as refusal:
+        return await _failed(tx, workspace, trigger, f"It could not start a task. {refusal}")
+
+
+async def _failed(
+    tx: Transaction, workspace: Workspace, trigger: Trigger, why: str, about: Task | None = None
+) -> Trigger:
+    text = f"{trigger.kind.capitalize()} `{trigger.id}`: {literal(why)}"
+    await tell_owner(tx, workspace, trigger, f"failure after {trigger.last_task}", text, about)
+    return replace(trigger, failure=why, failed_at=tx.now)
+
+
+async def _start(
+    tx: Transaction,
+    workspace: Workspace,
+    trigger: Trigger,
+    seed: str,
+    events: Sequence[Event],
+    note: str,
+    *,
+    here: bool = False,
+) -> Trigger:
+    """`here` homes the task under the event's own message, if it has one and that thread is free."""
+    name = one_line(events[0].title, 200) if len(events) == 1 else title(trigger)
+    shown = f"[{literal(name)}](<{events[0].link}>)" if len(events) == 1 and events[0].link else literal(name)
+    source = f"From {trigger.kind} `{trigger.id}`: {shown}" + (f" · {note.strip()}" if note else "")
+    task = placed(workspace, trigger, source, name, task_id(workspace, trigger, seed))
+    message = events[0].message if here else None
+    if message and not await tasks.in_thread(tx, task.platform, task.room, message.root):
+        task = replace(task, thread=message.root)
+    data = [(trigger.kind, event.data) for event in events if event.data]
+    if not (started := await starting.start(tx, workspace, task, _request(trigger, note), data=data)):
+        return trigger
+    if messages := [event.message for event in events if event.message]:
+        journal = await Journal.open(tx, started)
+        journal.add(*(Said(m.room, m.id, m.author, m.text, "context", None, m.attachments) for m in messages))
+        await journal.wake()
+    if isinstance(table := table_of(trigger), Schedule):
+        await notes.write(
+            tx, f"reads {task.id}", {e: workspace.ids.get(f"room {e}", "") for e in table.reads}
+        )
+    return replace(await with_outcome(tx, trigger), last_task=task.id)
+
+
+def _request(trigger: Trigger, note: str) -> str:
+    """It holds only the owner's words and ours."""
+    table = table_of(trigger)
+    about = [f"This is a run of a {trigger.kind} that already exists.", note.strip()]
+    if not isinstance(table, Schedule):
+        about.append("What set it off is in the context, as is the value of any {place} above.")
+    elif table.reads:
+        about.append(f"You may also use read_thread with where = {' or '.join(table.reads)}.")
+    about.append(f"If there is nothing worth reporting, answer only {SILENCE}")
+    asked = [table.ready_made.prompt if table.ready_made else "", table.prompt]
+    return "\n\n".join(filter(None, [*asked, " ".join(filter(None, about))]))

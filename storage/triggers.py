@@ -1,0 +1,114 @@
+"""Schedules, watches and channel rules, and how each has fared."""
+
+import json
+from dataclasses import dataclass, fields
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from storage.chat import Json, Message, Person
+from storage.database import Row, Transaction
+
+Kind = Literal["schedule", "watch", "rule"]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """Something that a watch or rule has seen. None of its text is ever an instruction."""
+
+    key: str
+    title: str
+    data: str = ""
+    link: str = ""
+    message: Message | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Trigger:
+    id: str
+    kind: Kind
+    owner: Person
+    settings: Json
+    configured: bool = False
+    """Whether it comes from the config file, where `id` is its name."""
+    paused: str = ""
+    """Why it is paused, if it is."""
+    due_at: int | None = None
+    """A schedule's next run, or when the held events are released."""
+    last_task: str | None = None
+    failure: str = ""
+    failed_at: int | None = None
+    burst_ends: int = 0
+    burst_size: int = 0
+    """How many tasks it has started in the period that lasts until `burst_ends`."""
+    held: tuple[Event, ...] = ()
+    left_out: int = 0
+    """How many more events came than could be held."""
+    created_at: int = 0
+
+
+_EVENTS = TypeAdapter(tuple[Event, ...])
+_NAMES = [field.name for field in fields(Trigger)]
+
+
+def _trigger(row: Row) -> Trigger:
+    platform, _, id = row["owner"].partition(":")
+    decoded = {
+        "owner": Person(platform, id, row["owner_name"]),
+        "settings": json.loads(row["settings"]),
+        "configured": bool(row["configured"]),
+        "held": _EVENTS.validate_json(row["held"]),
+    }
+    return Trigger(**{name: decoded.get(name, row[name]) for name in _NAMES})
+
+
+async def select(tx: Transaction, condition: str = "1 = 1", **values: object) -> list[Trigger]:
+    sql = f"SELECT * FROM triggers WHERE workspace = :workspace AND {condition} ORDER BY created_at, id"
+    return [_trigger(row) for row in await tx.run(sql, **values)]
+
+
+async def get(tx: Transaction, id: str) -> Trigger | None:
+    return next(iter(await select(tx, "id = :id", id=id)), None)
+
+
+async def take(tx: Transaction, id: str, condition: str = "1 = 1") -> Trigger | None:
+    """Lock a row until the transaction ends, if it still meets the condition."""
+    sql = f"UPDATE triggers SET kind = kind WHERE workspace = :workspace AND id = :id AND {condition}"
+    return next(map(_trigger, await tx.run(f"{sql} RETURNING *", id=id)), None)
+
+
+async def put(tx: Transaction, trigger: Trigger) -> None:
+    hide, columns = tx.store.secrets.hide_within, [*_NAMES, "owner_name"]
+    encoded = {
+        "owner": trigger.owner.account,
+        "owner_name": trigger.owner.name,
+        "settings": json.dumps(hide(trigger.settings)),
+        "configured": int(trigger.configured),
+        "held": json.dumps(hide(_EVENTS.dump_python(trigger.held, mode="json"))),
+    }
+    await tx.run(
+        f"""INSERT INTO triggers (workspace, {", ".join(columns)}) VALUES (:workspace, :{", :".join(columns)})
+            ON CONFLICT (workspace, id) DO UPDATE SET {", ".join(f"{name} = :{name}" for name in columns)}""",
+        **{name: getattr(trigger, name) for name in _NAMES} | encoded,
+    )
+    tx.signal("triggers", "")
+
+
+async def remove(tx: Transaction, id: str) -> None:
+    await tx.run("DELETE FROM triggers WHERE workspace = :workspace AND id = :id", id=id)
+
+
+async def upcoming(tx: Transaction) -> list[tuple[str, int]]:
+    """The id and time of each that is due by now, or in the next minute. Earliest first."""
+    rows = await tx.run(
+        """SELECT id, due_at FROM triggers
+           WHERE workspace = :workspace AND due_at <= :soon AND paused = '' ORDER BY due_at""",
+        soon=tx.now + 60_000,
+    )
+    return [(row["id"], row["due_at"]) for row in rows]
+
+
+async def root_of(tx: Transaction, task: str) -> Row | None:
+    """The outbox row of a task's root, once nothing more will be tried for it."""
+    sql = "SELECT * FROM outbox WHERE workspace = :workspace AND key = :key AND pending = 0"
+    return next(iter(await tx.run(sql, key=f"{task}.root")), None)
