@@ -9,10 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from skills.folder import files_under, inside
-from skills.tool import Context, Tool, ToolError, tool
+from skills.tool import Function, Tool, ToolError, tool
 from storage.chat import Json
 
 log = logging.getLogger(__name__)
@@ -103,7 +102,7 @@ def _text(file: Path) -> str:
 def _parse(file: Path, text: str) -> Skill:
     if not (front := _FRONT_MATTER.match(text)):
         raise ValueError("it must start with a name and a description between two lines of ---")
-    fields = _fields(front[1])
+    fields = _fields(front[1].expandtabs(2))
     name, description = fields.get("name") or file.parent.name, fields.get("description")
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w .:-]{0,63}", name):
         raise ValueError("give it a name of up to 64 letters, digits and hyphens")
@@ -159,9 +158,5 @@ async def read_skill(skills: Sequence[Skill], name: str, file: str = "") -> str:
 
 def read_skill_tool(skills: Sequence[Skill]) -> Tool:
     """The tool, for these skills and no others."""
-    read: Any = read_skill.run
-
-    async def run(context: Context, arguments: Json) -> str:
-        return str(await read(skills, arguments))
-
-    return replace(read_skill, run=run)
+    read: Function = read_skill.run
+    return replace(read_skill, run=lambda context, arguments: read(skills, arguments))

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,7 +53,9 @@ class _Busy(ToolError):
 class Answer:
     body: bytes
     more: bool
-    """Whether a further page follows."""
+    """Whether it links to a further page."""
+    total: int
+    """For some lists Gitea gives only this count, and no link."""
 
     def json(self) -> Any:
         try:
@@ -102,23 +104,29 @@ class Forge:
         self._login = self._login or (await self.get("user"))["login"]
         return self._login
 
-    async def get(self, path: str, **query: str | int) -> Any:
+    async def get(self, path: str, /, **query: str | int) -> Any:
         return (await self.read(path, query)).json()
 
     async def page(
-        self, path: str, page: int, inside: str = "", **query: str | int
+        self, path: str, page: int, inside: str = "", /, **query: str | int
     ) -> tuple[list[Json], bool]:
         """One page of a list, and whether another follows. `inside` is the key that holds the list."""
-        answer = await self.read(path, query | {"page": page, "per_page" if self.github else "limit": PAGE})
-        return (answer.json()[inside] if inside else answer.json()) or [], answer.more
+        items, answer = await self._page(path, page, inside, query)
+        return items, answer.more
 
-    async def each(self, path: str, inside: str = "", **query: str | int) -> AsyncIterator[Json]:
+    async def _page(
+        self, path: str, page: int, inside: str, query: dict[str, str | int]
+    ) -> tuple[list[Json], Answer]:
+        answer = await self.read(path, query | {"page": page, "per_page" if self.github else "limit": PAGE})
+        return (answer.json()[inside] if inside else answer.json()) or [], answer
+
+    async def all(self, path: str, inside: str = "", /, **query: str | int) -> list[Json]:
+        found: list[Json] = []
         for page in range(1, MOST_PAGES + 1):
-            items, more = await self.page(path, page, inside, **query)
-            for item in items:
-                yield item
-            if not more:
-                return
+            items, answer = await self._page(path, page, inside, query)
+            found += items
+            if not items or not (answer.more or len(found) < answer.total):
+                return found
         raise TooLarge(
             f"{self.name} has more than {PAGE * MOST_PAGES:,} of these, which is too many to read."
         )
@@ -169,7 +177,7 @@ class Forge:
             raise Unsure(f"{self.name} did not answer in full ({type(error).__name__}).") from None
         if response.status >= 300:
             raise _failure(self.name, response.status, response.headers, bytes(body))
-        return Answer(bytes(body), "next" in response.links)
+        return Answer(bytes(body), "next" in response.links, int(response.headers.get("x-total-count", 0)))
 
 
 async def _only_once(

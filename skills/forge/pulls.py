@@ -1,0 +1,156 @@
+"""Opening, reviewing and merging pull requests."""
+
+import asyncio
+from typing import Literal
+
+from skills.forge import ci
+from skills.forge.client import Refused
+from skills.forge.repo import Repo
+from skills.forge.scope import Number, Scope, Words, is_public, preview
+from skills.tool import ToolError, tool
+from storage.chat import Json
+from storage.steps import Preview
+
+Method = Literal["merge", "squash", "rebase"]
+
+_ALLOWED_BY = {"merge": "allow_merge_commit", "squash": "allow_squash_merge", "rebase": "allow_rebase_merge"}
+CONFLICT_CHECK_SECONDS = 10
+
+
+def _size(pull: Json) -> str:
+    files = pull.get("changed_files")
+    return (
+        f"{files} file{'s' * (files != 1)}, +{pull['additions']} −{pull['deletions']}" if files else "unknown"
+    )
+
+
+async def describe(repo: Repo, number: int) -> str:
+    pull = await repo.get(f"pulls/{number}")
+    head, found = pull["head"], await ci.checks(repo, pull["head"]["sha"])
+    reviewers = ", ".join(user["login"] for user in pull.get("requested_reviewers") or [] if user)
+    mergeable = {True: "yes", False: "no", None: "not known yet"}[pull["mergeable"]]
+    return (
+        f"Pull request from {head['ref']} ({head['sha'][:10]}) into {pull['base']['ref']}. "
+        f"Size: {_size(pull)}. Mergeable: {mergeable}. "
+        f"Reviews asked of: {reviewers or 'nobody'}. Checks: {ci.summary(found)}"
+    )
+
+
+async def reviews(repo: Repo, number: int) -> list[Json]:
+    found = await repo.all(f"pulls/{number}/reviews")
+    return [review for review in found if review["state"] not in ("PENDING", "REQUEST_REVIEW")]
+
+
+async def line_comments(repo: Repo, number: int) -> list[Json]:
+    if repo.github:
+        return await repo.all(f"pulls/{number}/comments")
+    ids = [review["id"] for review in await reviews(repo, number) if review["comments_count"]]
+    return [comment for each in ids for comment in await repo.get(f"pulls/{number}/reviews/{each}/comments")]
+
+
+async def comment_on_line(repo: Repo, number: int, path: str, line: int, body: str) -> Json:
+    sha = (await repo.get(f"pulls/{number}"))["head"]["sha"]
+    file = await repo.file(path, sha)
+    if not file or line > file.text.removesuffix("\n").count("\n") + 1:
+        raise ToolError(
+            f"#{number} has no line {line} in {path}. Count lines in the new version of the file."
+        )
+    fields: Json = {"path": path, "body": body}
+    if repo.github:
+        where, fields = "comments", fields | {"line": line, "side": "RIGHT"}
+    else:
+        where, fields = "reviews", {"event": "COMMENT", "comments": [fields | {"new_position": line}]}
+    return dict(await repo.write("POST", f"pulls/{number}/{where}", commit_id=sha, **fields))
+
+
+async def was_opened(scope: Scope, repo: str, **_: object) -> bool:
+    """For issues too, as both forges list the two together."""
+    opened = await scope.repo(repo)
+    ours = {"creator" if opened.github else "created_by": await opened.forge.login()}
+    return scope.is_among(await opened.all("issues", state="all", since=scope.since, **ours))
+
+
+async def _open_preview(scope: Scope, repo: str, branch: str, title: str, base: str, **_: object) -> Preview:
+    opened = await scope.repo(repo)
+    branches = ("Branches", f"{branch} into {base or opened.default_branch}")
+    return preview(opened, "A new pull request", ("Title", title), branches, *await scope.link_fact())
+
+
+@tool("write", "Open a pull request in {repo}", preview=_open_preview, asks=is_public, check=was_opened)
+async def open_pull_request(
+    scope: Scope, repo: str, branch: Words, title: Words, body: str, base: str = "", draft: bool = False
+) -> str:
+    """Open a pull request from an existing branch into `base`, or the default branch. A link back to this
+    thread is added for you."""
+    opened = await scope.repo(repo)
+    await opened.head(branch)
+    fields = {"title": title, "draft": draft} if opened.github else {"title": "WIP: " * draft + title}
+    pull = await opened.write(
+        "POST",
+        "pulls",
+        head=branch,
+        base=base or opened.default_branch,
+        body=await scope.linked(body),
+        **fields,
+    )
+    return f"Opened #{pull['number']}: {pull['html_url']}"
+
+
+def _method(repo: Repo, method: Method | None) -> str:
+    allowed = (name for name, key in _ALLOWED_BY.items() if repo.about.get(key))
+    return method or repo.about.get("default_merge_style") or next(allowed, "merge")
+
+
+async def _merge_preview(scope: Scope, repo: str, number: int, method: Method | None) -> Preview:
+    opened = await scope.repo(repo)
+    pull = await opened.get(f"pulls/{number}")
+    if pull["state"] != "open" or pull.get("draft"):
+        state = "already merged" if pull["merged"] else "closed" if pull["state"] != "open" else "a draft"
+        raise ToolError(f"#{number} is {state}.")
+    head = pull["head"]
+    return preview(
+        opened,
+        f"{_method(opened, method).capitalize()} of #{number} into {pull['base']['ref']}",
+        ("Title", pull["title"]),
+        ("Head commit", f"{head['sha'][:10]} on {head['ref']} · {_size(pull)}"),
+        ("Checks", ci.summary(await ci.checks(opened, head["sha"]))),
+        pin=head["sha"],
+    )
+
+
+async def _was_merged(scope: Scope, repo: str, number: int, **_: object) -> bool | None:
+    pull = await (await scope.repo(repo)).get(f"pulls/{number}")
+    if not pull["merged"]:
+        return False
+    return True if pull["head"]["sha"] == scope.pin else None
+
+
+@tool("irreversible", "Merge {repo}#{number}", preview=_merge_preview, check=_was_merged)
+async def merge_pull_request(scope: Scope, repo: str, number: Number, method: Method | None = None) -> str:
+    """Merge a pull request, by the repository's usual method unless you name one."""
+    if not (sha := scope.pin):
+        raise ToolError("Not merged: no head commit was approved.")
+    opened, path = await scope.repo(repo), f"pulls/{number}/merge"
+    try:
+        if opened.github:
+            await opened.write("PUT", path, sha=sha, merge_method=_method(opened, method))
+        else:
+            await _await_conflict_check(opened, number)
+            await opened.write("POST", path, head_commit_id=sha, Do=_method(opened, method))
+    except Refused as error:
+        head = (await opened.get(f"pulls/{number}"))["head"]["sha"]
+        moved = f"The approval was for {sha[:10]}, and the head is now {head[:10]}. " * (head != sha)
+        raise ToolError(f"Not merged. {moved}{error}") from None
+    return f"Merged #{number} at {sha[:10]}."
+
+
+async def _await_conflict_check(repo: Repo, number: int) -> None:
+    """Gitea refuses a merge while it looks for conflicts, which it does after every push."""
+    for _ in range(CONFLICT_CHECK_SECONDS * 2):
+        if (await repo.get(f"pulls/{number}"))["mergeable"]:
+            return
+        await asyncio.sleep(0.5)
+    raise ToolError(f"Not merged: #{number} has conflicts, or {repo.forge.name} is still looking for them.")
+
+
+TOOLS = (open_pull_request, merge_pull_request)

@@ -1,0 +1,59 @@
+"""The forge tools, tied to the forges that one task may use."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from skills.forge import ci, code, commits, issues, pulls, releases
+from skills.forge.client import Forge
+from skills.forge.scope import Scope
+from skills.tool import Context, Function, Tool
+from storage.chat import Json
+
+TOOLS = (*code.TOOLS, *issues.TOOLS, *pulls.TOOLS, *ci.TOOLS, *commits.TOOLS, *releases.TOOLS)
+"""Each takes a `Scope` where other tools take a `Context`."""
+
+STILL_AT_WORK = 12.0
+"""Seconds for which a forge may go on with a request whose sender is gone. GitHub gives up after ten."""
+
+
+def tools(forges: Sequence[Forge]) -> list[Tool]:
+    return list(_tied(tuple(forges))) if forges else []
+
+
+@lru_cache(maxsize=64)
+def _tied(forges: tuple[Forge, ...]) -> tuple[Tool, ...]:
+    def scoped(function: Function) -> Function:
+        return lambda context, arguments: function(Scope(context, forges), arguments)
+
+    places = [(f.name, f.settings.api_url, f.settings.repos, f.settings.documents) for f in forges]
+    publishes = any(forge.settings.documents for forge in forges)
+    return tuple(
+        replace(
+            tool,
+            run=scoped(tool.run),
+            preview=tool.preview and scoped(tool.preview),
+            asks=tool.asks and scoped(tool.asks),
+            check=tool.check and _patient(scoped(tool.check)),
+            listed=False,
+            config=json.dumps(places),
+        )
+        for tool in TOOLS
+        if publishes or tool is not commits.publish_document
+    )
+
+
+def _patient(check: Function) -> Function:
+    """An effect that is not there yet may still be on its way."""
+
+    async def look(context: Context, arguments: Json) -> bool | None:
+        happened: bool | None = await check(context, arguments)
+        for share in (0.05, 0.15, 0.3, 0.5):
+            if happened is False:
+                await asyncio.sleep(STILL_AT_WORK * share)
+                happened = await check(context, arguments)
+        return happened
+
+    return look

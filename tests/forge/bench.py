@@ -1,0 +1,35 @@
+from skills.forge.tools import tools
+from storage import steps as s
+from tests.tools import Bench
+
+
+class ForgeBench(Bench):
+    def __init__(self, folder, forges):
+        super().__init__(folder, tools(forges))
+        self.forge = forges[0]
+
+    async def approve(self, name, /, **arguments):
+        """A call whose card has been approved, for the test to run and check when it likes."""
+        tool, context = self.tools[name], self.plan(name, **arguments)
+        self.add(s.Started(context.call, tool.effect, await tool.preview(context, arguments)))
+        return Approved(tool, context, arguments)
+
+
+class Approved:
+    def __init__(self, tool, context, arguments):
+        self.tool, self.context, self.arguments = tool, context, arguments
+        preview = context.approved
+        self.card = "\n".join([preview.target, *map(": ".join, preview.facts), preview.diff])
+
+    async def run(self):
+        return await self.tool.run(self.context, self.arguments)
+
+    async def happened(self):
+        return await self.tool.check(self.context, self.arguments)
+
+    async def run_and_check(self):
+        """Its check must tell before from after."""
+        assert not await self.happened()
+        result = await self.run()
+        assert await self.happened() is True
+        return result

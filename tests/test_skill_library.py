@@ -1,0 +1,122 @@
+import re
+import time
+
+import pytest
+
+from skills.builtin import TOOLS
+from skills.forge.tools import TOOLS as FORGE_TOOLS
+from skills.library import SHIPPED, Library, read_skill_tool
+from skills.tool import ToolError
+from tests.tools import Bench
+
+DESCRIPTION = "Write the café’s notes: short, for #ops"
+NOTES = (
+    f"---\nname: notes\ndescription: {DESCRIPTION}\nmetadata:\n  needs: shell read_file\n---\n\nBe brief.\n"
+)
+
+
+def put(folder, path, content):
+    (folder / path).parent.mkdir(parents=True, exist_ok=True)
+    (folder / path).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def own(library):
+    return [skill for skill in library.skills() if not skill.file.is_relative_to(SHIPPED)]
+
+
+async def read(library, folder, **arguments):
+    return await Bench(folder, [read_skill_tool(library.skills())]).call("read_skill", **arguments)
+
+
+def test_the_shipped_skills_are_brief_and_name_only_real_tools_and_parameters():
+    library = Library([])
+    assert len(library.skills()) == 10 and not library.problems()
+    tools = [*TOOLS, *FORGE_TOOLS]
+    known = {word for tool in tools for word in (tool.name, *tool.schema["properties"])}
+    known |= {"shell", "web_search", "web_fetch", "search_tasks", "max_size"}
+    for skill in library.skills():
+        assert skill.name == skill.file.parent.name and len(skill.description) <= 60
+        assert {*skill.needs, *re.findall("`([a-z_]+)`", skill.file.read_text())} <= known
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        NOTES,
+        NOTES.replace("\n", "\r\n").encode("utf-8-sig"),
+        NOTES.encode("utf-16"),
+        NOTES.encode("cp1252"),
+        "\n" + NOTES.replace("---", "--- "),
+        NOTES.replace("name: notes", "license: MIT\nallowed-tools: Bash(git:*) Read"),
+        NOTES.replace(DESCRIPTION, f'"{DESCRIPTION}"'),
+        NOTES.replace(DESCRIPTION, f">-\n  {DESCRIPTION}"),
+        NOTES.replace("short, ", "short,\n  "),
+        NOTES.replace("shell read_file", "[shell, read_file]"),
+        NOTES.replace("  needs", "\tneeds"),
+    ],
+)
+async def test_a_skill_reads_the_same_however_it_was_saved(tmp_path, saved):
+    put(tmp_path, "notes/SKILL.md", saved)
+    (skill,) = own(library := Library([tmp_path]))
+    assert (skill.name, skill.description, skill.needs) == ("notes", DESCRIPTION, ("shell", "read_file"))
+    assert await read(library, tmp_path, name="notes") == "Be brief."
+
+
+def test_changes_apply_at_once_and_later_folders_win(tmp_path):
+    library = Library([tmp_path / "a", tmp_path / "b"])
+    assert not own(library)
+    for folder, description in [("a", "First"), ("a", "Edited"), ("b", "Later")]:
+        put(tmp_path, f"{folder}/code-review/SKILL.md", f"---\ndescription: {description}\n---")
+        assert [skill.description for skill in own(library)] == [description]
+    (tmp_path / "b/code-review/SKILL.md").unlink()
+    assert own(library)[0].description == "Edited" and len(library.skills()) == 10
+
+
+@pytest.mark.parametrize(
+    "broken, why",
+    [
+        ("# Notes", "between two lines of ---"),
+        ("", "between two lines of ---"),
+        ("---\nname: x\n---", "add a `description:`"),
+        ("---\nname: [x\n---", "not valid YAML"),
+        ("---\nname: ../x\ndescription: x\n---", "give it a name"),
+        (bytes(range(256)), "not text"),
+    ],
+)
+def test_a_broken_skill_is_named_once_and_skipped(tmp_path, caplog, broken, why):
+    put(tmp_path, "broken/SKILL.md", broken)
+    put(tmp_path, "notes/SKILL.md", NOTES)
+    library = Library([tmp_path])
+    assert [skill.name for skill in own(library)] == ["notes"]
+    (problem,) = library.problems()
+    assert "broken/SKILL.md" in problem and why in problem and caplog.messages == [problem]
+
+
+async def test_bundled_files_can_be_read_and_nothing_else(tmp_path):
+    put(tmp_path, "store/notes/SKILL.md", NOTES)
+    put(tmp_path, "store/notes/references/form.md", "The form.")
+    put(tmp_path, "store/private.txt", "Not for the model.")
+    (tmp_path / "store/notes/link").symlink_to("../private.txt")
+    (tmp_path / "skills").mkdir()
+    (tmp_path / "skills/notes").symlink_to("../store/notes")
+    library = Library([tmp_path / "skills"])
+
+    assert (await read(library, tmp_path, name="notes")).endswith(": references/form.md]")
+    assert await read(library, tmp_path, name="notes", file="./references/form.md") == "The form."
+    for file in ("../private.txt", "link", str(tmp_path / "store/private.txt")):
+        with pytest.raises(ToolError, match="outside the folder"):
+            await read(library, tmp_path, name="notes", file=file)
+    with pytest.raises(ToolError, match="It has: references/form"):
+        await read(library, tmp_path, name="notes", file="form.md")
+    with pytest.raises(ToolError, match=r"no skill note\. There are: .*notes"):
+        await read(library, tmp_path, name="note")
+
+
+def test_listing_unchanged_skills_costs_next_to_nothing(tmp_path):
+    for count in range(200):
+        put(tmp_path, f"s{count}/SKILL.md", NOTES.replace("name: notes", f"name: s{count}"))
+    library = Library([tmp_path])
+    library.skills()
+    began = time.process_time()
+    assert len(library.skills()) == 210
+    assert time.process_time() - began < 0.02
