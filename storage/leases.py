@@ -1,6 +1,21 @@
-"""Which tasks an external agent's harness may claim, and which it holds."""
+"""Which tasks an external agent's harness may claim, and which it holds. Tokens are stored as digests."""
 
+from dataclasses import dataclass, fields
+
+from storage.database import Transaction
 from storage.journal import Journal
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    task: str
+    agent: str
+    its_turn: bool
+    """Whether the run loop last rested for the harness. A task that has been woken since is not ready."""
+    claimed_at: int
+    lasts: int
+    """Milliseconds, from each renewal."""
+    until: int
 
 
 async def update(journal: Journal, *, wanted: bool) -> None:
@@ -11,9 +26,49 @@ async def update(journal: Journal, *, wanted: bool) -> None:
         await tx.run("DELETE FROM leases WHERE task = :task", task=task.id)
     if wanted:
         await tx.run(
-            """INSERT INTO leases VALUES (:workspace, :task, :agent, NULL, 0, 1)
-               ON CONFLICT (task) DO UPDATE SET its_turn = 1""",
+            """INSERT INTO leases (workspace, task, agent, its_turn, offered_at)
+               VALUES (:workspace, :task, :agent, 1, :now) ON CONFLICT (task) DO UPDATE SET its_turn = 1""",
             task=task.id,
             agent=task.agent,
         )
+        tx.signal("leases", f"@{task.agent}")
+    else:
+        await tx.run("UPDATE leases SET its_turn = 0 WHERE task = :task", task=task.id)
     tx.signal("leases", task.id)
+
+
+async def next_free(tx: Transaction, agent: str) -> Lease | None:
+    """The one that can be claimed soonest: at once, if its `until` has passed."""
+    condition = """agent = :agent AND its_turn = 1
+                   AND (SELECT wake_at FROM tasks WHERE id = task) IS NULL ORDER BY until, offered_at"""
+    return await _first(tx, condition, agent=agent)
+
+
+async def take(tx: Transaction, task: str, token: str, lasts: int) -> None:
+    await tx.run(
+        """UPDATE leases SET token = :token, claimed_at = :now, lasts = :lasts, until = :now + :lasts
+           WHERE task = :task""",
+        task=task,
+        token=token,
+        lasts=lasts,
+    )
+
+
+async def held_with(tx: Transaction, token: str) -> Lease | None:
+    return await _first(tx, "token = :token AND until > :now", token=token)
+
+
+async def renew(tx: Transaction, task: str) -> None:
+    await tx.run("UPDATE leases SET until = :now + lasts WHERE task = :task", task=task)
+
+
+async def is_new_report(tx: Transaction, task: str, id: str) -> bool:
+    sql = "INSERT INTO lease_reports VALUES (:workspace, :task, :id) ON CONFLICT DO NOTHING RETURNING id"
+    return bool(await tx.run(sql, task=task, id=id))
+
+
+async def _first(tx: Transaction, condition: str, **values: object) -> Lease | None:
+    rows = await tx.run(
+        f"SELECT * FROM leases WHERE workspace = :workspace AND {condition} LIMIT 1", **values
+    )
+    return Lease(**{field.name: rows[0][field.name] for field in fields(Lease)}) if rows else None

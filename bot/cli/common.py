@@ -14,7 +14,7 @@ DEFAULT_CONFIG = Path("config.toml")
 
 @contextmanager
 def explained(config: Path) -> Iterator[None]:
-    """Exits 2 on a bad config, and 1 on a refusal or a database that cannot be used."""
+    """Exits 2 on a bad config, and 1 on a refusal or a file or database that cannot be used."""
     try:
         yield
     except Exception as error:
@@ -29,4 +29,6 @@ def explained(config: Path) -> Iterator[None]:
             sys.exit(2)
         if isinstance(error, Refusal | StorageError):
             sys.exit(unmasked(str(error)))
+        if isinstance(error, OSError) and error.filename:
+            sys.exit(f"{error.filename} cannot be used: {error.strerror}.")
         raise

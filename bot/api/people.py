@@ -1,0 +1,69 @@
+"""Personal tokens and sign-in links. Only someone on the bot's host makes them, so none begets another."""
+
+from dataclasses import dataclass
+
+from bot import credentials
+from bot.api.operation import Caller, Done, operation
+from bot.config.errors import suggestion
+from bot.config.schema import PLATFORMS
+from bot.refusals import Forbidden, Invalid, Missing
+from gate import audit
+from gate.roles import OPERATOR
+from storage.chat import Person
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    id: str
+    person: str
+    name: str
+    created_at: int
+    expires_at: int
+
+
+def named(caller: Caller, name: str) -> Person:
+    """Someone for whom the operator acts: a name under `[people]`, or an account such as "slack:U123"."""
+    if caller.person.account != OPERATOR.account:
+        raise Forbidden("Only the operator can act for someone else.")
+    platform, _, id = name.partition(":")
+    if platform in PLATFORMS and id:
+        return Person(platform, id, id)
+    if name not in (people := caller.workspace.config.people):
+        raise Invalid(f"There is no [people.{name}]; {suggestion(name, people)}")
+    return Person("console", name, name.capitalize())
+
+
+@operation()
+async def create_token(caller: Caller, person: str = "") -> str:
+    holder = named(caller, person) if person else caller.person
+    async with caller.workspace.store.transaction() as tx:
+        await audit.log(tx, "create token", caller.person.account, caller.route, None, person=holder.account)
+        return await credentials.issue(tx, "token", holder)
+
+
+@operation()
+async def create_link(caller: Caller, person: str = "") -> str:
+    holder = named(caller, person) if person else caller.person
+    async with caller.workspace.store.transaction() as tx:
+        await audit.log(tx, "create link", caller.person.account, caller.route, None, person=holder.account)
+        return await credentials.sign_in_link(tx, caller.workspace, holder)
+
+
+@operation("GET", "/api/tokens")
+async def list_tokens(caller: Caller) -> list[Token]:
+    """List your personal tokens. An admin sees everyone's."""
+    async with caller.workspace.store.reading() as tx:
+        tokens = [Token(**row) for row in await credentials.tokens(tx)]
+    mine = {f"{platform}:{id}" for platform, id in caller.accounts.items()}
+    return [token for token in tokens if caller.is_admin or token.person in mine]
+
+
+@operation("DELETE", "/api/tokens/{token}")
+async def revoke_token(caller: Caller, token: str) -> Done:
+    """Revoke a personal token, by the id that the list gives."""
+    if token not in {each.id for each in await list_tokens.function(caller)}:
+        raise Missing("You have no token with that id. List them to see their ids.")
+    async with caller.workspace.store.transaction() as tx:
+        await credentials.revoke(tx, token)
+        await audit.log(tx, "revoke token", caller.person.account, caller.route, None, id=token)
+    return Done(f"Token {token} is revoked.")

@@ -1,0 +1,51 @@
+"""Who a request's bearer token belongs to. Each kind of token opens only its own routes."""
+
+import hmac
+
+from aiohttp import web
+
+from bot import credentials
+from bot.api.holding import DEAD, Harness, Holder, Polls
+from bot.api.operation import Caller, Unknown
+from bot.refusals import Forbidden
+from storage import leases
+
+
+async def person(request: web.Request, polls: Polls) -> Caller:
+    async with polls.workspace.store.reading() as tx:
+        holder = await credentials.holder(tx, "token", _bearer(request))
+    if not holder:
+        raise Unknown("This needs a personal token. Make one with `threadwork token create`.")
+    if not await credentials.still_a_member(polls.workspace, holder):
+        raise Forbidden("You are no longer a member here.")
+    return Caller(polls.workspace, holder, "api")
+
+
+async def harness(request: web.Request, polls: Polls) -> Harness:
+    agent, given = polls.workspace.config.agents.get(request.match_info["agent"]), _bearer(request)
+    if not (
+        agent
+        and agent.token
+        and hmac.compare_digest(credentials.digest(given), credentials.digest(agent.token.get_secret_value()))
+    ):
+        raise Unknown("This needs the `token` from that agent's table in the config.")
+    return Harness(polls, lambda: not request.transport or request.transport.is_closing())
+
+
+async def holder(request: web.Request, polls: Polls) -> Holder:
+    digest = credentials.digest(_bearer(request))
+    async with polls.workspace.store.reading() as tx:
+        lease = await leases.held_with(tx, digest)
+    if not (lease and (agent := polls.workspace.config.agents.get(lease.agent)) and agent.token):
+        raise Unknown(DEAD)
+    return Holder(polls, digest, lease)
+
+
+def _bearer(request: web.Request) -> str:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise Unknown("Send a token in the header `Authorization: Bearer TOKEN`.")
+    return token.strip()
+
+
+CHECKS = {Caller: person, Harness: harness, Holder: holder}
