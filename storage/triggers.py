@@ -98,12 +98,12 @@ async def remove(tx: Transaction, id: str) -> None:
     await tx.run("DELETE FROM triggers WHERE workspace = :workspace AND id = :id", id=id)
 
 
-async def upcoming(tx: Transaction) -> list[tuple[str, int]]:
-    """The id and time of each that is due by now, or in the next minute. Earliest first."""
+async def upcoming(tx: Transaction, within: int) -> list[tuple[str, int]]:
+    """The id and time of each that is due by now, or `within` milliseconds. Earliest first."""
     rows = await tx.run(
         """SELECT id, due_at FROM triggers
            WHERE workspace = :workspace AND due_at <= :soon AND paused = '' ORDER BY due_at""",
-        soon=tx.now + 60_000,
+        soon=tx.now + within,
     )
     return [(row["id"], row["due_at"]) for row in rows]
 

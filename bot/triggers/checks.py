@@ -46,6 +46,8 @@ def problems(config: Config, table: Definition) -> Iterator[Problem]:
             yield "forge", f"name one of {table.agent}'s forges; {suggestion(name, agent.forges)}"
         elif not forge.webhook_secret:
             yield "forge", f"[forges.{name}] takes no webhooks; give it a webhook_secret"
+        elif table.on == "ci" and table.branches and forge.kind != "github":
+            yield "branches", f"{forge.kind} does not say which branch a check ran on; take this out"
         elif outside := [repo for repo in table.repos if "*" not in repo and not forge.allows(repo)]:
             yield "repos", f"{outside[0]} is not among the repos of [forges.{name}]; add it there"
 

@@ -1,11 +1,12 @@
 """A trigger starts a task. What it did, or why it could not, is committed with the trigger's row."""
 
+import asyncio
 import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from adapters.errors import Refused
+from adapters.errors import Refused, Unavailable
 from adapters.markdown import literal
 from adapters.posts import Post
 from bot import credentials, starting
@@ -17,6 +18,7 @@ from bot.triggers.settings import Reacting, Schedule, Watch
 from bot.view.wanted import Wanted
 from bot.view.words import STATES, counted, one_line
 from bot.workspace import Workspace
+from gate import audit
 from gate.roles import OPERATOR
 from storage import notes, outbox, tasks, triggers
 from storage.database import Transaction
@@ -27,15 +29,26 @@ from storage.tasks import Origin, Task, account_name
 from storage.triggers import Event, Trigger
 
 UNDER_WAY = ("working", "approval", "question", "unconfirmed")
+SIGN_IN_SECONDS = 60
 LATE = 5 * 60_000
 ORIGINS: dict[str, Origin] = {"schedule": "schedule", "watch": "watch", "rule": "channel rule"}
 
 
+async def signed_in(workspace: Workspace, trigger: Trigger) -> None:
+    """Until its agent is, nobody can tell who the owner is or where to reach them."""
+    handle = table_of(trigger).agent
+    for platform in agent.platforms if (agent := workspace.config.agents.get(handle)) else ():
+        try:
+            await asyncio.wait_for(workspace.directory(account_name(platform, handle)), SIGN_IN_SECONDS)
+        except TimeoutError:
+            raise Unavailable(f"{trigger.id} waits for {handle} to sign in on {platform}") from None
+
+
 async def obstacle(workspace: Workspace, trigger: Trigger) -> str:
     """Why its owner can have no more tasks from it, if that is so. It asks the platforms."""
+    table = table_of(trigger)
     if not await credentials.still_a_member(workspace, trigger.owner):
         return f"{trigger.owner.name} is no longer a member."
-    table = table_of(trigger)
     platform = table.room.partition(":")[0]
     if table.room and f"room {table.room}" not in workspace.ids:  # Another process looked it up.
         await workspace.learn_ids({})
@@ -49,34 +62,21 @@ async def obstacle(workspace: Workspace, trigger: Trigger) -> str:
     return ""
 
 
-async def on_time(tx: Transaction, workspace: Workspace, trigger: Trigger) -> Trigger:
-    """However many runs were missed, this is the only one made up for."""
-    table, due_at = table_of(trigger), trigger.due_at or tx.now
-    if not isinstance(table, Schedule):
-        return await _attempt(tx, workspace, _emptied(trigger), f"{due_at}", trigger.held, _merger(trigger))
-    trigger, due = replace(trigger, due_at=next_run(trigger, tx.now)), times.written(due_at, table.time_zone)
-    if last := await _unfinished(tx, trigger):
-        why = f"The run of {due} was skipped, as the last one has not ended ({STATES[last.state].lower()})."
-        return await _failed(tx, workspace, trigger, why, about=last)
-    note = f"Late: it was due on {due}." if tx.now - due_at > LATE else ""
-    return await _attempt(tx, workspace, trigger, f"{due_at}", (), note)
+async def if_due(tx: Transaction, workspace: Workspace, id: str, obstacle: str) -> None:
+    """Of all who call this for one due time, one acts."""
+    if trigger := await triggers.take(tx, id, "paused = '' AND due_at <= :now"):
+        then = _suspended(tx, workspace, trigger, obstacle) if obstacle else _on_time(tx, workspace, trigger)
+        await triggers.put(tx, await then)
 
 
-async def on_event(tx: Transaction, workspace: Workspace, trigger: Trigger, event: Event) -> Trigger:
-    table = table_of(trigger)
-    assert isinstance(table, Reacting)
-    if tx.now >= trigger.burst_ends and not trigger.held:
-        trigger = replace(trigger, burst_ends=tx.now + int(table.burst_seconds * 1000), burst_size=0)
-    if trigger.burst_size < table.burst and not trigger.held:
-        trigger = replace(trigger, burst_size=trigger.burst_size + 1)
-        note = "More are coming in than it takes singly, so any that follow now are merged."
-        last = trigger.burst_size == table.burst > 1
-        return await _attempt(tx, workspace, trigger, event.key, [event], note * last, here=True)
-    if any(held.key == event.key for held in trigger.held):
-        return trigger
-    if len(trigger.held) >= MOST_CONTEXT_MESSAGES:
-        return replace(trigger, left_out=trigger.left_out + 1)
-    return replace(trigger, held=(*trigger.held, event), due_at=trigger.burst_ends)
+async def offer(tx: Transaction, workspace: Workspace, id: str, event: Event, obstacle: str) -> None:
+    if trigger := await triggers.take(tx, id, "paused = ''"):
+        then = (
+            _suspended(tx, workspace, trigger, obstacle)
+            if obstacle
+            else _on_event(tx, workspace, trigger, event)
+        )
+        await triggers.put(tx, await then)
 
 
 async def on_demand(tx: Transaction, workspace: Workspace, trigger: Trigger, seed: str) -> Trigger:
@@ -86,10 +86,6 @@ async def on_demand(tx: Transaction, workspace: Workspace, trigger: Trigger, see
         raise Refusal(f"Its last run, task {last.id}, has not ended ({state}). Finish or stop that first.")
     rest = trigger if trigger.kind == "schedule" else _emptied(trigger)
     return await _start(tx, workspace, rest, seed, trigger.held, f"Run by hand. {_merger(trigger)}")
-
-
-def suspended(tx: Transaction, trigger: Trigger, why: str) -> Trigger:
-    return replace(trigger, paused=why, failure=f"It paused itself. {why}", failed_at=tx.now)
 
 
 def task_id(workspace: Workspace, trigger: Trigger, seed: str) -> str:
@@ -145,6 +141,36 @@ async def tell_owner(
         await outbox.want(tx, Entry(key, account_name(platform, agent), wanted, person=id))
 
 
+async def _on_time(tx: Transaction, workspace: Workspace, trigger: Trigger) -> Trigger:
+    """However many runs were missed, this is the only one made up for."""
+    table, due_at = table_of(trigger), trigger.due_at or tx.now
+    if not isinstance(table, Schedule):
+        return await _attempt(tx, workspace, _emptied(trigger), f"{due_at}", trigger.held, _merger(trigger))
+    trigger, due = replace(trigger, due_at=next_run(trigger, tx.now)), times.written(due_at, table.time_zone)
+    if last := await _unfinished(tx, trigger):
+        why = f"The run of {due} was skipped, as the last one has not ended ({STATES[last.state].lower()})."
+        return await _failed(tx, workspace, trigger, why, about=last)
+    note = f"Late: it was due on {due}." if tx.now - due_at > LATE else ""
+    return await _attempt(tx, workspace, trigger, f"{due_at}", (), note)
+
+
+async def _on_event(tx: Transaction, workspace: Workspace, trigger: Trigger, event: Event) -> Trigger:
+    table = table_of(trigger)
+    assert isinstance(table, Reacting)
+    if tx.now >= trigger.burst_ends and not trigger.held:
+        trigger = replace(trigger, burst_ends=tx.now + int(table.burst_seconds * 1000), burst_size=0)
+    if trigger.burst_size < table.burst and not trigger.held:
+        trigger = replace(trigger, burst_size=trigger.burst_size + 1)
+        note = "This is a burst, so any more that come now are merged."
+        last = trigger.burst_size == table.burst > 1
+        return await _attempt(tx, workspace, trigger, event.key, [event], note * last, here=True)
+    if any(held.key == event.key for held in trigger.held):
+        return trigger
+    if len(trigger.held) >= MOST_CONTEXT_MESSAGES:
+        return replace(trigger, left_out=trigger.left_out + 1)
+    return replace(trigger, held=(*trigger.held, event), due_at=trigger.burst_ends)
+
+
 async def _unfinished(tx: Transaction, trigger: Trigger) -> Task | None:
     last = await tasks.get(tx, trigger.last_task) if trigger.last_task else None
     return last if last and last.state in UNDER_WAY else None
@@ -174,6 +200,11 @@ async def _attempt(
         return await _start(tx, workspace, trigger, seed, events, note, here=here)
     except Refusal as refusal:
         return await _failed(tx, workspace, trigger, f"It could not start a task. {refusal}")
+
+
+async def _suspended(tx: Transaction, workspace: Workspace, trigger: Trigger, why: str) -> Trigger:
+    await audit.log(tx, f"pause {trigger.kind}", "threadwork", "check", None, id=trigger.id, why=why)
+    return replace(trigger, paused=why, failure=f"It paused itself. {why}", failed_at=tx.now)
 
 
 async def _failed(

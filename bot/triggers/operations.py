@@ -140,8 +140,11 @@ async def change(access: Access, id: str, action: Action, route: str, seed: str 
     """Any of the four above. "run" returns its task."""
     workspace, found = access.workspace, await changeable(access, id, action)
     seed = seed or tasks.new_id()
-    if action in ("run", "resume") and (why := await firing.obstacle(workspace, found)):
-        raise Refusal(why)
+    try:
+        if action in ("run", "resume") and (why := await firing.obstacle(workspace, found)):
+            raise Refusal(why)
+    except PlatformError as error:
+        raise Refusal(f"Its room could not be checked. {error}") from None
     async with workspace.store.transaction() as tx:
         if not (trigger := await triggers.take(tx, id)):
             raise Missing(f"{id} has just been deleted.")
