@@ -102,7 +102,7 @@ def _text(file: Path) -> str:
 def _parse(file: Path, text: str) -> Skill:
     if not (front := _FRONT_MATTER.match(text)):
         raise ValueError("it must start with a name and a description between two lines of ---")
-    fields = _fields(front[1].expandtabs(2))
+    fields = _fields(front[1].expandtabs(2).replace("\N{NO-BREAK SPACE}", " "))
     name, description = fields.get("name") or file.parent.name, fields.get("description")
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w .:-]{0,63}", name):
         raise ValueError("give it a name of up to 64 letters, digits and hyphens")

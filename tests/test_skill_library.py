@@ -53,6 +53,7 @@ def test_the_shipped_skills_are_brief_and_name_only_real_tools_and_parameters():
         NOTES.replace("short, ", "short,\n  "),
         NOTES.replace("shell read_file", "[shell, read_file]"),
         NOTES.replace("  needs", "\tneeds"),
+        NOTES.replace("name: ", "name:\N{NO-BREAK SPACE}"),
     ],
 )
 async def test_a_skill_reads_the_same_however_it_was_saved(tmp_path, saved):
