@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from adapters.errors import RateLimited, Unavailable
+from storage.database import StorageError
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +65,7 @@ class Lanes:
                 except Exception as error:
                     failures += 1
                     pause = error.retry_after if isinstance(error, RateLimited) else backoff(failures)
-                    trace = not isinstance(error, Unavailable)
+                    trace = not isinstance(error, Unavailable | StorageError)
                     log.warning("%s: %s; trying again in %g s", self._name, error, pause, exc_info=trace)
                     await asyncio.sleep(pause)
                     continue

@@ -1,22 +1,36 @@
 """The process's log, with secrets kept out."""
 
+import json
 import logging
+from collections.abc import Sequence
+from datetime import UTC, datetime
 
 from storage.secrets import Secrets
 
 
 class _Formatter(logging.Formatter):
-    def __init__(self, secrets: Secrets) -> None:
-        super().__init__("%(asctime)s %(levelname)-7s %(message)s", "%Y-%m-%d %H:%M:%S")
-        self._secrets = secrets
+    def __init__(self, secrets: Sequence[Secrets], as_json: bool) -> None:
+        super().__init__()
+        self._secrets, self._as_json = secrets, as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        return self._secrets.hide(super().format(record))
+        message, at = super().format(record), datetime.fromtimestamp(record.created, UTC)
+        for secrets in self._secrets:
+            message = secrets.hide(message)
+        if self._as_json:
+            level = record.levelname.lower()
+            return json.dumps(
+                {"at": at.isoformat(), "level": level, "logger": record.name, "message": message}
+            )
+        # A further line is indented, so that quoted text cannot pass for an entry.
+        return f"{at.astimezone():%Y-%m-%d %H:%M:%S} {record.levelname:7} " + "\n    ".join(
+            message.splitlines()
+        )
 
 
-def set_up(secrets: Secrets, *, verbose: bool) -> None:
+def set_up(secrets: Sequence[Secrets], *, as_json: bool = False, verbose: bool = False) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(secrets))
+    handler.setFormatter(_Formatter(secrets, as_json))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     for package in ("adapters", "bot", "gate", "skills", "storage"):
         logging.getLogger(package).setLevel(logging.DEBUG if verbose else logging.INFO)

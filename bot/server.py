@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
+from bot import metrics
 from bot.api import routes as api
 from bot.config.errors import ConfigError
 from bot.config.schema import PLATFORMS
@@ -32,7 +33,7 @@ async def serving(workspace: Workspace, gateways: Sequence[Gateway]) -> AsyncIte
     app = web.Application()
     callbacks = f"/{{account:(?:{'|'.join(PLATFORMS)})/[^/]+}}/{{name}}"
     app.add_routes([web.get("/healthz", health), web.post(callbacks, callback)])
-    for part in (webhooks, api, console):
+    for part in (metrics, webhooks, api, console):
         part.add_to(app, workspace)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()

@@ -3,62 +3,97 @@
 import asyncio
 import fcntl
 import logging
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import AsyncExitStack, contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from adapters.console import READY
+from bot import housekeeping
 from bot.agents import grants
 from bot.agents.equipment import Equipment
-from bot.config.errors import ConfigError
+from bot.config.errors import ConfigError, extra_needed
 from bot.config.load import Loaded
 from bot.gateway.gateway import Gateway
+from bot.run.advance import advance
 from bot.run.driver import Driver
 from bot.server import serving
 from bot.triggers import clock
-from bot.workspace import opened
+from bot.workspace import Workspace, opened
 
 log = logging.getLogger(__name__)
+
+Role = Literal["all", "gateway", "worker"]
 
 GRACE_SECONDS = 20
 """For a call that must not be cut short to end after a request to shut down."""
 
 
-async def serve(loaded: Loaded, stop: asyncio.Event) -> None:
+async def serve(loaded: Loaded, stop: asyncio.Event, role: Role = "all") -> None:
+    config = loaded.config
+    if role != "all" and not config.temporal:
+        raise ConfigError(("temporal", f"--role {role} needs this table; add it, or leave --role out"))
     async with AsyncExitStack() as stack:
-        stack.enter_context(_alone_in(loaded.data_dir))
+        if not config.temporal:
+            stack.enter_context(alone_in(loaded.data_dir))
         workspace = await stack.enter_async_context(opened(loaded, as_the_bot=True))
-        agents = loaded.config.agents.items()
+        workspace.equipment = Equipment(loaded)
+        agents = config.agents.items() if role != "worker" else ()
         gateways = [
             Gateway(workspace, on, handle)
             for handle, agent in agents
             for on in (*agent.platforms, *["console"] * READY)
         ]
         await stack.enter_async_context(serving(workspace, gateways))
-        workspace.equipment = Equipment(loaded)
         for key, problem in await workspace.equipment.start(workspace.store, stack):
             log.warning("%s: %s", key, problem)
         await grants.audit_changes(workspace)
-        driver = Driver(workspace)
-        parts = [
-            asyncio.create_task(part)
-            for part in (stop.wait(), driver.run(), clock.run(workspace), *(g.run() for g in gateways))
-        ]
+
+        parts: list[asyncio.Task[object]] = []
+        stack.push_async_callback(_cancel, parts)
+        running: list[Coroutine[None, None, object]] = [stop.wait()]
+        if driver := await _driver(workspace, role, stack):
+            running += [
+                driver.run(),
+                clock.run(workspace),
+                housekeeping.run(workspace),
+                *(g.run() for g in gateways),
+            ]
+        parts += map(asyncio.create_task, running)
         try:
-            ended, _ = await asyncio.wait(parts, return_when=asyncio.FIRST_COMPLETED)
-            for part in ended:
+            for part in (await asyncio.wait(parts, return_when=asyncio.FIRST_COMPLETED))[0]:
                 part.result()
             log.info("Shutting down")
         finally:
             workspace.closing = True
-            await driver.close(GRACE_SECONDS)
-            for part in parts:
-                part.cancel()
-            await asyncio.gather(*parts, return_exceptions=True)
+
+
+async def _driver(workspace: Workspace, role: Role, stack: AsyncExitStack) -> Driver | None:
+    """None for a worker, which is handed its tasks."""
+    work = partial(advance, workspace)
+    if workspace.config.temporal:
+        with extra_needed("temporal", "temporal"):
+            from bot.run.temporal import Temporal
+        temporal = await Temporal.connect(workspace)
+        work = partial(temporal.wake)
+        if role != "gateway":
+            await stack.enter_async_context(temporal.working(GRACE_SECONDS))
+        if role == "worker":
+            return None
+    driver = Driver(workspace, work)
+    stack.push_async_callback(driver.close, GRACE_SECONDS)
+    return driver
+
+
+async def _cancel(parts: list[asyncio.Task[object]]) -> None:
+    for part in parts:
+        part.cancel()
+    await asyncio.gather(*parts, return_exceptions=True)
 
 
 @contextmanager
-def _alone_in(data_dir: Path) -> Iterator[None]:
+def alone_in(data_dir: Path) -> Iterator[None]:
     try:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (data_dir / "lock").open("w")
@@ -68,7 +103,6 @@ def _alone_in(data_dir: Path) -> Iterator[None]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise ConfigError(
-                ("data_dir", f"another Threadwork is using {data_dir}; stop it first")
-            ) from None
+            fix = f"another bot or workspace is using {data_dir}; stop it, or give this one its own folder"
+            raise ConfigError(("data_dir", fix)) from None
         yield

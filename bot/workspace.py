@@ -1,19 +1,20 @@
 """One organisation: its config, its rows, and the parts that are running for it."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+from bot.config.errors import extra_needed
 from bot.config.load import Loaded
 from bot.config.schema import PLATFORMS
+from bot.lanes import Lanes
 from gate.roles import OPERATOR, Roles
-from storage import notes, relay
+from storage import notes, relay, sqlite
 from storage.chat import Person
-from storage.database import Store, open_store
+from storage.database import Store
 from storage.settings import Restricted
 from storage.tasks import Task
 
@@ -33,23 +34,42 @@ class Workspace:
         self.ids: dict[str, str] = {}
         """The platforms' ids for what the config names: "slack/helper", "slack U123", "room slack:#ops"."""
         self.closing = False
-        self._directories: defaultdict[str, asyncio.Future[Directory]] = defaultdict(asyncio.Future)
+        self._directories: dict[str, Directory] = {}
+        self._signed_in = asyncio.Event()
+        self._relearning = Lanes("Reading ids", lambda key, poked: self.learn_ids({}))
+        store.listeners["ids"] = store.listeners["missed ids"] = self._relearning.poke
 
     async def directory(self, account: str) -> "Directory":
         """Waits until the account has signed in."""
-        signed_in = self._directories[account]
-        return signed_in.result() if signed_in.done() else await asyncio.shield(signed_in)
+        while not (directory := self.connected(account)):
+            await self._signed_in.wait()
+        return directory
 
     def connected(self, account: str) -> "Directory | None":
-        return signed_in.result() if (signed_in := self._directories[account]).done() else None
+        if account in self._directories or not self.config.temporal:
+            return self._directories.get(account)
+        from bot.gateway.errands import Remote
 
-    def signed_in(self, account: str, directory: "Directory") -> None:
-        self._directories[account].set_result(directory)
+        return cast("Directory", Remote(self.store, account, self.data_dir / "errands"))
+
+    @contextmanager
+    def holding(self, account: str, directory: "Directory") -> Iterator[None]:
+        """For as long as this process is the account's gateway."""
+        self._directories[account] = directory
+        self._signed_in.set()
+        self._signed_in = asyncio.Event()
+        try:
+            yield
+        finally:
+            del self._directories[account]
 
     async def learn_ids(self, ids: Mapping[str, str]) -> None:
         """Store these, and read all that are known, so that a process with no gateway has them too."""
-        async with self.store.transaction() if ids else self.store.reading() as tx:
-            await notes.write(tx, "ids", ids)
+        news = {name: id for name, id in ids.items() if self.ids.get(name) != id}
+        async with self.store.transaction() if news else self.store.reading() as tx:
+            if news:
+                await notes.write(tx, "ids", news)
+                tx.signal("ids", "")
             self.ids = await notes.read(tx, "ids")
         people = self.config.people
         self.roles = Roles(
@@ -62,6 +82,9 @@ class Workspace:
             admins=frozenset(name for name, person in people.items() if person.admin),
             approvers={handle: tuple(agent.approvers) for handle, agent in self.config.agents.items()},
         )
+
+    async def close(self) -> None:
+        await self._relearning.close(1)
 
     def agent_ids(self, platform: str) -> set[str]:
         return {id for handle in self.config.agents if (id := self.ids.get(f"{platform}/{handle}"))}
@@ -93,16 +116,23 @@ class Workspace:
 
 @asynccontextmanager
 async def opened(loaded: Loaded, *, as_the_bot: bool = False) -> AsyncIterator[Workspace]:
-    """Any process but the bot passes its signals on to the bot."""
     loaded.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    pipe = loaded.data_dir / "signals"
+    name, pipe = loaded.config.workspace, loaded.data_dir / "signals"
     async with AsyncExitStack() as stack:
-        path = loaded.data_dir / "threadwork.db"
-        store = await stack.enter_async_context(open_store(path, loaded.secrets, loaded.config.workspace))
-        if as_the_bot:
-            stack.enter_context(relay.receiving(pipe, store.deliver))
+        if url := loaded.config.storage.url:
+            with extra_needed("storage.url", "postgres"):
+                from storage import postgres
+            opening = postgres.open_store(url.get_secret_value(), loaded.secrets, name, listen=as_the_bot)
+            store = await stack.enter_async_context(opening)
         else:
-            store.publish = partial(relay.send, pipe)
+            store = await stack.enter_async_context(
+                sqlite.open_store(loaded.data_dir / "threadwork.db", loaded.secrets, name)
+            )
+            if as_the_bot:
+                stack.enter_context(relay.receiving(pipe, store.deliver))
+            else:
+                store.publish = partial(relay.send, pipe)
         workspace = Workspace(loaded, store)
+        stack.push_async_callback(workspace.close)
         await workspace.learn_ids({})
         yield workspace

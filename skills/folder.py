@@ -12,7 +12,8 @@ def inside(folder: Path, path: str) -> Path:
     """Where `path` leads once every link is followed."""
     root = Path(os.path.realpath(folder))
     target = Path(os.path.realpath(root / path))
-    if not target.is_relative_to(root):
+    # realpath gives up at a loop of links, and leaves any links after it unfollowed.
+    if not target.is_relative_to(root) or any(map(os.path.islink, (target, *target.parents))):
         raise ToolError(f"{path} is outside this task's folder. Use a path relative to it.")
     return target
 

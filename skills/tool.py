@@ -7,12 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
-from jsonschema.validators import validator_for
-from pydantic import ConfigDict, create_model
-from referencing import Registry
-from referencing.exceptions import Unresolvable
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic_core import to_json
 
 from storage.chat import Json, Message, Person
 from storage.database import Store
@@ -105,19 +101,37 @@ class Tool:
     """Whether it may be cut short although it is not a read."""
     config: str = field(default="", repr=False)
     """Whatever decides where a call goes. A change in it voids an approval."""
+    model: type[BaseModel] | None = field(default=None, repr=False)
+    """What `schema` was made from, if anything. It checks arguments faster."""
 
     @cached_property
     def _validator(self) -> Any:
+        from jsonschema import Draft202012Validator, validators
+        from referencing import Registry
+
         # An empty registry keeps a schema's references from being fetched.
-        return validator_for(self.schema, Draft202012Validator)(self.schema, registry=Registry())
+        return validators.validator_for(self.schema, Draft202012Validator)(self.schema, registry=Registry())
 
     def complaint(self, arguments: Json) -> str | None:
         """What is wrong with these arguments, if anything."""
+        if not self.model:
+            return self._complaint_by_schema(arguments)
+        try:
+            self.model.model_validate_json(to_json(arguments), strict=True)
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5])
+            return f"Bad arguments. {'. '.join(faults)}"
+        return None
+
+    def _complaint_by_schema(self, arguments: Json) -> str | None:
+        from jsonschema.exceptions import best_match
+        from referencing.exceptions import Unresolvable
+
         try:
             error = best_match(self._validator.iter_errors(arguments))
         except Unresolvable:
             return None  # The tool's own server has the last word.
-        return error and f"Bad arguments at {error.json_path}: {error.message[:500]}"
+        return error and f"Bad arguments at {error.json_path}: {error.message[-500:]}"
 
 
 Function = Callable[..., Awaitable[Any]]
@@ -162,6 +176,7 @@ def tool(
             preview=preview and bound(preview),
             check=check and bound(check),
             asks=asks and bound(asks),
+            model=model,
             **traits,
         )
 

@@ -1,21 +1,22 @@
-"""The SQLite connection and its transactions."""
+"""A workspace's rows, and transactions on them, whichever database holds them."""
 
 import asyncio
-import sqlite3
 import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
-from pathlib import Path
-
-import aiosqlite
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import lru_cache
+from typing import Any, Literal, Protocol
 
 from storage import migrations
 from storage.chat import Json
 from storage.record import Record
 from storage.secrets import Secrets
 
-Row = sqlite3.Row
+Row = Any
+"""Its values go by position or by name."""
+Statement = tuple[str, Json]
+Signal = tuple[str, str]
 
 
 class StorageError(Exception):
@@ -26,41 +27,94 @@ def now() -> int:
     return time.time_ns() // 1_000_000
 
 
-class Transaction:
-    """Runs plain SQL with `:name` parameters. `:workspace` and `:now` are always filled in."""
+class Connection(Protocol):
+    dialect: Literal["sqlite", "postgres"]
 
-    def __init__(self, store: "Store") -> None:
-        self.store = store
+    async def run(self, statements: Sequence[Statement]) -> list[Row]:
+        """Run them in order, and return the rows of the last."""
+
+    async def roll_back(self) -> None: ...
+
+    def announcing(self, signals: Sequence[Signal]) -> list[Statement]:
+        """What a transaction must add for other processes to get its signals."""
+
+    def alone(self, name: str) -> AbstractAsyncContextManager[Callable[[], bool]]:
+        """Wait until no other process is in a block of this name.
+
+        Gives a function that says whether that still holds. Losing it ends the block with a `StorageError`.
+        """
+
+
+@lru_cache(maxsize=1024)
+def _gives_rows(sql: str) -> bool:
+    return not sql.lstrip().startswith(("INSERT", "UPDATE", "DELETE")) or "RETURNING" in sql
+
+
+class Transaction:
+    """Runs plain SQL with `:name` parameters. `:workspace` and `:now` are always filled in.
+
+    A write that returns nothing is sent along with the next query or the commit, which saves a round trip.
+    """
+
+    def __init__(self, store: "Store", *, writing: bool) -> None:
+        self.store, self.writing = store, writing
         self.now = now()
-        self.signals: list[tuple[str, str]] = []
+        self.signals: list[Signal] = []
         self.opened: list[str] = []
         self.callbacks: list[Callable[[], None]] = []
         self._given = {"workspace": store.workspace, "now": self.now}
+        self._unsent: list[Statement] = [(_BEGIN[store.dialect], {})] if writing else []
 
-    async def run(self, sql: str, **values: object) -> list[sqlite3.Row]:
-        return list(await self.store.connection.execute_fetchall(sql, self._given | values))
+    async def run(self, sql: str, **values: object) -> list[Row]:
+        self._unsent.append((sql, self._given | values))
+        return await self._send() if _gives_rows(sql) or not self.writing else []
 
     async def run_each(self, sql: str, rows: Iterable[Json]) -> None:
-        if values := [self._given | row for row in rows]:
-            await self.store.connection.executemany(sql, values)
+        self._unsent += ((sql, self._given | row) for row in rows)
+
+    def lock(self, key: str) -> bool:
+        """Keep other processes' transactions that lock this key waiting, until this one ends.
+
+        Returns whether what was read before may be stale. It never is in SQLite, which has one writer.
+        """
+        if needed := self.writing and self.store.dialect == "postgres":
+            self._unsent.append(
+                (
+                    "SELECT pg_advisory_xact_lock(hashtext(:workspace), hashtext(:key))",
+                    self._given | {"key": key},
+                )
+            )
+        return needed
 
     def after_commit(self, callback: Callable[[], None]) -> None:
         self.callbacks.append(callback)
 
     def signal(self, topic: str, key: str) -> None:
-        """Tell the topic's listener, once this has ended, that there may be work under `key`."""
-        self.signals.append((topic, key))
+        """Tell the topic's listeners, once this has ended, that there may be work under `key`."""
+        if (topic, key) not in self.signals[-8:]:
+            self.signals.append((topic, key))
+
+    async def commit(self) -> None:
+        self._unsent += [*self.store.connection.announcing(self.signals), ("COMMIT", {})]
+        await self._send()
+        for callback in self.callbacks:
+            callback()
+
+    async def _send(self) -> list[Row]:
+        statements, self._unsent = self._unsent, []
+        return await self.store.connection.run(statements)
+
+
+_BEGIN = {"sqlite": "BEGIN IMMEDIATE", "postgres": "BEGIN"}
 
 
 class Store:
-    """One workspace's rows."""
-
-    def __init__(self, connection: aiosqlite.Connection, workspace: str, secrets: Secrets) -> None:
-        self.connection = connection
-        self.workspace = workspace
-        self.secrets = secrets
+    def __init__(self, connection: Connection, workspace: str, secrets: Secrets) -> None:
+        self.connection, self.dialect = connection, connection.dialect
+        self.workspace, self.secrets = workspace, secrets
         self.listeners: dict[str, Callable[[str], None]] = {}
-        self.publish: Callable[[Sequence[tuple[str, str]]], None] = self._deliver_all
+        """By topic. Those whose topic starts with "missed" are called when signals may have been lost."""
+        self.publish: Callable[[Sequence[Signal]], None] = self._deliver_all
         self.records: OrderedDict[str, Record] = OrderedDict()
         """Recently used records, so that a step does not cost a reading of the whole task."""
         self._lock = asyncio.Lock()
@@ -68,62 +122,48 @@ class Store:
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
         async with self._lock:
-            tx = Transaction(self)
+            tx = Transaction(self, writing=True)
             try:
-                await tx.run("BEGIN IMMEDIATE")
                 yield tx
-                await self.connection.commit()
-                for callback in tx.callbacks:
-                    callback()
-            except BaseException as error:
+                await tx.commit()
+            except BaseException:
                 for task in tx.opened:
                     self.records.pop(task, None)
-                await asyncio.shield(self.connection.rollback())
-                if isinstance(error, sqlite3.OperationalError):
-                    raise StorageError(f"The database cannot be written: {error}.") from error
+                await self.connection.roll_back()
                 raise
             finally:
                 # A cancelled commit may still have happened, and a needless signal does no harm.
                 self.publish(tx.signals)
 
-    def deliver(self, topic: str, key: str) -> None:
-        if listener := self.listeners.get(topic):
-            listener(key)
-
-    def _deliver_all(self, signals: Sequence[tuple[str, str]]) -> None:
-        for topic, key in dict.fromkeys(signals):
-            self.deliver(topic, key)
-
     @asynccontextmanager
     async def reading(self) -> AsyncIterator[Transaction]:
         """For queries that need not agree with each other. It spares a BEGIN and a COMMIT."""
         async with self._lock:
-            yield Transaction(self)
+            yield Transaction(self, writing=False)
 
+    def deliver(self, topic: str, key: str) -> None:
+        if listener := self.listeners.get(topic):
+            listener(key)
 
-@asynccontextmanager
-async def open_store(path: Path, secrets: Secrets, workspace: str = "default") -> AsyncIterator[Store]:
-    async with aiosqlite.connect(path, isolation_level=None) as connection:
-        connection.row_factory = sqlite3.Row
-        store = Store(connection, workspace, secrets)
-        try:
-            for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-                await connection.execute_fetchall(f"PRAGMA {pragma}")
-            await _migrate(store)
-        except sqlite3.DatabaseError as error:
-            raise StorageError(f"{path} cannot be opened: {error}.") from error
-        yield store
+    def missed_signals(self) -> None:
+        for topic in [topic for topic in self.listeners if topic.startswith("missed")]:
+            self.deliver(topic, "")
 
+    def _deliver_all(self, signals: Sequence[Signal]) -> None:
+        for topic, key in signals:
+            self.deliver(topic, key)
 
-async def _migrate(store: Store) -> None:
-    async with store.transaction() as tx:
-        await tx.run("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY, at BIGINT NOT NULL)")
-        applied = {row["name"] for row in await tx.run("SELECT name FROM migrations")}
-        scripts = migrations.scripts("sqlite")
-        if applied - scripts.keys():
-            raise StorageError("The database was written by a newer Threadwork. Upgrade to open it.")
-        for name, script in scripts.items():
-            if name not in applied:
-                for statement in script.read_text().split(";")[:-1]:
+    async def migrate(self) -> None:
+        """Each migration commits together with its record. A newer database is refused, untouched."""
+        scripts = migrations.scripts(self.dialect)
+        async with self.transaction() as tx:
+            if self.dialect == "postgres":
+                await tx.run("SELECT pg_advisory_xact_lock(0)")
+            await tx.run("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY, at BIGINT NOT NULL)")
+            applied = {row["name"] for row in await tx.run("SELECT name FROM migrations")}
+            if applied - scripts.keys():
+                raise StorageError("The database was written by a newer Threadwork. Upgrade to open it.")
+            for name in (name for name in scripts if name not in applied):
+                for statement in scripts[name].read_text().split(";")[:-1]:
                     await tx.run(statement)
                 await tx.run("INSERT INTO migrations VALUES (:name, :now)", name=name)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from storage import search, spend
+from storage import search, spend, tasks
 from storage import steps as s
 from storage.database import Transaction
 from storage.record import Record
@@ -21,6 +21,8 @@ class Journal:
     @classmethod
     async def open(cls, tx: Transaction, task: Task) -> "Journal":
         """`task` must have been read in this transaction."""
+        if tx.lock(task.home):  # One lock for a task and its children, so that they cannot deadlock.
+            task = await tasks.get(tx, task.id)
         records = tx.store.records
         record = records.pop(task.id, None) or Record()
         tx.opened.append(task.id)
@@ -44,6 +46,7 @@ class Journal:
         """Save, and have the task run. Both are committed together, so no wake-up is lost."""
         await self.save(wake_at=self.tx.now)
         self.tx.signal("tasks", self.task.id)
+        self.tx.signal("steered", self.task.id)
 
     async def keep(self) -> None:
         """Save steps that call for nothing."""
@@ -74,6 +77,8 @@ class Journal:
         cost = sum(filter(None, costs))
         await search.index(tx, task.id, list(self._conclusions(new)))
         tx.signal("changed", task.id)
+        if wake_at and wake_at > tx.now and wake_at != task.wake_at:
+            tx.signal("alarm", str(wake_at))
         self.task = replace(task, length=len(self.record.steps), state=self.record.state, wake_at=wake_at)
         await tx.run(
             """UPDATE tasks SET length = :length, state = :state, cost = cost + :cost, wake_at = :wake_at,

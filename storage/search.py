@@ -6,6 +6,13 @@ from collections.abc import Sequence
 from storage.database import Transaction
 
 INDEXED_CHARACTERS = 20_000
+_DIALECTS = {
+    "sqlite": ("conclusions MATCH :words", "rank"),
+    "postgres": (
+        "words @@ plainto_tsquery('english', :words)",
+        "ts_rank(words, plainto_tsquery('english', :words)) DESC",
+    ),
+}
 
 
 async def index(tx: Transaction, task: str, texts: Sequence[str]) -> None:
@@ -23,9 +30,10 @@ async def find(tx: Transaction, query: str, limit: int) -> list[tuple[str, str]]
     """The id of each task that has all the words, with its text, best first."""
     if not (words := re.findall(r"[^\W_]+", query)[:20]):
         return []
+    matching, best_first = _DIALECTS[tx.store.dialect]
     rows = await tx.run(
-        """SELECT task, text FROM conclusions WHERE conclusions MATCH :words AND workspace = :workspace
-           ORDER BY rank LIMIT :limit""",
+        f"""SELECT task, text FROM conclusions WHERE {matching} AND workspace = :workspace
+            ORDER BY {best_first} LIMIT :limit""",
         words=" ".join(f'"{word}"' for word in words),
         limit=limit,
     )

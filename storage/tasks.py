@@ -100,12 +100,10 @@ async def get(tx: Transaction, id: str) -> Task:
     return (await select(tx, "id = :id", id=id))[0]
 
 
-async def claim(tx: Transaction, id: str) -> Task:
-    """Take the task from whichever driver had it."""
-    rows = await tx.run(
-        "UPDATE tasks SET epoch = epoch + 1 WHERE workspace = :workspace AND id = :id RETURNING *", id=id
-    )
-    return _task(rows[0])
+async def claim(tx: Transaction, task: Task) -> int:
+    """Take a task, whose journal is open, from whichever driver had it. Returns its new epoch."""
+    await tx.run("UPDATE tasks SET epoch = :epoch WHERE id = :id", id=task.id, epoch=task.epoch + 1)
+    return task.epoch + 1
 
 
 async def in_thread(tx: Transaction, platform: str, room: str, thread: str) -> Task | None:
@@ -175,10 +173,11 @@ async def wake_working(tx: Transaction, agent: str) -> None:
         tx.signal("tasks", row["id"])
 
 
-async def due(tx: Transaction) -> tuple[list[Task], int | None]:
+async def due(tx: Transaction) -> tuple[list[str], int | None]:
     """The tasks that should be running, and when the next one will be."""
     later = await tx.run("SELECT min(wake_at) FROM tasks WHERE workspace = :workspace AND wake_at > :now")
-    return await select(tx, "wake_at <= :now"), later[0][0]
+    rows = await tx.run("SELECT id FROM tasks WHERE workspace = :workspace AND wake_at <= :now")
+    return [row["id"] for row in rows], later[0][0]
 
 
 async def started_in_the_last_minute(tx: Transaction, person: Person) -> int:

@@ -31,7 +31,7 @@ TOOLBOXES_KEPT = 64
 
 class Equipment:
     def __init__(self, loaded: Loaded) -> None:
-        self._config = loaded.config
+        self._config, self._folder = loaded.config, loaded.folder
         self.roster = Roster(loaded)
         self.library = Library([SHIPPED, *(loaded.folder / folder for folder in self._config.skills)])
         self.forges: dict[str, Forge] = {}
@@ -50,7 +50,7 @@ class Equipment:
         for name in sorted({name for agent in agents for name in agent.mcp}):
             from skills.mcp import Server
 
-            self.servers[name] = Server(name, self._config.mcp[name])
+            self.servers[name] = Server(name, self._config.mcp[name], self._folder)
             stack.push_async_callback(self.servers[name].close)
         async with store.reading() as tx:
             stored = await keys.stored(tx)
@@ -98,7 +98,7 @@ class Equipment:
             if f"tools.{name}" in allowed:
                 from skills.declared import declared_tool
 
-                yield declared_tool(name, settings)
+                yield declared_tool(name, settings, self._folder)
 
     async def _check_model(self, name: str, stored: dict[str, str]) -> tuple[str, str] | None:
         caller = self.roster.caller(name, stored)

@@ -1,33 +1,50 @@
 """Running the bot."""
 
-import asyncio
-import os
-import signal
+from pathlib import Path
+from typing import Annotated, Literal
 
-from cyclopts import App
+from cyclopts import App, Parameter
 
-from bot.cli.common import DEFAULT_CONFIG, ConfigPath, explained
+from bot.cli.common import DEFAULT_CONFIG, explained
 
 
 def register(app: App) -> None:
     app.command(run)
 
 
-def run(*, config: ConfigPath = DEFAULT_CONFIG, verbose: bool = False) -> None:
-    """Run the bot until it is told to stop."""
-    from bot import logs
+def run(
+    *,
+    config: Annotated[
+        tuple[Path, ...],
+        Parameter(env_var="THREADWORK_CONFIG", env_var_split=lambda kind, value: [value], negative=()),
+    ] = (DEFAULT_CONFIG,),
+    role: Literal["all", "gateway", "worker"] = "all",
+    log_format: Literal["text", "json"] = "text",
+    verbose: bool = False,
+) -> None:
+    """Run the bot until it gets SIGTERM or SIGINT.
+
+    Parameters
+    ----------
+    config
+        The config file. Give it once for each workspace.
+    role
+        With Temporal, which half of the work this process does.
+    log_format
+        `json` writes one object a line.
+    verbose
+        Log more.
+    """
+    from bot import logs, process
     from bot.config.load import load
-    from bot.service import serve
 
-    async def until_stopped() -> None:
-        stop = asyncio.Event()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        await serve(loaded, stop)
-
-    with explained(config):
-        loaded = load(config)
-        logs.set_up(loaded.secrets, verbose=verbose)
-        os.umask(0o077)
-        os.chdir(loaded.folder)
-        asyncio.run(until_stopped())
+    workspaces = {}
+    for path in config:
+        with explained(path):
+            workspaces[path] = load(path)
+    logs.set_up(
+        [loaded.secrets for loaded in workspaces.values()], as_json=log_format == "json", verbose=verbose
+    )
+    for path, error in process.run(workspaces, role).items():
+        with explained(path):
+            raise error

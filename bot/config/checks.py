@@ -15,6 +15,8 @@ def loose_ends(config: Config) -> list[Problem]:
         problems += _unknown(
             config, f"models.{name}.fallback", [model.fallback] if model.fallback else [], "models"
         )
+    if config.temporal and not config.storage.url:
+        problems.append(("storage.url", "Temporal needs PostgreSQL; add its address"))
     for platform in PLATFORMS:
         owners: dict[str, str] = {}
         for name, entry in config.references(platform).items():

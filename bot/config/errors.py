@@ -1,7 +1,8 @@
 """A wrong setting, told as its key and its fix."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import get_args
 
 from pydantic import BaseModel, ValidationError
@@ -19,6 +20,16 @@ class ConfigError(Exception):
     @classmethod
     def of(cls, error: ValidationError) -> "ConfigError":
         return cls(*((_key(details["loc"]), _fix(details)) for details in error.errors()))
+
+
+@contextmanager
+def extra_needed(key: str, extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError:
+        raise ConfigError(
+            (key, f'this needs an extra; install again with it, as in pip install ".[{extra}]"')
+        ) from None
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -4,12 +4,21 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from adapters.matrix import settings as matrix_settings
 from adapters.mattermost import settings as mattermost_settings
 from adapters.slack import settings as slack_settings
+from bot.config.upkeep import Retention
 from bot.triggers.settings import Rule, Schedule, Watch
 from skills.forge.settings import Settings as Forge
 from skills.settings import Declared, Mcp, Shell, Web
@@ -43,6 +52,36 @@ class Server(Table):
     @property
     def address(self) -> str:
         return self.public_url or f"http://{self.listen.replace('0.0.0.0', '127.0.0.1')}"
+
+
+def _postgres_url(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().startswith(("postgresql://", "postgres://")):
+        raise ValueError('write "postgresql://user:password@host/database", or leave it out for SQLite')
+    return url
+
+
+class Storage(Table):
+    url: Annotated[Secret, AfterValidator(_postgres_url)] | None = None
+    """A PostgreSQL database, 14 or later. Without it, the database is `threadwork.db` in `data_dir`."""
+
+
+class Temporal(Table):
+    address: Annotated[str, AfterValidator(_host_and_port)]
+    """The host and port of Temporal's frontend."""
+    namespace: str = "default"
+    """It must exist already."""
+    api_key: Secret | None = None
+    """For Temporal Cloud."""
+    tls: bool | None = None
+    """By default, on if there is an `api_key` or a certificate."""
+    ca_file: Path | None = None
+    """A private certificate authority, as PEM."""
+    cert_file: Path | None = None
+    """A client certificate, as PEM."""
+    key_file: Path | None = None
+    """That certificate's key."""
+    runs_per_worker: PositiveInt = 200
+    """How many tasks one worker advances at a time."""
 
 
 class Limits(Table):
@@ -183,6 +222,9 @@ class Config(BaseSettings):
     master_key: Secret | None = None
     """Encrypts stored keys. Without it, a random one is kept in `data_dir`."""
     server: Server = Server()
+    storage: Storage = Storage()
+    temporal: Temporal | None = None
+    retention: Retention = Retention()
     limits: Limits = Limits()
     people: dict[Name, Person] = {}
     models: dict[Name, Model] = {}

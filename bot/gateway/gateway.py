@@ -3,18 +3,23 @@
 import asyncio
 import importlib
 import logging
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from itertools import count
+from pathlib import Path
+from typing import NoReturn
 
 from adapters.errors import BadSetting, PlatformError
 from adapters.interface import Account
 from bot.config.errors import ConfigError
+from bot.gateway import errands
 from bot.gateway.host import AccountHost
 from bot.gateway.sender import Sender
 from bot.intake.intake import Intake
 from bot.lanes import backoff
 from bot.triggers import checks as triggers
 from bot.workspace import Workspace
+from storage.database import StorageError
 
 log = logging.getLogger(__name__)
 
@@ -24,50 +29,55 @@ FLUSH_SECONDS = 3
 class Gateway:
     def __init__(self, workspace: Workspace, platform: str, handle: str) -> None:
         self.host = AccountHost(workspace, platform, handle)
-        self._workspace, self._agent = workspace, workspace.config.agents[handle]
+        self._workspace, self._store = workspace, workspace.store
         self._account: Account | None = None
-        self._why_not_in = "signing in"
+        self._why_not_in = "starting"
 
     @property
     def problem(self) -> str | None:
         return self._account.listener.problem if self._account else self._why_not_in
 
-    async def run(self) -> None:
+    async def run(self) -> NoReturn:
         """Until cancelled. Raises `ConfigError` for a setting that the platform rejects at sign-in."""
-        name, store = self.host.name, self._workspace.store
-        async with AsyncExitStack() as stack:
-            for failures in count():
-                try:
-                    account = await self.sign_in(stack)
-                    break
-                except PlatformError as error:
-                    await stack.aclose()
-                    self._why_not_in = f"cannot sign in: {error}"
-                    log.warning("%s %s", name, self._why_not_in)
-                    await asyncio.sleep(backoff(failures))
-            log.info("%s signed in", name)
-            self._workspace.signed_in(name, account.directory)
-            sender = Sender(store, name, account)
-            stack.push_async_callback(sender.close, FLUSH_SECONDS)
-            await sender.start()
-            intake = Intake(self._workspace, self.host, account, sender)
-            stack.push_async_callback(intake.close)
-            await intake.start()
-            self._account = account
-            await account.listener.listen()
+        for failures in count():
+            self._why_not_in = "standing by, while another process holds this account"
+            try:
+                async with self._store.connection.alone(self.host.name) as alone, AsyncExitStack() as stack:
+                    self._why_not_in = "signing in"
+                    await self._serve(await self.sign_in(stack), alone, stack)
+            except (PlatformError, StorageError) as error:
+                self._why_not_in = str(error)
+                log.warning("%s is not connected: %s", self.host.name, error)
+            finally:
+                self._account = None
+            await asyncio.sleep(backoff(failures, 30 if self._store.dialect == "sqlite" else 2))
+        raise AssertionError
+
+    async def _serve(self, account: Account, alone: Callable[[], bool], stack: AsyncExitStack) -> None:
+        name, workspace = self.host.name, self._workspace
+        log.log(logging.DEBUG if self.host.platform == "console" else logging.INFO, "%s signed in", name)
+        stack.enter_context(workspace.holding(name, account.directory))
+        stack.push_async_callback(
+            errands.answering(self._store, name, account.directory, workspace.data_dir / "errands").close
+        )
+        sender = Sender(self._store, name, account, alone)
+        stack.push_async_callback(lambda: sender.close(FLUSH_SECONDS if alone() else 0))
+        await sender.start()
+        intake = Intake(workspace, self.host, account, sender)
+        stack.push_async_callback(intake.close)
+        await intake.start()
+        self._account = account
+        await account.listener.listen()
 
     async def sign_in(self, stack: AsyncExitStack) -> Account:
-        host, platform = self.host, self.host.platform
-        host.folder.mkdir(parents=True, exist_ok=True)
+        host, platform, config = self.host, self.host.platform, self._workspace.config
+        host.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Each platform's library is slow to import, so only those in use are.
         connect = importlib.import_module(f"adapters.{platform}.account").connect
-        # The console's chat has no settings, and lives in the workspace's own database.
-        settings = self._workspace.store if platform == "console" else getattr(self._agent, platform)
         try:
-            account: Account = await stack.enter_async_context(connect(settings, host))
+            account: Account = await stack.enter_async_context(connect(self._settings(), host))
         except BadSetting as error:
             raise ConfigError((f"agents.{host.handle}.{platform}.{error.key}", str(error))) from None
-        config = self._workspace.config
         ids = {host.name: account.me.id}
         for name, reference in config.references(platform).items():
             if person := await account.directory.person(reference):
@@ -78,8 +88,22 @@ class Gateway:
             on, _, reference = entry.partition(":")
             if on == platform and (room := await account.directory.room(reference)):
                 ids[f"room {entry}"] = room
-            elif on == platform:
-                fix = f"{host.handle} is in no room {reference}; invite it there first, or correct the name"
-                raise ConfigError((key, fix))
+            elif on == platform and f"room {entry}" not in self._workspace.ids:
+                raise ConfigError(
+                    (
+                        key,
+                        f"{host.handle} is in no room {reference}; invite it first, or correct the name",
+                    )
+                )
         await self._workspace.learn_ids(ids)
         return account
+
+    def _settings(self) -> object:
+        """With paths taken from the config file's folder. The console has none, and lives in the database."""
+        if self.host.platform == "console":
+            return self._store
+        settings = getattr(self._workspace.config.agents[self.host.handle], self.host.platform)
+        folder = self._workspace.loaded.folder
+        return settings.model_copy(
+            update={key: folder / value for key, value in settings if isinstance(value, Path)}
+        )

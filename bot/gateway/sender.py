@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-from adapters.errors import Gone, RateLimited, Refused
+from adapters.errors import Gone, RateLimited, Refused, Unavailable
 from adapters.interface import Account, Place
 from adapters.markdown import literal
 from adapters.posts import Post
@@ -21,22 +22,28 @@ log = logging.getLogger(__name__)
 
 
 class Sender:
-    def __init__(self, store: Store, name: str, account: Account) -> None:
-        self._store, self._name = store, name
+    def __init__(self, store: Store, name: str, account: Account, alone: Callable[[], bool]) -> None:
+        self._store, self._name, self._alone = store, name, alone
         self._writer, self._directory = account.writer, account.directory
         self._budget = Budget()
         self._lanes = Lanes(f"Sending as {name}", self._work)
         self._in_doubt: set[str] = set()
         """Lanes whose last request may have arrived unnoted."""
+        self._rescans = Lanes(f"Sending as {name}", lambda key, poked: self._rescan())
 
     async def start(self) -> None:
+        self._store.listeners[f"missed outbox {self._name}"] = self._rescans.poke
+        await self._rescan()
+
+    async def _rescan(self) -> None:
         async with self._store.reading() as tx:
-            self._in_doubt.update(await outbox.pending_lanes(tx, self._name))
             self._store.listeners[f"outbox {self._name}"] = self._lanes.poke
-        for lane in list(self._in_doubt):
-            self._lanes.poke(lane)
+            for lane in await outbox.pending_lanes(tx, self._name):
+                self._in_doubt.add(lane)
+                self._lanes.poke(lane)
 
     async def close(self, grace: float) -> None:
+        await self._rescans.close()
         await self._lanes.close(grace)
 
     async def posted_at(self, entry: Entry) -> int | None:
@@ -101,6 +108,8 @@ class Sender:
         writer, sent = self._writer, job.sent
         job.room = job.room or await self._directory.dm(job.entry.person or "")
         place = _place(job)
+        if not self._alone():
+            raise Unavailable("another process may have taken this account over")
         match request.action:
             case "post":
                 page, digest = job.pages[request.page]
@@ -180,6 +189,7 @@ class Sender:
 
     async def _note(self, jobs: list[Job], *, give_up: bool = False) -> None:
         async with self._store.transaction() as tx:
+            tx.lock(jobs[0].entry.lane)
             for job in jobs:
                 first = job.sent.pages[0].message if job.sent.pages else None
                 sent = SENT.dump_json(job.sent).decode()

@@ -27,12 +27,15 @@ class Intake:
     def __init__(self, workspace: Workspace, host: AccountHost, account: Account, sender: Sender) -> None:
         self._workspace, self._host, self._account, self._sender = workspace, host, account, sender
         self._lanes = Lanes(f"Reading as {host.name}", self._work)
+        self._rescans = Lanes(f"Reading as {host.name}", lambda key, poked: host.retry_unreadable())
 
     async def start(self) -> None:
         self._workspace.store.listeners[f"inbox {self._host.name}"] = self._lanes.poke
+        self._workspace.store.listeners[f"missed inbox {self._host.name}"] = self._rescans.poke
         await self._host.retry_unreadable()
 
     async def close(self) -> None:
+        await self._rescans.close()
         await self._lanes.close()
 
     async def _work(self, room: str, poked: asyncio.Event) -> None:

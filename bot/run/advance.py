@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from functools import partial
 from itertools import count
 
 from bot.agents.kit import Kit
@@ -21,14 +22,16 @@ from storage.journal import Journal
 
 log = logging.getLogger(__name__)
 
+FRESH_FOR = 1000
 
-async def advance(workspace: Workspace, task: str, poked: asyncio.Event) -> int | None:
-    """Returns when the task should next be advanced, unless something wakes it first.
+
+async def advance(workspace: Workspace, task: str, poked: asyncio.Event) -> None:
+    """Returns once the task waits for a person, a child or a time.
 
     Safe to call at any time: a later call shuts out an earlier one. `poked` says that the record has
     changed, and only makes a stop or a correction show sooner.
     """
-    return await _Advance(workspace, task, poked).run()
+    await _Advance(workspace, task, poked).run()
 
 
 class _Advance:
@@ -42,17 +45,24 @@ class _Advance:
         self.length = 0
         """Of the record, when the present move was decided."""
 
-    async def run(self) -> int | None:
-        move = await self._commit([])
-        if isinstance(move, Rest):
-            return move.until
+    async def run(self) -> None:
+        if isinstance(move := await self._commit([]), Rest):
+            return
         watcher = asyncio.create_task(self._watch())
         try:
             while not isinstance(move, Rest):
-                move = await self._commit(await self.performer.perform(move))
-            return move.until
+                move = await self._commit(
+                    await self.performer.perform(move) if await self._still_ours() else []
+                )
         finally:
             watcher.cancel()
+
+    async def _still_ours(self) -> bool:
+        """A process that was frozen after its commit may have been replaced since."""
+        if self.performer.took() < FRESH_FOR:
+            return True
+        async with self.store.reading() as tx:
+            return (await tasks.get(tx, self.id)).epoch == self.epoch
 
     async def _commit(self, outcome: Outcome) -> Action | Rest:
         """An outcome exists nowhere else, so it is held for as long as the database refuses it."""
@@ -68,14 +78,23 @@ class _Advance:
         raise AssertionError
 
     async def _next(self, tx: Transaction, outcome: Outcome) -> Action | Rest:
-        journal = await Journal.open(tx, await (tasks.get if self.epoch else tasks.claim)(tx, self.id))
+        journal = await Journal.open(tx, await tasks.get(tx, self.id))
         task, record = journal.task, journal.record
-        self.epoch = self.epoch or task.epoch
-        if task.epoch != self.epoch:
+        if task.agent not in self.workspace.config.agents:
+            return Rest()
+        if not self.epoch:
+            self.epoch = await tasks.claim(tx, task)
+        elif task.epoch != self.epoch:
             await _hand_in_late(journal, outcome)
             return Rest()
 
-        journal.add(*([] if isinstance(outcome, dict) else outcome))
+        # A commit whose answer was lost may have gone through all the same.
+        if (
+            isinstance(outcome, list)
+            and outcome
+            and outcome[0].kind not in (step.kind for step in record.steps[self.length :])
+        ):
+            journal.add(*outcome)
         home = await tasks.home_of(tx, task)
         if not self.kit or self.kit.speakers != record.speakers:
             self.kit = await Kit.of(self.workspace, journal, home)
@@ -89,6 +108,7 @@ class _Advance:
                 rules = await rules_now(self.workspace, journal, home, self.kit, {})
         if self.workspace.closing and not isinstance(move, Rest):
             move = Rest(tx.now)
+            tx.signal("tasks", task.id)
         elif isinstance(move, Rest):
             await self.painter.paint(journal, paused=rules.paused)
         elif isinstance(move, Perform):
@@ -97,7 +117,7 @@ class _Advance:
         if self.kit.settings.token:
             await leases.update(journal, wanted=isinstance(move, Rest) and move.for_harness)
         await journal.save(wake_at=move.until if isinstance(move, Rest) else tx.now)
-        self.length = len(record.steps)
+        tx.after_commit(partial(setattr, self, "length", len(record.steps)))
         self.performer = Performer(self.workspace, journal.task, home, record, self.kit)
         return move
 

@@ -26,7 +26,7 @@ def decide(record: Record, rules: Rules) -> Move:
     if run.error == TooLong.TEXT and (compact := _compaction(record)):
         return compact
     if ending := _ending(record, run, rules):
-        return [ending]
+        return [*skip(record.open_uses, "the run failed"), ending]
     if rules.paused:
         return Rest()
     if record.open_uses:

@@ -1,6 +1,7 @@
 """Making a move: the thin shell around models, tools and platforms."""
 
 import asyncio
+import logging
 import time
 from dataclasses import replace
 
@@ -17,9 +18,13 @@ from bot.run.gathering import gather
 from bot.run.moves import Action, Check, Compact, Gather, Inspect, Perform, Seen, Share, Think
 from bot.workspace import Workspace
 from storage import steps as s
+from storage.database import StorageError
 from storage.record import Record
 from storage.tasks import Task
 
+log = logging.getLogger(__name__)
+
+BROKEN = "Something broke on my side. An admin can find the cause in my log."
 Outcome = list[s.Step] | Seen
 
 
@@ -47,6 +52,13 @@ class Performer:
                 return await self._perform(move, done)
         except TimeoutError:
             return self._cut_short(move, done)
+        except StorageError:
+            raise
+        except Exception:
+            log.exception("Task %s broke", self.task.id)
+            if isinstance(move, Share):
+                return self._cut_short(move, done)
+            return [*done, s.Interrupted(self.took(), self.draft.spent, BROKEN)]
         finally:
             self._timeout = None
 
@@ -64,7 +76,7 @@ class Performer:
                         )
                     ]
                 except ModelError as error:
-                    return [s.Interrupted(self._took(), self.draft.spent, str(error))]
+                    return [s.Interrupted(self.took(), self.draft.spent, str(error))]
             case Gather():
                 return [await gather(self.workspace, self.task, move.said, self.folder)]
             case Inspect():
@@ -99,12 +111,12 @@ class Performer:
             case Perform(starts):
                 finished = {step.call for step in done if isinstance(step, s.Finished)}
                 left = [start.call for start in starts if start.call not in finished]
-                return [*done, *(s.Finished(id, "skipped", "Cut short.", self._took()) for id in left)]
+                return [*done, *(s.Finished(id, "skipped", "Cut short.", self.took()) for id in left)]
             case Check(use):
                 return [s.Unconfirmed(use.call.id, "Checking on it took too long.")]
             case Share(card):
                 return [s.Copied(card.step.seq, ())]
-        return [s.Interrupted(self._took(), self.draft.spent)]
+        return [s.Interrupted(self.took(), self.draft.spent)]
 
     async def _compact(self, caller: Caller, move: Compact) -> s.Step:
         self.draft.setback, unseen = "Summing up the work so far", Draft()
@@ -112,7 +124,7 @@ class Performer:
             notes = await summary(caller, self.record, move.upto, self.folder, unseen)
         finally:
             self.draft.spent = unseen.spent
-        return s.Compacted(move.upto, notes, unseen.spent, self._took())
+        return s.Compacted(move.upto, notes, unseen.spent, self.took())
 
     async def _think(self, caller: Caller, move: Think) -> s.Step:
         def prompt(model: str, shed: tuple[s.Shed, ...]) -> Prompt:
@@ -121,7 +133,7 @@ class Performer:
 
         reply = await caller.reply(prompt, self.draft)
         blocks = () if reply.stop == "refusal" else labelled(reply.blocks, self.record, self.tools)
-        return replace(reply, blocks=blocks, took=self._took())
+        return replace(reply, blocks=blocks, took=self.took())
 
     def _context(self, call: s.Call) -> Inside:
         workspace, task = self.workspace, self.task
@@ -130,5 +142,5 @@ class Performer:
             self.folder, sent, self.room, workspace.store, task, self.record, call.id, workspace, self.home
         )
 
-    def _took(self) -> int:
+    def took(self) -> int:
         return 1 + int((time.monotonic() - self._began) * 1000)

@@ -1,0 +1,5 @@
+from storage.settings import Table
+
+
+class Retention(Table):
+    pass

@@ -1,0 +1,106 @@
+"""Temporal hands each woken task to some worker, and to another if that one falls silent."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import timedelta
+
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.service import RPCError, TLSConfig
+from temporalio.worker import Worker
+
+from adapters.errors import Unavailable
+from bot.config.errors import ConfigError
+from bot.run.advance import advance
+from bot.run.workflow import TAKEN_OVER_AFTER, TaskWorkflow
+from bot.workspace import Workspace
+
+BEAT = timedelta(seconds=1)
+
+
+class Temporal:
+    def __init__(self, workspace: Workspace, client: Client) -> None:
+        self._workspace, self._client = workspace, client
+        self._queue = f"threadwork-{workspace.config.workspace}"
+        self._running: dict[asyncio.Task[None], tuple[str, asyncio.Event]] = {}
+
+    @classmethod
+    async def connect(cls, workspace: Workspace) -> "Temporal":
+        settings, folder = workspace.config.temporal, workspace.loaded.folder
+        assert settings
+        try:
+            ca, cert, key = (
+                (folder / f).read_bytes() if f else None
+                for f in (settings.ca_file, settings.cert_file, settings.key_file)
+            )
+        except OSError as error:
+            raise ConfigError(("temporal", f"{error.filename} cannot be read: {error.strerror}")) from None
+        secure = settings.tls if settings.tls is not None else bool(ca or cert or settings.api_key)
+        try:
+            async with asyncio.timeout(15):
+                client = await Client.connect(
+                    settings.address,
+                    namespace=settings.namespace,
+                    api_key=settings.api_key.get_secret_value() if settings.api_key else None,
+                    tls=secure
+                    and TLSConfig(server_root_ca_cert=ca, client_cert=cert, client_private_key=key),
+                )
+                await client.count_workflows("WorkflowId = 'none'")
+        except RPCError as error:
+            raise ConfigError(("temporal.namespace", f"Temporal says: {error.message} Correct it.")) from None
+        except (RuntimeError, TimeoutError, ValueError):
+            fix = f"Temporal does not answer at {settings.address}; start it, or correct the address and TLS"
+            raise ConfigError(("temporal.address", fix)) from None
+        return cls(workspace, client)
+
+    async def wake(self, task: str, poked: asyncio.Event) -> None:
+        try:
+            await self._client.start_workflow(
+                TaskWorkflow.run,
+                task,
+                id=f"{self._queue}-{task}",
+                task_queue=self._queue,
+                task_timeout=TAKEN_OVER_AFTER / 2,
+                start_signal="wake",
+                rpc_timeout=timedelta(seconds=5),
+            )
+        except RPCError as error:
+            raise Unavailable(f"Temporal cannot be reached: {error.message}") from None
+
+    @asynccontextmanager
+    async def working(self, grace: float) -> AsyncIterator[None]:
+        assert self._workspace.config.temporal
+        self._workspace.store.listeners |= {"steered": self._poke, "missed steering": self._poke}
+        worker = Worker(
+            self._client,
+            task_queue=self._queue,
+            workflows=[TaskWorkflow],
+            activities=[self._advance],
+            max_concurrent_activities=self._workspace.config.temporal.runs_per_worker,
+            max_heartbeat_throttle_interval=BEAT,
+            # With no cache, no workflow waits for the one worker that last had it.
+            max_cached_workflows=0,
+            graceful_shutdown_timeout=timedelta(seconds=grace),
+        )
+        async with worker:
+            try:
+                yield
+            finally:
+                self._poke("")
+
+    def _poke(self, task: str) -> None:
+        for id, poked in self._running.values():
+            if task in (id, ""):
+                poked.set()
+
+    @activity.defn(name="advance")
+    async def _advance(self, task: str) -> None:
+        """If Temporal gives up on this attempt, the move under way still ends and hands in its result."""
+        poked = asyncio.Event()
+        running = asyncio.create_task(advance(self._workspace, task, poked))
+        self._running[running] = task, poked
+        running.add_done_callback(self._running.pop)
+        while not (await asyncio.wait([running], timeout=BEAT.total_seconds()))[0]:
+            activity.heartbeat()
+        running.result()
