@@ -1,3 +1,3 @@
 """The console's own chat, as one more platform."""
 
-READY = False
+READY = True

@@ -1,0 +1,126 @@
+"""The console's people and rooms. A person's id is their identity, and an agent's is `agent/HANDLE`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from storage import tasks
+from storage.chat import Person
+from storage.database import Transaction
+
+TOPIC = "console"
+"""Signalled with a room's id whenever something in it changes."""
+
+_AGENT = "agent/"
+
+
+@dataclass(frozen=True, slots=True)
+class Room:
+    id: str
+    name: str
+    """For a DM, the agent's handle."""
+    direct: bool
+    members: tuple[Person, ...]
+
+    @property
+    def agents(self) -> list[str]:
+        return [member.name for member in self.members if is_agent(member.id)]
+
+    def has(self, id: str) -> bool:
+        return any(member.id == id for member in self.members)
+
+
+def agent(handle: str) -> Person:
+    return Person("console", _AGENT + handle, handle, "bot")
+
+
+def is_agent(id: str) -> bool:
+    return id.startswith(_AGENT)
+
+
+def stranger(id: str) -> Person:
+    """An agent, or someone who has not signed in yet."""
+    if is_agent(id):
+        return agent(id.removeprefix(_AGENT))
+    return Person("console", id, id if ":" in id else id.lstrip("@").capitalize())
+
+
+async def people(tx: Transaction, condition: str = "1 = 1", **values: object) -> dict[str, Person]:
+    rows = await tx.run(
+        f"SELECT * FROM console_people WHERE workspace = :workspace AND {condition}", **values
+    )
+    return {row["id"]: Person("console", row["id"], row["name"], row["standing"]) for row in rows}
+
+
+async def person(tx: Transaction, id: str) -> Person:
+    return (await people(tx, "id = :id", id=id)).get(id) or stranger(id)
+
+
+async def meet(tx: Transaction, who: Person) -> None:
+    await tx.run(
+        """INSERT INTO console_people VALUES (:workspace, :id, :name, :standing)
+           ON CONFLICT (workspace, id) DO UPDATE SET name = :name, standing = :standing""",
+        id=who.id,
+        name=who.name,
+        standing=who.standing,
+    )
+
+
+async def get(tx: Transaction, id: str) -> Room | None:
+    rows = await tx.run(
+        """SELECT room.name, direct, member, known.name AS called, standing FROM console_rooms room
+           JOIN console_members m ON m.workspace = room.workspace AND m.room = room.id
+           LEFT JOIN console_people known ON known.workspace = room.workspace AND known.id = member
+           WHERE room.workspace = :workspace AND room.id = :id ORDER BY member""",
+        id=id,
+    )
+    members = tuple(
+        Person("console", row["member"], row["called"], row["standing"])
+        if row["standing"]
+        else stranger(row["member"])
+        for row in rows
+    )
+    return Room(id, rows[0]["name"], bool(rows[0]["direct"]), members) if rows else None
+
+
+async def shared_with(tx: Transaction, member: str) -> dict[str, str]:
+    """From the id of each room that they are in, apart from DMs, to its name."""
+    rows = await tx.run(
+        """SELECT id, name FROM console_rooms room
+           JOIN console_members m ON m.workspace = room.workspace AND m.room = room.id AND member = :member
+           WHERE room.workspace = :workspace AND direct = 0 ORDER BY name""",
+        member=member,
+    )
+    return {row["id"]: row["name"] for row in rows}
+
+
+async def create(tx: Transaction, name: str, members: Iterable[str], *, dm: str = "") -> str | None:
+    """None if the name is taken. A DM comes with its id."""
+    rows = await tx.run(
+        """INSERT INTO console_rooms VALUES (:workspace, :id, :name, :direct, 0)
+           ON CONFLICT DO NOTHING RETURNING id""",
+        id=dm or tasks.new_id(),
+        name=name,
+        direct=int(bool(dm)),
+    )
+    for row in rows:
+        await seat(tx, row["id"], members)
+    return rows[0]["id"] if rows else None
+
+
+def dm_id(handle: str, person: str) -> str:
+    return tasks.new_id(f"{handle} {person}")
+
+
+async def open_dm(tx: Transaction, handle: str, person: str) -> str:
+    await create(tx, handle, [agent(handle).id, person], dm=dm_id(handle, person))
+    return dm_id(handle, person)
+
+
+async def seat(tx: Transaction, room: str, members: Iterable[str]) -> None:
+    """From now on, these and no others."""
+    await tx.run("DELETE FROM console_members WHERE workspace = :workspace AND room = :room", room=room)
+    await tx.run_each(
+        "INSERT INTO console_members VALUES (:workspace, :room, :member)",
+        ({"room": room, "member": member} for member in set(members)),
+    )
+    tx.signal(TOPIC, room)

@@ -1,0 +1,66 @@
+"""What a person does in a room. Each act is committed together with its copy in the agents' inboxes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from adapters.console import messages
+from adapters.console.messages import Stored, codec
+from adapters.console.rooms import Room
+from adapters.events import Click, Deleted, Edited, Event
+from storage import inbox, tasks
+from storage.chat import Control, Message, Person
+from storage.database import Transaction
+
+EVENTS: dict[str, type] = {kind.__name__: kind for kind in (Message, Edited, Deleted, Click)}
+
+_QUOTED = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|^ {0,3}>[^\n]*", re.DOTALL | re.MULTILINE)
+_NAME = re.compile(r"(?<![\w/@])@([\w-]+)")
+
+
+def mentions(text: str, room: Room) -> tuple[str, ...]:
+    """A person answers to their id and to their first name. An agent's handle comes before either."""
+    ids = {member.name.partition(" ")[0].lower(): member.id for member in room.members}
+    ids |= {member.id.lstrip("@").lower(): member.id for member in room.members}
+    ids |= {member.name.lower(): member.id for member in room.members if member.name in room.agents}
+    names = _NAME.findall(_QUOTED.sub(" ", text).lower())
+    return tuple(dict.fromkeys(ids[name] for name in names if name in ids))
+
+
+def heard(room: Room, message: Stored) -> Message:
+    return replace(message.as_message(), direct=room.direct, mentions=mentions(message.text, room))
+
+
+async def say(tx: Transaction, room: Room, message: Stored) -> None:
+    """A message that is sent twice under one id is said once."""
+    if stored := await messages.add(tx, replace(message, text=tx.store.secrets.hide(message.text))):
+        await _deliver(tx, room.id, room.agents, heard(room, stored))
+
+
+async def edit(tx: Transaction, room: Room, old: Stored, text: str) -> None:
+    new = replace(old, text=tx.store.secrets.hide(text), edits=old.edits + 1)
+    message, before = heard(room, new), mentions(old.text, room)
+    await messages.change(tx, new)
+    added = tuple(id for id in message.mentions if id not in before)
+    await _deliver(tx, room.id, room.agents, Edited(message, added))
+
+
+async def delete(tx: Transaction, room: Room, message: Stored) -> None:
+    """An empty message stays in its place, since a thread may hang from it."""
+    await messages.change(tx, replace(message, text="", files=(), deleted=True))
+    await _deliver(tx, room.id, room.agents, Deleted(room.id, message.id))
+
+
+async def click(
+    tx: Transaction, on: Stored, person: Person, control: Control, reason: str = "", *, remember: bool = False
+) -> None:
+    reason = tx.store.secrets.hide(reason)
+    event = Click(on.room, on.root, on.key, person, control, reason, "console", remember and bool(reason))
+    await _deliver(tx, on.room, [on.author.name], event)
+
+
+async def _deliver(tx: Transaction, room: str, handles: Sequence[str], event: Event) -> None:
+    kind = type(event).__name__
+    payload = {"kind": kind, "event": codec(EVENTS[kind]).dump_python(event, mode="json")}
+    for handle in handles:
+        await inbox.put(tx, tasks.account_name("console", handle), [(tasks.new_id(), room, payload)])

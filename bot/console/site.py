@@ -1,0 +1,52 @@
+"""What one workspace's console keeps in memory between requests."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from adapters.console.rooms import TOPIC
+from bot import credentials
+from bot.workspace import Workspace
+
+
+@dataclass(eq=False)
+class Watcher:
+    """One open page."""
+
+    identity: str
+    key: str
+    """The task or room that it shows."""
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
+    concerned: bool = True
+    """Whether its own task or room has changed, and not just some other task."""
+
+
+class Site:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, config = workspace, workspace.config
+        # Browsers share a host's cookies among its ports.
+        self.cookie = f"threadwork-{credentials.digest(f'{config.workspace} {config.server.address}')[:12]}"
+        self.watchers: list[Watcher] = []
+        self.vouched_until: dict[str, float] = {}
+        """By identity: until when they count as a member without their platform being asked again."""
+        self.drawing = asyncio.Semaphore(2)
+        workspace.store.listeners["changed"] = self._task_changed
+        workspace.store.listeners[TOPIC] = self._changed
+
+    def dismiss(self, watchers: list[Watcher]) -> None:
+        self.watchers = [watcher for watcher in self.watchers if watcher not in watchers]
+        for watcher in watchers:
+            watcher.woken.set()
+
+    async def close(self, _: object) -> None:
+        self.dismiss(self.watchers)
+
+    def _task_changed(self, id: str) -> None:
+        self._changed(id)
+        for watcher in self.watchers:
+            watcher.woken.set()
+
+    def _changed(self, key: str) -> None:
+        for watcher in self.watchers:
+            if watcher.key == key:
+                watcher.concerned = True
+                watcher.woken.set()

@@ -1,0 +1,129 @@
+"""A task's thread and its trace, drawn from its record. Pure."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from adapters.console.rooms import agent
+from adapters.posts import Post
+from bot.view.thread import Scene, shown
+from bot.view.words import counted, one_line
+from storage import steps as s
+from storage.chat import Json, Person
+from storage.record import Record, Run
+
+DELETED = "This message was deleted."
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One message of the thread."""
+
+    task: str
+    step: int
+    at: int
+    author: Person
+    said: s.Said | None = None
+    post: Post | None = None
+    card: int | None = None
+    branch_at: int | None = None
+    """The last step that a branch from here would keep."""
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """One step of the trace."""
+
+    step: s.Step
+    label: str
+    summary: str = ""
+    details: tuple[tuple[str, str | Json], ...] = ()
+    usage: s.Usage | None = None
+    took: int = 0
+    troubled: bool = False
+
+
+def turns(scene: Scene, runs: list[Run]) -> list[Turn]:
+    """These runs, which are the latest, with all that was said since the run before them."""
+    record, task = scene.record, scene.task
+    skipped = record.runs[: len(record.runs) - len(runs)]
+    since = skipped[-1].start.seq if skipped else 0
+    said = [step for step in record.steps[since:] if isinstance(step, s.Said)]
+    first = {step.message: step for step in reversed(said) if step.message}
+    last = {step.message: step for step in said if step.message}
+    found = []
+    for step in said:
+        if first.get(step.message, step) is step:
+            now = last.get(step.message, step)
+            words = _readable(record, replace(step, text=now.text, edited=now.edited))
+            found.append(Turn(task.id, step.seq, step.at, step.author, said=words, branch_at=step.seq))
+    return sorted([*found, *(turn for run in runs for turn in posts(scene, run))], key=lambda turn: turn.step)
+
+
+def posts(scene: Scene, run: Run) -> Iterator[Turn]:
+    task, record = scene.task, scene.record
+    for item in shown(scene, run):
+        post = item.wanted.post
+        superseded = post and post.kind == "progress" and record.card
+        if post and item.wanted.keep != "no longer" and not superseded:
+            card = item.card.step.seq if item.card else None
+            last = run.end.seq if run.end and post.kind == "answer" else item.step
+            at = record.steps[last].at
+            yield Turn(task.id, item.step, at, agent(task.agent), post=post, card=card, branch_at=last)
+
+
+def _readable(record: Record, said: s.Said) -> s.Said:
+    return replace(said, text=DELETED, attachments=()) if said.message in record.erased else said
+
+
+def line(record: Record, step: s.Step) -> Line:
+    match step:
+        case s.Said():
+            text = _readable(record, step).text
+            return Line(step, step.author.name, one_line(text, 120), ((step.role.capitalize(), text),))
+        case s.Replied():
+            details: list[tuple[str, str | Json]] = [
+                ("Reasoning", block.text) for block in step.blocks if isinstance(block, s.Thought)
+            ]
+            details += [("Text", step.text), *((call.tool, call.arguments) for call in step.calls)]
+            summary = one_line(step.text or ", ".join(call.tool for call in step.calls), 120)
+            return Line(step, step.model or "Model", summary, tuple(details), step.usage, step.took)
+        case s.Started():
+            grant = f", under {step.granted_by}'s standing permission" if step.granted_by else ""
+            return Line(step, "Started", f"{record.uses[step.call].call.label} ({step.effect}{grant})")
+        case s.Finished():
+            call, troubled = record.uses[step.call].call, step.outcome in ("failed", "unknown")
+            both = ("Arguments", call.arguments), ("Result", step.text)
+            summary = one_line(f"{step.outcome.capitalize()}: {step.text}", 120).removesuffix(":")
+            return Line(step, call.tool, summary, both, took=step.took, troubled=troubled)
+        case s.Proposed():
+            call = record.uses[step.call].call
+            return Line(
+                step, "Proposal", call.label, (("Arguments", call.arguments), ("Diff", step.preview.diff))
+            )
+        case s.Decided():
+            summary = f"{step.verdict.capitalize()} · {step.by.name} · {step.route}"
+            return Line(step, "Decision", summary, (("Reason", step.reason),))
+        case s.Compacted():
+            summary = step.summary if step is record.compacted else ""  # An older one may hold deleted words.
+            return Line(step, "Compacted", "", (("Summary", summary),), step.usage, step.took)
+        case s.Interrupted():
+            return Line(step, "Interrupted", step.error, (), step.usage, step.took, bool(step.error))
+        case s.Noted():
+            return Line(step, "Note", one_line(step.text, 120), (("Text", step.text),), step.usage, step.took)
+        case s.RunEnded():
+            return Line(step, "Run ended", f"{step.ending} {step.problem}", troubled=step.ending == "failed")
+    text = _gist(step)
+    return Line(step, step.kind.capitalize(), one_line(text, 120), (("Text", text),) * (len(text) > 120))
+
+
+def _gist(step: s.Step) -> str:
+    match step:
+        case s.Gathered():
+            return ", ".join([counted(len(step.earlier), "earlier message"), *(f.path for f in step.files)])
+        case s.StopAsked(by=Person(name=text)) | s.Asked(question=text) | s.Unconfirmed(why=text):
+            return text
+        case s.Prompted(text=text) | s.Returned(text=text) | s.Spawned(node=text) | s.Branched(source=text):
+            return text
+        case s.WrappingUp():
+            return step.because
+    return ""
