@@ -1,0 +1,1 @@
+"""Measurements of the real process. None of them is a test."""
