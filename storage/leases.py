@@ -5,6 +5,8 @@ from dataclasses import dataclass, fields
 from storage.database import Transaction
 from storage.journal import Journal
 
+_READY = "its_turn = 1 AND (SELECT wake_at FROM tasks WHERE tasks.id = leases.task) IS NULL"
+
 
 @dataclass(frozen=True, slots=True)
 class Lease:
@@ -39,19 +41,19 @@ async def update(journal: Journal, *, wanted: bool) -> None:
 
 async def next_free(tx: Transaction, agent: str) -> Lease | None:
     """The one that can be claimed soonest: at once, if its `until` has passed."""
-    condition = """agent = :agent AND its_turn = 1
-                   AND (SELECT wake_at FROM tasks WHERE id = task) IS NULL ORDER BY until, offered_at"""
-    return await _first(tx, condition, agent=agent)
+    return await _first(tx, f"agent = :agent AND {_READY} ORDER BY until, offered_at", agent=agent)
 
 
-async def take(tx: Transaction, task: str, token: str, lasts: int) -> None:
-    await tx.run(
-        """UPDATE leases SET token = :token, claimed_at = :now, lasts = :lasts, until = :now + :lasts
-           WHERE task = :task""",
-        task=task,
+async def take(journal: Journal, token: str, lasts: int) -> bool:
+    """False if another process was quicker."""
+    rows = await journal.tx.run(
+        f"""UPDATE leases SET token = :token, claimed_at = :now, lasts = :lasts, until = :now + :lasts
+            WHERE task = :task AND until <= :now AND {_READY} RETURNING task""",
+        task=journal.task.id,
         token=token,
         lasts=lasts,
     )
+    return bool(rows)
 
 
 async def held_with(tx: Transaction, token: str) -> Lease | None:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from bot.api import admin, agents, external, people, sagas, tasks
+from bot.api import admin, agents, external, people, sagas, tasks, triggers
 from bot.api.operation import Operation
 
 OPERATIONS: list[Operation[..., Any]] = [
     each
-    for module in (tasks, sagas, agents, people, admin, external)
+    for module in (tasks, sagas, triggers, agents, people, admin, external)
     for each in vars(module).values()
     if isinstance(each, Operation) and each.path
 ]

@@ -66,7 +66,9 @@ async def claim(
             rung.clear()
             async with workspace.store.transaction() as tx:
                 if (lease := await leases.next_free(tx, agent)) and lease.until <= tx.now:
-                    return await _take(tx, workspace, lease.task, lease_seconds)
+                    if taken := await _take(tx, workspace, lease.task, lease_seconds):
+                        return taken
+                    continue
             if (left := deadline - time.monotonic()) <= 0:
                 break
             await nap(rung, min(left, (lease.until - now() + 1) / 1000) if lease else left)
@@ -161,9 +163,10 @@ async def finish(
     return await holder.turn(seen, wait, end)
 
 
-async def _take(tx: Transaction, workspace: Workspace, task: str, seconds: float) -> Claim:
+async def _take(tx: Transaction, workspace: Workspace, task: str, seconds: float) -> Claim | None:
     journal, token = await Journal.open(tx, await tasks.get(tx, task)), f"twk-{secrets.token_hex(24)}"
-    await leases.take(tx, task, credentials.digest(token), int(seconds * 1000))
+    if not await leases.take(journal, credentials.digest(token), int(seconds * 1000)):
+        return None
     kit, record = await _kit(workspace, journal), journal.record
     tools = [Tool(each.name, each.description, each.schema) for each in kit.toolbox.listed]
     system = tx.store.secrets.hide(kit.system)

@@ -28,9 +28,10 @@ class Polls:
         self._listening: dict[asyncio.Event, str] = {}
         self._noted: dict[str, int] = {}
 
-    def ring(self, key: str | None = None) -> None:
+    def ring(self, key: str = "") -> None:
+        """No key rings them all."""
         for event, wanted in self._listening.items():
-            if key in (wanted, None):
+            if key in (wanted, ""):
                 event.set()
 
     @contextmanager
@@ -68,9 +69,10 @@ class Holder:
     async def journal(self) -> AsyncIterator[Journal]:
         """For a change that need not wait for the harness's turn."""
         async with self.polls.workspace.store.transaction() as tx:
+            journal = await Journal.open(tx, await tasks.get(tx, self.lease.task))
             if not await leases.held_with(tx, self.digest):
                 raise Unknown(DEAD)
-            yield await Journal.open(tx, await tasks.get(tx, self.lease.task))
+            yield journal
 
     def took(self, journal: Journal) -> int:
         """Milliseconds that the harness has had the task since anything last happened in it."""

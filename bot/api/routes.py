@@ -29,7 +29,7 @@ class TooLarge(Refusal):
 
 def add_to(app: web.Application, workspace: Workspace) -> None:
     polls = Polls(workspace)
-    workspace.store.listeners["leases"] = polls.ring
+    workspace.store.listeners |= {"leases": polls.ring, "missed leases": polls.ring}
 
     async def answer(handler: Handler, request: web.Request) -> web.Response:
         try:

@@ -1,5 +1,6 @@
 """The `threadwork` command. Each command imports what it needs, so that the others start quickly."""
 
+import gc
 import os
 import sys
 
@@ -12,6 +13,9 @@ COMMANDS = {
     "agent": ("agent:app", "List, pause and resume agents."),
     "memory": ("agent:memory", "See and change what agents remember."),
     "saga": ("saga:app", "Group related tasks, and see their totals."),
+    "schedule": ("triggers:schedule", "Start tasks at set times."),
+    "watch": ("triggers:watch", "Start tasks from webhooks."),
+    "rule": ("triggers:rule", "Start tasks from messages in a room."),
     "token": ("admin:token", "Manage personal tokens, for `--url`, the API and MCP."),
     "login": ("admin:login", "Print a one-time link that signs in to the console."),
     "keys": ("admin:keys", "Manage the workspace's own model keys."),
@@ -30,7 +34,7 @@ app = App(
     name="threadwork",
     help="AI agents in your team's chat.",
     version=_version,
-    default_parameter=Parameter(negative=()),
+    default_parameter=Parameter(negative=(), show_default=False),
 )
 for part in (running, first_run, upkeep):
     part.register(app)
@@ -40,8 +44,12 @@ app.register_install_completion_command(help="Set up completion for your shell."
 
 
 def main() -> None:
+    if COMMANDS.keys() & sys.argv[1:2]:
+        gc.set_threshold(200_000)  # These mostly import, which makes many objects and no garbage.
     try:
         app()
     except BrokenPipeError:  # Such as `| head`. Python would flush to the same pipe once more on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
+    finally:
+        gc.freeze()  # Spares a last sweep of every object.

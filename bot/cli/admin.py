@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from bot.api import admin, people
-from bot.cli.client import HERE, Where, ask, do, piped
+from bot.cli.client import HERE, Where, ask, do, piped, typed
 from bot.cli.printing import AsJson, remark, say, table, when
 
 token, keys = App(name="token"), App(name="keys")
@@ -65,7 +65,12 @@ async def list_keys(*, json: AsJson = False, where: Where = HERE) -> None:
 @keys.command(name="set")
 async def set_key(model: Model, /, *, where: Where = HERE) -> None:
     """Store the workspace's own key for a model. It is read from stdin, or asked for unseen."""
-    await do(where, admin.set_key, model, getpass.getpass("Key: ") if sys.stdin.isatty() else piped())
+    await do(
+        where,
+        admin.set_key,
+        model,
+        typed(lambda: getpass.getpass("Key: ")) if sys.stdin.isatty() else piped(),
+    )
 
 
 @keys.command
@@ -76,7 +81,7 @@ async def remove(model: Model, /, *, where: Where = HERE) -> None:
 
 async def audit(
     *,
-    limit: Annotated[int, Parameter(help="The most entries, up to 500.")] = 50,
+    limit: Annotated[int, Parameter(help="The most entries, up to 500.", show_default=True)] = 50,
     before: Annotated[int | None, Parameter(help="Only entries with an earlier `at`.")] = None,
     json: AsJson = False,
     where: Where = HERE,

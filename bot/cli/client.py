@@ -1,8 +1,9 @@
 """Calls operations: on the bot's own database as the operator, or with `--url` over HTTP."""
 
 import os
+import signal
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, cast
@@ -49,7 +50,7 @@ class Client:
 
     def warn_if_down(self) -> None:
         try:
-            if isinstance(self.through, Caller):
+            if isinstance(self.through, Caller) and not self.through.workspace.config.storage.url:
                 os.close(os.open(self.through.workspace.data_dir / "signals", os.O_WRONLY | os.O_NONBLOCK))
         except OSError:
             remark("The bot is not running. The task goes on once `threadwork run` does.")
@@ -75,12 +76,23 @@ async def do(where: Where, operation: Operation[P, Done], /, *args: P.args, **kw
     say((await ask(where, operation, *args, **kwargs)).message)
 
 
+def typed(read: Callable[[], R]) -> R:
+    """Under asyncio, Ctrl-C only cancels the command, which a blocking read would not notice."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return read()
+    except EOFError:
+        raise KeyboardInterrupt from None
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
 def piped() -> str:
     """What is on stdin, unless that is a terminal."""
     return (
         ""
         if not sys.stdin or sys.stdin.isatty()
-        else sys.stdin.buffer.read().decode(errors="replace").strip()
+        else typed(sys.stdin.buffer.read).decode(errors="replace").strip()
     )
 
 

@@ -8,7 +8,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-ConfigPath = Annotated[Path, Parameter(env_var="THREADWORK_CONFIG", help="The config file.")]
+ConfigPath = Annotated[
+    Path, Parameter(env_var="THREADWORK_CONFIG", help="The config file.", show_default=True)
+]
 DEFAULT_CONFIG = Path("config.toml")
 
 

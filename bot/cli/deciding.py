@@ -3,7 +3,7 @@
 from rich.prompt import Confirm
 
 from bot.api import tasks as api
-from bot.cli.client import Client
+from bot.cli.client import Client, typed
 from bot.cli.drawing import Drawn, console
 from bot.refusals import Forbidden, Refusal
 from gate.decisions import VERDICTS
@@ -30,7 +30,4 @@ def drawn(card: api.Card) -> Drawn:
 
 
 def agrees(question: str) -> bool:
-    try:
-        return Confirm.ask(question)
-    except EOFError:
-        raise Refusal("Nothing was decided.") from None
+    return typed(lambda: Confirm.ask(question))

@@ -45,7 +45,7 @@ async def list_(
     state: Annotated[State | None, Parameter(help="Only tasks in this state.")] = None,
     agent: Annotated[str, Parameter(help="Only this agent's.")] = "",
     search: Annotated[str, Parameter(help="Only those whose title or answer has these words.")] = "",
-    limit: Annotated[int, Parameter(help="The most to list.")] = 50,
+    limit: Annotated[int, Parameter(help="The most to list.", show_default=True)] = 50,
     json: AsJson = False,
     where: Where = HERE,
 ) -> None:

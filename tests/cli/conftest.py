@@ -1,0 +1,52 @@
+import asyncio
+import os
+from asyncio.subprocess import PIPE
+from dataclasses import dataclass
+from json import loads
+
+import pytest
+
+from tests.bots import COMMAND
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+
+class Cli:
+    """The installed command, in the folder of the bot's config."""
+
+    def __init__(self, folder):
+        self.folder, self.environment = folder, {}
+
+    async def spawn(self, *words, stdin=PIPE, stdout=PIPE):
+        environment = os.environ | self.environment
+        return await asyncio.create_subprocess_exec(
+            COMMAND, *words, stdin=stdin, stdout=stdout, stderr=PIPE, cwd=self.folder, env=environment
+        )
+
+    async def run(self, *words, stdin=""):
+        process = await self.spawn(*words)
+        out, err = await process.communicate(stdin.encode())
+        assert b"Traceback" not in err, err.decode()
+        return Ran(process.returncode, out.decode(), err.decode())
+
+    async def __call__(self, *words, stdin=""):
+        ran = await self.run(*words, stdin=stdin)
+        assert ran.code == 0, ran
+        return ran.out.strip()
+
+    async def json(self, *words):
+        return loads(await self(*words, "--json"))
+
+    async def go_remote(self, bot, *person):
+        token = await self("token", "create", *person)
+        self.environment = {"THREADWORK_URL": bot.url, "THREADWORK_TOKEN": token, "THREADWORK_CONFIG": "none"}
+
+
+@pytest.fixture
+def cli(tmp_path):
+    return Cli(tmp_path)
