@@ -3,11 +3,11 @@
 import asyncio
 import fcntl
 import logging
-from collections.abc import Coroutine, Iterator
+from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NoReturn
 
 from adapters.console import READY
 from bot import housekeeping
@@ -21,6 +21,7 @@ from bot.run.driver import Driver
 from bot.server import serving
 from bot.triggers import clock
 from bot.workspace import Workspace, opened
+from storage.database import StorageError
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ Role = Literal["all", "gateway", "worker"]
 
 GRACE_SECONDS = 20
 """For a call that must not be cut short to end after a request to shut down."""
+GATEWAY_LOCK = "gateway"
 
 
 async def serve(loaded: Loaded, stop: asyncio.Event, role: Role = "all") -> None:
@@ -45,28 +47,46 @@ async def serve(loaded: Loaded, stop: asyncio.Event, role: Role = "all") -> None
             for handle, agent in agents
             for on in (*agent.platforms, *["console"] * READY)
         ]
-        await stack.enter_async_context(serving(workspace, gateways))
+        if role != "worker":
+            await stack.enter_async_context(serving(workspace, gateways))
         for key, problem in await workspace.equipment.start(workspace.store, stack):
             log.warning("%s: %s", key, problem)
         await grants.audit_changes(workspace)
 
         parts: list[asyncio.Task[object]] = []
         stack.push_async_callback(_cancel, parts)
-        running: list[Coroutine[None, None, object]] = [stop.wait()]
         if driver := await _driver(workspace, role, stack):
-            running += [
-                driver.run(),
-                clock.run(workspace),
-                housekeeping.run(workspace),
-                *(g.run() for g in gateways),
-            ]
-        parts += map(asyncio.create_task, running)
+            parts.append(asyncio.create_task(_lead(workspace, driver, gateways)))
+        else:  # Only now, so that a worker which answers is one that takes tasks.
+            await stack.enter_async_context(serving(workspace, gateways))
+        parts.append(asyncio.create_task(stop.wait()))
         try:
-            for part in (await asyncio.wait(parts, return_when=asyncio.FIRST_COMPLETED))[0]:
-                part.result()
+            await _first_to_end(parts)
             log.info("Shutting down")
         finally:
             workspace.closing = True
+
+
+async def _lead(workspace: Workspace, driver: Driver, gateways: list[Gateway]) -> NoReturn:
+    """One process at a time holds the accounts and keeps time. Any other stands by here."""
+    while True:
+        for gateway in gateways:
+            gateway.stand_by("standing by, while another gateway is in charge")
+        try:
+            async with workspace.store.connection.alone(GATEWAY_LOCK) as alone:
+                duties = driver.run(), clock.run(workspace), housekeeping.run(workspace)
+                parts: list[asyncio.Task[object]] = [
+                    asyncio.create_task(duty) for duty in (*duties, *(g.run(alone) for g in gateways))
+                ]
+                try:
+                    await _first_to_end(parts)
+                finally:
+                    await _cancel(parts)
+        except StorageError as error:
+            log.warning("%s Trying again.", error)
+            for gateway in gateways:
+                gateway.stand_by(str(error))
+            await asyncio.sleep(1)
 
 
 async def _driver(workspace: Workspace, role: Role, stack: AsyncExitStack) -> Driver | None:
@@ -84,6 +104,11 @@ async def _driver(workspace: Workspace, role: Role, stack: AsyncExitStack) -> Dr
     driver = Driver(workspace, work)
     stack.push_async_callback(driver.close, GRACE_SECONDS)
     return driver
+
+
+async def _first_to_end(parts: list[asyncio.Task[object]]) -> None:
+    for part in (await asyncio.wait(parts, return_when=asyncio.FIRST_COMPLETED))[0]:
+        part.result()
 
 
 async def _cancel(parts: list[asyncio.Task[object]]) -> None:

@@ -4,11 +4,11 @@ import asyncio
 import json
 import logging
 import re
-import secrets as random
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import lru_cache
+from secrets import token_hex
 from typing import Literal, NoReturn
 
 import asyncpg
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 FROZEN_AFTER = 4
 """Seconds of silence after which the server takes a process's locks away."""
 BEAT = 0.5
-_CASTS = {int: "::bigint", str: "::text", float: "::float8"}
+_CASTS = {int: "::bigint", str: "::text", float: "::float8", list: "::text[]"}
 _PARAMETER = re.compile(r"'[^']*'|(?<!:):([a-z_]\w*)")
 _FAULTS = (
     OSError,
@@ -29,11 +29,13 @@ _FAULTS = (
     asyncpg.InternalClientError,
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientPrivilegeError,
     asyncpg.InsufficientResourcesError,
     asyncpg.TransactionRollbackError,
     asyncpg.InvalidTransactionStateError,
     asyncpg.IdleSessionTimeoutError,
 )
+_storable = Secrets().hide
 
 
 @lru_cache(maxsize=1024)
@@ -51,12 +53,22 @@ def _numbered(sql: str, types: tuple[type, ...]) -> str:
     return _PARAMETER.sub(lambda match: numbers[match[1]] if match[1] else match[0], sql)
 
 
+def _sendable(value: object) -> object:
+    return _storable(value) if isinstance(value, str) else int(value) if isinstance(value, bool) else value
+
+
+def _why(error: Exception) -> str:
+    return str(error).partition("\n")[0] or "it did not answer"
+
+
 @contextmanager
-def _faults_named() -> Iterator[None]:
+def _used(connection: asyncpg.Connection) -> Iterator[None]:
+    """After a fault the connection is dropped, so that the next one can find a new primary."""
     try:
         yield
     except _FAULTS as error:
-        raise StorageError(f"PostgreSQL cannot be used: {str(error) or type(error).__name__}.") from error
+        connection.terminate()
+        raise StorageError(f"PostgreSQL cannot be used: {_why(error)}.") from error
 
 
 class Postgres:
@@ -64,94 +76,103 @@ class Postgres:
 
     def __init__(self, url: str, workspace: str) -> None:
         self._url, self._workspace = url, workspace
-        self._channel, self._me = f"threadwork_{workspace}", random.token_hex(4)
+        self._channel, self._me = f"threadwork_{workspace}", token_hex(4)
         self._connection: asyncpg.Connection | None = None
         self._in_transaction = False
 
     async def run(self, statements: Sequence[Statement]) -> list[Row]:
+        # Connecting again inside a transaction would commit the rest of it alone.
+        if not self._connection or (self._connection.is_closed() and not self._in_transaction):
+            self._connection = await self._connect()
         rows: list[Row] = []
-        with _faults_named():
-            # Connecting again inside a transaction would commit the rest of it alone.
-            if not self._connection or (self._connection.is_closed() and not self._in_transaction):
-                self._connection = await self._connect()
+        with _used(self._connection):
             for sql, values in statements:
                 self._in_transaction |= sql == "BEGIN"
-                given = [
-                    v.replace("\0", "\ufffd") if isinstance(v := values[n], str) else v for n in _names(sql)
-                ]
-                given = [int(value) if isinstance(value, bool) else value for value in given]
+                given = [_sendable(values[name]) for name in _names(sql)]
                 rows = await self._connection.fetch(_numbered(sql, tuple(map(type, given))), *given)
                 self._in_transaction &= sql != "COMMIT"
         return rows
 
     async def roll_back(self) -> None:
-        """By hanging up, which works whatever state the connection was left in, and cannot be cancelled."""
-        if self._in_transaction and self._connection:
+        """Hanging up does it too, whatever state the connection is in, and cannot be cancelled."""
+        if not (self._in_transaction and self._connection):
+            return
+        try:
+            with suppress(StorageError), _used(self._connection):
+                await self._connection.execute("ROLLBACK", timeout=1)
+        except BaseException:
             self._connection.terminate()
-        self._in_transaction = False
+            raise
+        finally:
+            self._in_transaction = False
 
     def announcing(self, signals: Sequence[Signal]) -> list[Statement]:
-        batches = (json.dumps([self._me, signals[at : at + 10]]) for at in range(0, len(signals), 10))
-        return [
-            ("SELECT pg_notify(:channel, :said)", {"channel": self._channel, "said": said})
-            for said in batches
-        ]
+        sql = "SELECT pg_notify(:channel, signal) FROM unnest(:signals) AS signal"
+        said = [json.dumps([self._me, *signal]) for signal in signals]
+        return [(sql, {"channel": self._channel, "signals": said})] if signals else []
 
     @asynccontextmanager
     async def alone(self, name: str) -> AsyncIterator[Callable[[], bool]]:
-        heard_at = 0.0
+        connection, heard_at = await self._connect(idle_session_timeout=f"{FROZEN_AFTER}s"), 0.0
+
+        async def ask(sql: str, *values: str) -> object:
+            nonlocal heard_at
+            asked_at = time.monotonic()
+            with _used(connection):
+                answer = await connection.fetchval(sql, *values, timeout=FROZEN_AFTER - 2 * BEAT)
+            heard_at = asked_at
+            return answer
 
         async def hold(lost: asyncio.Timeout) -> None:
-            nonlocal heard_at
             try:
-                with _faults_named():
-                    while True:
-                        await asyncio.sleep(BEAT)
-                        asked_at = time.monotonic()
-                        await connection.execute("SELECT 1", timeout=FROZEN_AFTER - 2 * BEAT)
-                        heard_at = asked_at
+                while await ask("SELECT 1"):  # noqa: ASYNC110
+                    await asyncio.sleep(BEAT)
             except StorageError:
-                heard_at = 0
                 lost.reschedule(0)
 
-        with _faults_named():
-            connection = await self._connect(idle_session_timeout=f"{FROZEN_AFTER}s")
+        def still_held() -> bool:
+            return not connection.is_closed() and time.monotonic() - heard_at < FROZEN_AFTER - BEAT
+
+        lost = asyncio.timeout(None)
         try:
-            with _faults_named():
-                sql = "SELECT pg_try_advisory_lock(hashtextextended($1, 0))"
-                while not await connection.fetchval(sql, f"{self._workspace} {name}"):  # noqa: ASYNC110
-                    await asyncio.sleep(BEAT)
-            heard_at = time.monotonic()
-            async with asyncio.timeout(None) as lost:
+            sql = "SELECT pg_try_advisory_lock(hashtextextended($1, 0))"
+            while not await ask(sql, f"{self._workspace} {name}"):  # noqa: ASYNC110
+                await asyncio.sleep(BEAT)
+            async with lost:
                 holder = asyncio.create_task(hold(lost))
                 try:
-                    yield lambda: time.monotonic() - heard_at < FROZEN_AFTER - BEAT
+                    yield still_held
                 finally:
                     holder.cancel()
         except TimeoutError:
-            raise StorageError(f"The lock on {name} was lost.") from None
+            if lost.expired():
+                raise StorageError(f"PostgreSQL no longer holds the {name} lock for this process.") from None
+            raise
         finally:
             connection.terminate()
 
     async def listen(self, store: Store, listening: asyncio.Event) -> NoReturn:
         def heard(connection: object, pid: int, channel: str, said: str) -> None:
-            sender, signals = json.loads(said)
-            for topic, key in signals if sender != self._me else ():
+            sender, topic, key = json.loads(said)
+            if sender != self._me:
                 store.deliver(topic, key)
 
         while True:
             try:
-                with _faults_named():
-                    connection = await self._connect()
-                    try:
-                        await connection.add_listener(self._channel, heard)
+                connection = await self._connect()
+                try:
+                    with _used(connection):
+                        await asyncio.wait_for(connection.add_listener(self._channel, heard), 5)
                         listening.set()
                         store.missed_signals()
                         while True:
-                            await asyncio.sleep(2)
+                            await asyncio.sleep(1)
                             await connection.execute("SELECT 1", timeout=5)
-                    finally:
-                        connection.terminate()
+                except StorageError:
+                    self.close()  # Or a query to a machine that has vanished would wait out its timeout.
+                    raise
+                finally:
+                    connection.terminate()
             except StorageError as error:
                 log.warning("%s Trying again.", error)
                 await asyncio.sleep(1)
@@ -161,16 +182,23 @@ class Postgres:
             self._connection.terminate()
 
     async def _connect(self, **settings: str) -> asyncpg.Connection:
-        settings["idle_in_transaction_session_timeout"] = f"{FROZEN_AFTER}s"
+        settings |= {
+            "application_name": "threadwork",
+            "default_transaction_isolation": "read committed",
+            "idle_in_transaction_session_timeout": f"{FROZEN_AFTER}s",
+        }
         try:
-            return await asyncpg.connect(
+            connection = await asyncpg.connect(
                 self._url, timeout=5, command_timeout=120, server_settings=settings, statement_cache_size=512
             )
-        except (OSError, ValueError, asyncpg.PostgresError) as error:
-            why = str(error).partition("\n")[0] or "it did not answer"
-            raise StorageError(
-                f"PostgreSQL cannot be reached ({why}). Start it, or correct storage.url."
-            ) from error
+            # A sum is then a plain number, as in SQLite.
+            await connection.set_type_codec("numeric", schema="pg_catalog", encoder=str, decoder=json.loads)
+        except (*_FAULTS, ValueError, asyncpg.PostgresError) as error:
+            # A parser's complaint could quote the password.
+            why = "the address is malformed" if isinstance(error, ValueError) else _why(error)
+            fix = "Start it, or correct storage.url."
+            raise StorageError(f"PostgreSQL cannot be reached ({why}). {fix}") from None
+        return connection
 
 
 @asynccontextmanager
@@ -181,7 +209,8 @@ async def open_store(url: str, secrets: Secrets, workspace: str, *, listen: bool
         await store.migrate()
         if listen:
             listener = asyncio.create_task(connection.listen(store, listening))
-            await listening.wait()
+            with suppress(TimeoutError):  # What is missed until it does listen is looked for then.
+                await asyncio.wait_for(listening.wait(), 10)
         yield store
     finally:
         if listener:

@@ -6,7 +6,7 @@ import sys
 
 from cyclopts import App, Parameter
 
-from bot.cli import first_run, running, upkeep
+from bot.cli import first_run, running, storage, upkeep
 
 COMMANDS = {
     "task": ("task:app", "Start, follow and decide on tasks."),
@@ -36,7 +36,7 @@ app = App(
     version=_version,
     default_parameter=Parameter(negative=(), show_default=False),
 )
-for part in (running, first_run, upkeep):
+for part in (running, first_run, upkeep, storage):
     part.register(app)
 for name, (path, summary) in COMMANDS.items():
     app.command(f"bot.cli.{path}", name=name, help=summary)

@@ -4,10 +4,12 @@ Only a gateway has an account's connection and keys. The question and its answer
 """
 
 import asyncio
+import inspect
 import json
 import secrets
 from collections.abc import Awaitable, Callable
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast, get_type_hints
 
@@ -19,6 +21,8 @@ from bot.lanes import Lanes, nap
 from storage.database import StorageError, Store
 
 PATIENCE = 30
+"""Seconds. A download gets ten times as long."""
+ABANDONED_AFTER = 600_000
 
 
 @cache
@@ -35,49 +39,48 @@ class Remote:
         self._store, self._account, self._folder = store, account, folder
 
     def __getattr__(self, method: str) -> Callable[..., Awaitable[Any]]:
-        return lambda *arguments: self._ask(method, arguments)
+        return partial(self._ask, method)
 
-    async def _ask(self, method: str, arguments: tuple[Any, ...]) -> Any:
+    async def _ask(self, method: str, *arguments: object, **named: object) -> Any:
         id, (given, result) = secrets.token_hex(8), _codecs(method)
-        try:
-            async with asyncio.timeout(PATIENCE):
-                answer = await self._answer_to(
-                    id, json.dumps([method, given.dump_python(arguments, mode="json")])
-                )
-        except (TimeoutError, StorageError):
-            raise Unavailable(f"The gateway for {self._account} did not answer.") from None
-        finally:
-            self._store.listeners.pop(f"answered {id}", None)
-        if "error" in answer:
-            raise (Refused if answer["final"] else Unavailable)(answer["error"])
-        return (
-            await asyncio.to_thread(_take, self._folder / id)
-            if method == "download"
-            else result.validate_python(answer["value"])
-        )
-
-    async def _answer_to(self, id: str, question: str) -> Any:
+        arguments = inspect.signature(getattr(Directory, method)).bind(self, *arguments, **named).args[1:]
+        question = json.dumps([method, given.dump_python(arguments, mode="json")])
         answered = asyncio.Event()
         self._store.listeners[f"answered {id}"] = lambda key: answered.set()
-        async with self._store.transaction() as tx:
-            sql = "INSERT INTO errands VALUES (:workspace, :id, :account, :question, NULL, :now)"
-            await tx.run(sql, id=id, account=self._account, question=question)
-            tx.signal(f"errand {self._account}", id)
-        while True:
-            await nap(answered, 1)
-            answered.clear()
+        try:
+            async with asyncio.timeout(PATIENCE * (10 if method == "download" else 1)):
+                while not (answer := await self._answer_to(id, question)):
+                    await nap(answered, 1)
+                    answered.clear()
+        except TimeoutError:
+            raise Unavailable(f"The gateway for {self._account} did not answer.") from None
+        finally:
+            del self._store.listeners[f"answered {id}"]
+        if "error" in answer:
+            raise (Refused if answer["final"] else Unavailable)(answer["error"])
+        if method == "download":
+            return await asyncio.to_thread(_take, self._folder / id)
+        return result.validate_python(answer["value"])
+
+    async def _answer_to(self, id: str, question: str) -> Any:
+        """Takes the answer or else asks again, which outlasts a change of gateway or a lost connection."""
+        with suppress(StorageError):
             async with self._store.transaction() as tx:
-                for row in await tx.run(
-                    "DELETE FROM errands WHERE id = :id AND answer IS NOT NULL RETURNING answer", id=id
-                ):
+                sql = "DELETE FROM errands WHERE id = :id AND answer IS NOT NULL RETURNING answer"
+                for row in await tx.run(sql, id=id):
                     return json.loads(row["answer"])
+                sql = """INSERT INTO errands VALUES (:workspace, :id, :account, :question, NULL, :now)
+                         ON CONFLICT DO NOTHING"""
+                await tx.run(sql, id=id, account=self._account, question=question)
                 tx.signal(f"errand {self._account}", id)
+        return None
 
 
 def answering(store: Store, account: str, directory: Directory, folder: Path) -> Lanes:
     async def answer(id: str, poked: asyncio.Event) -> None:
         async with store.reading() as tx:
-            rows = await tx.run("SELECT question FROM errands WHERE id = :id AND answer IS NULL", id=id)
+            sql = "SELECT question FROM errands WHERE id = :id AND answer IS NULL AND created_at > :since"
+            rows = await tx.run(sql, id=id, since=tx.now - ABANDONED_AFTER)
         for method, arguments in (json.loads(row["question"]) for row in rows):
             given, result = _codecs(method)
             try:
@@ -91,8 +94,11 @@ def answering(store: Store, account: str, directory: Directory, folder: Path) ->
                 await tx.run(
                     "UPDATE errands SET answer = :answer WHERE id = :id", id=id, answer=json.dumps(said)
                 )
-                await tx.run("DELETE FROM errands WHERE created_at < :now - 600000")
                 tx.signal(f"answered {id}", id)
+                sql = "DELETE FROM errands WHERE workspace = :workspace AND created_at < :since RETURNING id"
+                abandoned = await tx.run(sql, since=tx.now - ABANDONED_AFTER)
+            for row in abandoned:
+                await asyncio.to_thread((folder / row["id"]).unlink, missing_ok=True)
 
     lanes = Lanes(f"An errand for {account}", answer)
     store.listeners[f"errand {account}"] = lanes.poke

@@ -37,20 +37,26 @@ class Gateway:
     def problem(self) -> str | None:
         return self._account.listener.problem if self._account else self._why_not_in
 
-    async def run(self) -> NoReturn:
-        """Until cancelled. Raises `ConfigError` for a setting that the platform rejects at sign-in."""
+    def stand_by(self, why: str) -> None:
+        self._why_not_in = why
+
+    async def run(self, alone: Callable[[], bool]) -> NoReturn:
+        """Until cancelled. Raises `ConfigError` for a setting that the platform rejects at sign-in.
+
+        `alone` says whether this process is still the only gateway.
+        """
         for failures in count():
-            self._why_not_in = "standing by, while another process holds this account"
+            self._why_not_in = "signing in"
             try:
-                async with self._store.connection.alone(self.host.name) as alone, AsyncExitStack() as stack:
-                    self._why_not_in = "signing in"
+                async with AsyncExitStack() as stack:
                     await self._serve(await self.sign_in(stack), alone, stack)
             except (PlatformError, StorageError) as error:
                 self._why_not_in = str(error)
                 log.warning("%s is not connected: %s", self.host.name, error)
             finally:
                 self._account = None
-            await asyncio.sleep(backoff(failures, 30 if self._store.dialect == "sqlite" else 2))
+                self.host.routes.clear()
+            await asyncio.sleep(backoff(failures))
         raise AssertionError
 
     async def _serve(self, account: Account, alone: Callable[[], bool], stack: AsyncExitStack) -> None:

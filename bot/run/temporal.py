@@ -1,29 +1,36 @@
 """Temporal hands each woken task to some worker, and to another if that one falls silent."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import timedelta
 
 from temporalio import activity
 from temporalio.client import Client
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError, TLSConfig
-from temporalio.worker import Worker
+from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from adapters.errors import Unavailable
 from bot.config.errors import ConfigError
+from bot.lanes import backoff
 from bot.run.advance import advance
-from bot.run.workflow import TAKEN_OVER_AFTER, TaskWorkflow
+from bot.run.workflow import TaskWorkflow
 from bot.workspace import Workspace
+from storage import tasks
+from storage.database import StorageError
 
-BEAT = timedelta(seconds=1)
+log = logging.getLogger(__name__)
+
+BEAT = timedelta(seconds=0.5)
 
 
 class Temporal:
     def __init__(self, workspace: Workspace, client: Client) -> None:
         self._workspace, self._client = workspace, client
         self._queue = f"threadwork-{workspace.config.workspace}"
-        self._running: dict[asyncio.Task[None], tuple[str, asyncio.Event]] = {}
+        self._running: dict[asyncio.Task[float], tuple[str, asyncio.Event]] = {}
 
     @classmethod
     async def connect(cls, workspace: Workspace) -> "Temporal":
@@ -48,7 +55,8 @@ class Temporal:
                 )
                 await client.count_workflows("WorkflowId = 'none'")
         except RPCError as error:
-            raise ConfigError(("temporal.namespace", f"Temporal says: {error.message} Correct it.")) from None
+            fix = f"Temporal refuses it ({error.message.rstrip('.')}); check the namespace and the key"
+            raise ConfigError(("temporal.namespace", fix)) from None
         except (RuntimeError, TimeoutError, ValueError):
             fix = f"Temporal does not answer at {settings.address}; start it, or correct the address and TLS"
             raise ConfigError(("temporal.address", fix)) from None
@@ -61,7 +69,7 @@ class Temporal:
                 task,
                 id=f"{self._queue}-{task}",
                 task_queue=self._queue,
-                task_timeout=TAKEN_OVER_AFTER / 2,
+                task_timeout=timedelta(seconds=1),
                 start_signal="wake",
                 rpc_timeout=timedelta(seconds=5),
             )
@@ -81,13 +89,21 @@ class Temporal:
             max_heartbeat_throttle_interval=BEAT,
             # With no cache, no workflow waits for the one worker that last had it.
             max_cached_workflows=0,
+            # Each open poll of a frozen worker swallows one piece of work, until that times out.
+            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
             graceful_shutdown_timeout=timedelta(seconds=grace),
         )
-        async with worker:
-            try:
-                yield
-            finally:
-                self._poke("")
+        try:
+            async with worker:
+                try:
+                    yield
+                finally:
+                    self._poke("")
+        finally:
+            for running in self._running:
+                running.cancel()
+            await asyncio.gather(*self._running, return_exceptions=True)
 
     def _poke(self, task: str) -> None:
         for id, poked in self._running.values():
@@ -98,9 +114,30 @@ class Temporal:
     async def _advance(self, task: str) -> None:
         """If Temporal gives up on this attempt, the move under way still ends and hands in its result."""
         poked = asyncio.Event()
-        running = asyncio.create_task(advance(self._workspace, task, poked))
+        running = asyncio.create_task(self._attempt(task, poked, activity.info().attempt))
         self._running[running] = task, poked
         running.add_done_callback(self._running.pop)
         while not (await asyncio.wait([running], timeout=BEAT.total_seconds()))[0]:
             activity.heartbeat()
-        running.result()
+        if pause := running.result():
+            raise ApplicationError(
+                "The worker's log says why.",  # The cause could quote the task, and Temporal gets only ids.
+                next_retry_delay=timedelta(seconds=pause),
+                category=ApplicationErrorCategory.BENIGN,
+            )
+
+    async def _attempt(self, task: str, poked: asyncio.Event, attempt: int) -> float:
+        """Returns the seconds until it should be tried again, or 0."""
+        try:
+            try:
+                await advance(self._workspace, task, poked)
+            except LookupError:
+                async with self._workspace.store.reading() as tx:
+                    if await tasks.select(tx, "id = :id", id=task):  # A workflow can outlive its task.
+                        raise
+        except Exception as error:
+            passing = isinstance(error, Unavailable | StorageError)
+            pause = backoff(attempt, 2 if passing else 30)
+            log.warning("A task: %s; trying again in %g s", error, pause, exc_info=not passing)
+            return pause
+        return 0

@@ -5,7 +5,7 @@ from datetime import timedelta
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
-TAKEN_OVER_AFTER = timedelta(seconds=4)
+TAKEN_OVER_AFTER = timedelta(seconds=3)
 
 
 @workflow.defn(name="task", sandboxed=False)
@@ -28,5 +28,5 @@ class TaskWorkflow:
                 task,
                 start_to_close_timeout=timedelta(days=7),
                 heartbeat_timeout=TAKEN_OVER_AFTER,
-                retry_policy=RetryPolicy(timedelta(milliseconds=200), maximum_interval=timedelta(seconds=2)),
+                retry_policy=RetryPolicy(timedelta(milliseconds=100), backoff_coefficient=1),
             )
