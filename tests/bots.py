@@ -2,7 +2,9 @@
 
 import asyncio
 import signal
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import aiohttp
@@ -24,6 +26,14 @@ def merged(*tables):
     return {key: value for key, value in result.items() if value is not None}
 
 
+async def health(url):
+    try:
+        async with aiohttp.request("GET", f"{url}/healthz") as response:
+            return response.status, await response.text()
+    except aiohttp.ClientError:
+        return None, ""
+
+
 class Bot:
     def __init__(self, folder):
         self.folder, self.path, self.config = folder, folder / "config.toml", {}
@@ -37,11 +47,11 @@ class Bot:
         self.path.write_text(tomli_w.dumps(self.config))
 
     async def health(self):
-        try:
-            async with aiohttp.request("GET", f"{self.url}/healthz") as response:
-                return response.status, await response.text()
-        except aiohttp.ClientError:
-            return None, ""
+        return await health(self.url)
+
+    def query(self, sql, *values):
+        with closing(sqlite3.connect(self.folder / "data" / "threadwork.db")) as database, database:
+            return database.execute(sql, values).fetchall()
 
     async def start(self):
         await self.launch()

@@ -1,16 +1,38 @@
 import logging
 import os
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
 
 from tests.bots import InProcess, Process
+from tests.fleet.fleet import Fleet
+from tests.fleet.servers import Postgres, Temporal
 from tests.loopback import sitecustomize
 from tests.ops import Ops, free_port, listening
 from tests.platforms import matrix, mattermost, slack
 from tests.platforms.synapse import running_synapse
 from tests.stand_ins.model import serve_model
 from tests.team import Team
+
+NOT_ON_A_FLEET = {
+    "test_history_from_before_the_very_first_start_is_never_work": "it deletes the SQLite file",
+    "test_a_post_that_arrives_nowhere_shows_as_its_failure": "it patches the bot inside the test's process",
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--fleet",
+        action="store_true",
+        help="run the bot as a gateway and two workers, on PostgreSQL and Temporal",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("fleet"):
+        config.hook.pytest_deselected(items=[item for item in items if item.originalname in NOT_ON_A_FLEET])
+        items[:] = [item for item in items if item.originalname not in NOT_ON_A_FLEET]
 
 
 @pytest.fixture(autouse=True)
@@ -30,6 +52,25 @@ def loopback_only(tmp_path_factory, monkeypatch):
 def synapse(tmp_path_factory):
     with running_synapse(tmp_path_factory.mktemp("synapse")) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def temporal():
+    with Temporal() as server:
+        yield server
+
+
+@pytest.fixture
+def database(postgres):
+    """An empty one, in PostgreSQL."""
+    with postgres.database() as database:
+        yield database
 
 
 @pytest.fixture(scope="session")
@@ -75,8 +116,31 @@ async def model():
     assert not model.refused, "the provider would have refused a request"
 
 
+@asynccontextmanager
+async def on_a_fleet(request, chat, model, ops):
+    fleet = Fleet(*map(request.getfixturevalue, ("tmp_path", "database", "temporal")))
+    try:
+        with fleet.relaying():
+            yield Team(chat, model, fleet, ops)
+    finally:
+        await fleet.kill()
+        print(fleet.log)
+    assert "Traceback" not in fleet.log or request.node.get_closest_marker("logs_errors")
+
+
+@pytest.fixture
+async def fleet_team(chat, model, ops, request):
+    """On a fleet, with or without `--fleet`."""
+    async with on_a_fleet(request, chat, model, ops) as team:
+        yield team
+
+
 @pytest.fixture
 async def team(chat, model, ops, tmp_path, caplog, request):
+    if request.config.getoption("fleet"):
+        async with on_a_fleet(request, chat, model, ops) as team:
+            yield team
+        return
     team = Team(chat, model, InProcess(tmp_path), ops)
     yield team
     await team.bot.stop()
@@ -85,8 +149,12 @@ async def team(chat, model, ops, tmp_path, caplog, request):
 
 
 @pytest.fixture
-async def real_team(chat, model, tmp_path):
+async def real_team(chat, model, tmp_path, request):
     """The installed command in a process of its own, with an MCP server on stdio."""
+    if request.config.getoption("fleet"):
+        async with on_a_fleet(request, chat, model, Ops(tmp_path)) as team:
+            yield team
+        return
     team = Team(chat, model, Process(tmp_path), Ops(tmp_path))
     yield team
     await team.bot.kill()

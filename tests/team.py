@@ -1,8 +1,5 @@
 """People, a bot and a model in one chat, so that a test reads as a conversation."""
 
-import sqlite3
-from contextlib import closing
-
 from tests.ops import free_port
 from tests.waiting import until
 
@@ -77,8 +74,7 @@ class Team:
         return self.query("SELECT action, route FROM audit ORDER BY at")
 
     def query(self, sql, *values):
-        with closing(sqlite3.connect(self.bot.folder / "data" / "threadwork.db")) as database, database:
-            return database.execute(sql, values).fetchall()
+        return self.bot.query(sql, *values)
 
 
 class Thread:
