@@ -8,6 +8,7 @@ from benchmarks.crash.people import EFFECT, Notes
 from tests.platforms import Seen
 
 Faults = dict[str, list[str]]
+_ENDED = {"🏁", "⏹️"}
 
 
 def faults(
@@ -30,7 +31,7 @@ def faults(
         ],
         "answers doubled": [
             *(code for code, times in (answers + cards).items() if times > 1),
-            *(f"left over: {post.text!r}" for post in posts if post.buttons & {"Stop", "Approve"}),
+            *(f"left over: {post.text!r}" for post in posts if post.buttons or post.reactions - _ENDED),
         ],
         "gated effects repeated or unapproved": [
             *(f"{code} repeated" for code, times in payments.items() if times > 1),

@@ -48,13 +48,14 @@ class Room:
         self._stale_at, self._reading = 0.0, asyncio.Lock()
 
     async def posts(self) -> list[Seen]:
-        """The agent's, as of a moment from now."""
+        """What the agent has written or put a reaction on, as of a moment from now."""
         seen = self._posts
         async with self._reading:
             if self._posts is seen:
                 await asyncio.sleep(self._stale_at - time.monotonic())
                 began = time.monotonic()
-                self._posts = [m for m in await self.chat.messages(self.id) if m.author == "helper"]
+                messages = await self.chat.messages(self.id)
+                self._posts = [m for m in messages if m.author == "helper" or m.reactions]
                 self._stale_at = time.monotonic() + min(1, max(0.15, 3 * (time.monotonic() - began)))
         return self._posts
 

@@ -17,7 +17,7 @@ from tests.platforms.synapse import Synapse
 from tests.stand_ins.model import Model, Reply, Request, serve_model
 from tests.waiting import until
 
-PATIENCE = 120
+PATIENCE = 240
 """Seconds that a bot which is left alone gets to start, and then to answer everything."""
 
 

@@ -28,7 +28,7 @@ class Sent:
     """How many pages ever were, so that no mark is used twice."""
     files: int = 0
     reactions: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """For each emoji: the message it is on, and what takes it off."""
+    """For each emoji: the message it is on, and what takes it off, which is empty until its receipt comes."""
     diverted: bool = False
     """Its room refused it, so it goes to the requester's DM."""
 
@@ -95,7 +95,9 @@ class Job:
         if post and pages and not self._writer.has_buttons:
             emojis = [BUTTON_EMOJI[control] for control in post.buttons]
         urgency = Urgency.NICE if progress else Urgency.USEFUL
-        for emoji, (message, _) in sent.reactions.items():
+        for emoji, (message, receipt) in sent.reactions.items():
+            if not receipt:
+                return Request("react", urgency, emoji=emoji)
             if emoji not in emojis or message != self.reaction_target:
                 return Request("unreact", Urgency.NICE, emoji=emoji)
         return next((Request("react", urgency, emoji=e) for e in emojis if e not in sent.reactions), None)

@@ -129,7 +129,9 @@ class Sender:
                 await writer.upload(place, job.file_mark, file.name, content)
                 sent.files += 1
             case "react":
-                target = job.reaction_target or ""
+                # Noted first, or one that arrived unnoted would stay for good once it is no longer wanted.
+                target, _ = sent.reactions.setdefault(request.emoji, (job.reaction_target or "", ""))
+                await self._note([job])
                 sent.reactions[request.emoji] = target, await writer.react(place.room, target, request.emoji)
             case "unreact":
                 await writer.unreact(place.room, *sent.reactions[request.emoji])
@@ -153,8 +155,9 @@ class Sender:
     async def _after_refusal(self, job: Job, request: Request, error: Refused) -> bool:
         """Find another way, and say whether there is one."""
         entry, post, sent = job.entry, job.wanted.post, job.sent
+        if request.action in ("react", "unreact"):
+            sent.reactions.pop(request.emoji, None)
         if request.action == "unreact":
-            del sent.reactions[request.emoji]
             return True
         if request.action == "delete":
             _forget(sent, request.page)
