@@ -43,7 +43,7 @@ async def connect(settings: Settings, host: Host) -> AsyncIterator[Account]:
         source = SocketMode(api, app, feed) if socket else HttpEvents(app, feed)
         if isinstance(source, HttpEvents) and (address := host.route("events", source.serve)):
             log.info("Slack's events for %s are expected at %s", host.handle, address)
-        listener = SlackListener(source, people, directory)
+        listener = SlackListener(api, source, people, directory)
         writer = SlackWriter(api, me, settings.agent_app)
         yield Account(Person("slack", me.user, host.handle, "bot"), listener, writer, directory)
 

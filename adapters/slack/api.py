@@ -57,6 +57,8 @@ class Api:
     def __init__(self, settings: Settings, session: aiohttp.ClientSession) -> None:
         self.session = session
         self.host = urlsplit(settings.api_url).hostname or ""
+        self.report: Callable[[str | None], None] = lambda problem: None
+        """Told whether Slack refuses the bot token, which does not stop events from coming."""
         self._app_token = settings.app_token
         # The default retry handler would post twice when a connection drops.
         self.client = AsyncWebClient(
@@ -73,9 +75,15 @@ class Api:
         send: Callable[..., Awaitable[AsyncSlackResponse]] = getattr(self.client, method.replace(".", "_"))
         try:
             with reaching_slack():
-                return await send(**{name: value for name, value in args.items() if value is not None})
+                answer = await send(**{name: value for name, value in args.items() if value is not None})
         except SlackApiError as error:
-            raise _explain(method, error.response) from None
+            failure = _explain(method, error.response)
+            if isinstance(failure, BadSetting) and failure.key == "bot_token":
+                self.report(f"`bot_token`: {failure}")
+            raise failure from None
+        if "app_token" not in args:
+            self.report(None)
+        return answer
 
     async def socket_address(self) -> str:
         token = self._app_token and self._app_token.get_secret_value().strip()

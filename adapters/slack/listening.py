@@ -1,10 +1,12 @@
 """Listening to Slack, whichever way its events arrive, and what a stored one means."""
 
 import logging
+from functools import partial
 from typing import NoReturn
 
 from adapters.events import Click, Deleted, Edited, Event
 from adapters.slack import content
+from adapters.slack.api import Api
 from adapters.slack.directory import SlackDirectory
 from adapters.slack.http_events import HttpEvents
 from adapters.slack.people import People
@@ -15,12 +17,16 @@ log = logging.getLogger(__name__)
 
 
 class SlackListener:
-    def __init__(self, source: SocketMode | HttpEvents, people: People, directory: SlackDirectory) -> None:
+    def __init__(
+        self, api: Api, source: SocketMode | HttpEvents, people: People, directory: SlackDirectory
+    ) -> None:
         self._source, self._people, self._directory = source, people, directory
         self.problem: str | None = "Connecting to Slack."
+        self._problems: dict[str, str | None] = {"events": self.problem}
+        api.report = partial(self._report, "token")
 
     async def listen(self) -> NoReturn:
-        await self._source.run(self._report)
+        await self._source.run(partial(self._report, "events"))
 
     async def read(self, payload: Json) -> Event | None:
         try:
@@ -29,8 +35,9 @@ class SlackListener:
             log.warning("Skipped a malformed Slack event: %r", error)
             return None
 
-    def _report(self, problem: str | None) -> None:
-        self.problem = problem
+    def _report(self, part: str, problem: str | None) -> None:
+        self._problems[part] = problem
+        self.problem = next(filter(None, self._problems.values()), None)
 
     async def _meaning(self, payload: Json) -> Event:
         room = payload["room"]
