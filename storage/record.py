@@ -180,6 +180,8 @@ class Record:
             case s.Interrupted():
                 self._worked(step, step.usage)
                 self.runs[-1].error = step.error
+            case s.Unconfirmed() if self.uses[step.call].result:
+                pass  # The driver that made the call handed its result in while another was checking.
             case s.Proposed() | s.Asked() | s.Unconfirmed():
                 self.card = self.cards[step.seq] = Card(step)
                 self.uses[step.call].cards.append(self.card)
