@@ -53,6 +53,11 @@ FOR_MEMBERS = {
     "POST /settings": "personal.change",
     "POST /tokens": "personal.create_token",
     "POST /tokens/{token}/revoke": "personal.revoke_token",
+    "GET /automation": "automation.show",
+    "GET /automation/new/{kind}": "automation.new",
+    "POST /automation/new/{kind}": "automation.create",
+    "POST /automation/{trigger}/change": "automation.change",
+    "POST /automation/{trigger}/secret": "automation.reveal",
     "GET /agents": "agents.show",
     "GET /spend": "spend.show",
 }

@@ -53,7 +53,9 @@ async def trace(visit: Visit) -> web.Response:
     async with visit.store.reading() as tx:
         scene = await _scene(visit, tx, task)
         steps = scene.record.steps[: number(visit.query("before"))][-STEPS_SHOWN:]
-        values: Json = await _about(tx, scene) | {"lines": [transcript.line(scene.record, step) for step in steps]}
+        values: Json = await _about(tx, scene) | {
+            "lines": [transcript.line(scene.record, step) for step in steps]
+        }
     return await visit.page("trace", thread_link=await _thread_link(visit, task), **values)
 
 
