@@ -10,6 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
+
 from adapters.console import rooms
 from bot.config.load import load
 from bot.workspace import opened
@@ -111,12 +113,14 @@ async def main(folder):
                 "Task page": (ann, f"/tasks/{task}"),
                 "Task trace": (ann, f"/tasks/{task}/trace"),
             }
-            medians = []
-            print(f"{'':40}{'first':>8}{'median':>8}  ms")
+            medians, process = [], psutil.Process(bot.process.pid)
+            print(f"{'':40}{'first':>8}{'median':>8}{'CPU':>8}  ms")
             for name, page in pages.items():
+                first, before = await timed(*page), sum(process.cpu_times()[:2])
                 times = [await timed(*page) for _ in range(ROUNDS)]
+                cpu = (sum(process.cpu_times()[:2]) - before) * 1000 / ROUNDS
                 medians.append(statistics.median(times))
-                print(f"{name:40}{times[0]:8.0f}{medians[-1]:8.0f}")
+                print(f"{name:40}{first:8.0f}{medians[-1]:8.0f}{cpu:8.0f}")
             return max(medians) > BUDGET
         finally:
             await bot.stop()

@@ -29,13 +29,13 @@ LANGUAGES = {
 LONGEST_HIGHLIGHTED = 10_000
 HINTS: dict[State, str] = {
     "working": "Reply to steer it",
-    "approval": "Decide above. A reply waits until then",
+    "approval": "Decide above first",
     "question": "Answer the question",
-    "unconfirmed": "Say above whether it happened",
+    "unconfirmed": "Say if it happened",
     "finished": "Reply to follow up",
     "failed": "Reply “continue” to try again",
     "stopped": "Reply “continue” to resume",
-    "out_of_budget": "Reply “continue” once there is budget",
+    "out_of_budget": "Reply “continue” later",
 }
 
 _ADDRESS = re.compile(r"(https?://[^\s<>\"]*[^\s<>\".,;:!?)\]'”])")
@@ -118,6 +118,7 @@ templates.filters |= {
     "counted": words.counted,
     "clipped": words.clipped,
     "json": lambda value: words.unmasked(json.dumps(value, indent=2, ensure_ascii=False)),
+    "origin": lambda name: name.upper() if name in ("dm", "cli", "api") else name,
     "hue": lambda name: sum(map(ord, name)) % 6,
 }
 templates.globals |= {

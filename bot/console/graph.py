@@ -7,7 +7,7 @@ from graphlib import TopologicalSorter
 from bot.teams.plans import Plan, Standing, standings
 from storage.record import Use
 
-WIDTH, HEIGHT, ACROSS, DOWN = 156, 56, 192, 72
+WIDTH, HEIGHT, ACROSS, DOWN = 140, 56, 172, 72
 
 
 @dataclass(frozen=True, slots=True)
