@@ -5,7 +5,6 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from random import Random
 
@@ -14,7 +13,8 @@ from benchmarks.crash.ledger import Ledger
 from tests.platforms import Chat, Seen
 from tests.stand_ins.mattermost.site import ApiError
 
-CLICK_AGAIN_AFTER = 1.5
+AGAIN_AFTER, AGAIN_AFTER_A_KILL = 20, 1
+"""Seconds for which a person watches a button do nothing."""
 EFFECT = re.compile(r"job\w+try\d+")
 
 
@@ -32,6 +32,7 @@ class Notes:
     """The thread of each code that is to be stopped."""
     stopped: dict[str, int] = field(default_factory=dict)
     """For each code, its `activity` when its thread first said so."""
+    kills: int = 0
     model_calls: Counter[str] = field(default_factory=Counter)
     acts: Counter[str] = field(default_factory=Counter)
 
@@ -68,7 +69,7 @@ class Story:
     def __init__(self, room: Room, code: str, random: Random, notes: Notes, ledger: Ledger) -> None:
         self.room, self.code, self.random, self.notes, self.ledger = room, code, random, notes, ledger
         self.root: str | None = None
-        self._next_click: dict[tuple[str, str], float] = {}
+        self._clicks: dict[tuple[str, str], tuple[float, int | None]] = {}
 
     async def tell(self, kind: str, after: float = 0) -> None:
         await asyncio.sleep(after)
@@ -173,13 +174,18 @@ class Story:
 
     async def _click(self, person: str, post: Seen, label: str) -> None:
         """A button pressed while the bot is down is lost, so it is pressed again. A reaction must not be."""
-        if time.monotonic() < self._next_click.get((post.id, label), 0):
-            return
+        if earlier := self._clicks.get((post.id, label)):
+            at, kills = earlier
+            patience = AGAIN_AFTER_A_KILL if kills != self.notes.kills else AGAIN_AFTER
+            if self.room.chat.platform == "matrix" or time.monotonic() < at + patience:
+                return
         self.notes.acts["clicks"] += 1
-        with suppress(ApiError, AssertionError):  # The platform says that the bot did not answer.
+        kills = self.notes.kills
+        try:
             await self.room.chat.click(person, self.room.id, post.id, label)
-        patience = float("inf") if self.room.chat.platform == "matrix" else CLICK_AGAIN_AFTER
-        self._next_click[post.id, label] = time.monotonic() + patience
+        except (ApiError, AssertionError):  # The platform says that the bot did not answer.
+            kills = None
+        self._clicks[post.id, label] = time.monotonic(), kills
 
 
 def _is_proposal(post: Seen) -> bool:

@@ -25,19 +25,15 @@ async def play(world: World, kills: int, seed: str, patience: float = PATIENCE) 
         moments = moments or random.sample(MOMENTS, len(MOMENTS))
         world.begin_stories(within=start_up + 1)
         await _wait_for(moment := moments.pop(), world, random.random(), start_up)
-        await system.hurt(random)
-        world.notes.acts[f"kills {moment}"] += 1
-        await system.launch()
+        await world.kill(moment, random)
     await world.answers(200)
     await world.finish_stories(patience)
 
-    await system.hurt(random)
-    world.notes.acts["kills at rest"] += 1
-    await system.launch()
+    await world.kill("at rest", random)
     await world.answers(200)
     world.begin_stories(within=0, kind="ask")
     await world.finish_stories(patience)
-    return await world.faults()
+    return await world.faults(patience)
 
 
 async def _wait_for(moment: str, world: World, chance: float, start_up: float) -> None:

@@ -1,6 +1,7 @@
 """One system with fresh accounts on all three platforms, and the people who keep it busy."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
@@ -19,6 +20,8 @@ from tests.waiting import until
 
 PATIENCE = 240
 """Seconds that a bot which is left alone gets to start, and then to answer everything."""
+MOST_OPEN = 18
+"""Stories. On a slow machine, more would measure only the backlog."""
 
 
 class World:
@@ -46,6 +49,13 @@ class World:
 
         await until(does, lambda: f"the bot to start:\n{self.system.log[-3000:]}", PATIENCE)
 
+    async def kill(self, moment: str, random: Random) -> None:
+        """And start again."""
+        await self.system.hurt(random)
+        self.notes.kills += 1
+        self.notes.acts[f"kills {moment}"] += 1
+        await self.system.launch()
+
     async def move_to_new_rooms(self) -> None:
         """The notes start afresh too, so that judging costs the same however long a run has been."""
         self.notes = Notes()
@@ -53,6 +63,8 @@ class World:
 
     def begin_stories(self, within: float, kind: str = "") -> None:
         """One on each platform. Unless told which, every kind comes up before any comes up again."""
+        if not kind and sum(not story.done() for story in self.stories) >= MOST_OPEN:
+            return
         for room in self.rooms:
             self._kinds = self._kinds or self._random.sample(Story.KINDS, len(Story.KINDS))
             code, random = f"job{next(self._numbers):05}{room.chat.platform}", Random(self._random.random())
@@ -66,19 +78,20 @@ class World:
         with suppress(TimeoutError):
             await asyncio.wait_for(asyncio.gather(*stories), patience)
 
-    async def faults(self, looks: int = 10) -> judge.Faults:
+    async def faults(self, patience: float = PATIENCE) -> judge.Faults:
         """Tidying up may lag behind the last answer, so what looks wrong is looked at again for a while."""
-        for _ in range(looks):
+        deadline = time.monotonic() + patience
+        while True:
             posts = [post for room in self.rooms for post in await room.posts()]
             effects = [
                 e for e in self.ledger.effects if e.partition("try")[0].removesuffix("b") in self._codes
             ]
             activity = {code: self.notes.activity(code, self.ledger) for code in self.notes.stopped}
             orphans = [f"process {process.pid}" for process in self.ledger.processes()]
-            if not any((found := judge.faults(self.notes, posts, effects, activity, orphans)).values()):
-                break
+            found = judge.faults(self.notes, posts, effects, activity, orphans)
+            if not any(found.values()) or time.monotonic() > deadline:
+                return found
             await asyncio.sleep(1)
-        return found
 
     @property
     def _codes(self) -> set[str]:

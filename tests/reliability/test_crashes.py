@@ -1,6 +1,7 @@
 import sys
 from functools import partial
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -32,12 +33,11 @@ async def test_a_bot_without_its_fence_is_caught(synapse, tmp_path):
         await world.move_to_new_rooms()
         world.begin_stories(within=0, kind="approve")
         await until(lambda: world.ledger.effects, seconds=60)
-        await world.system.hurt(None)
-        await world.system.launch()
+        await world.kill("in an effect", Random(1))
         await world.answers(200)
         world.begin_stories(within=0, kind="reject")
         await world.finish_stories()
-        found = await world.faults(looks=1)
+        found = await world.faults(patience=0)
 
     kinds = {case.split()[-1] for case in found["gated effects repeated or unapproved"]}
     assert kinds == {"repeated", "unapproved"}
