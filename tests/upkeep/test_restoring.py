@@ -1,0 +1,210 @@
+import asyncio
+import shutil
+import stat
+import zipfile
+
+import pytest
+
+from tests.fleet.servers import Database
+from tests.programs import program
+from tests.stand_ins.model import call, says
+
+DOUBT = {"It happened", "It did not happen"}
+
+
+async def go_back(team, cli):
+    await team.bot.stop()
+    told = await cli("restore", "backup.zip")
+    await team.bot.start()
+    return told
+
+
+@pytest.mark.parametrize("platform", ["slack", "matrix-encrypted", "mattermost-reactions"])
+async def test_nothing_done_since_the_backup_is_done_again(team, cli):
+    await team.start()
+    team.model.will(call("ops__deploy", service="api"), "The api is live.")
+    thread = await team.says("ann", "@helper ship the api")
+    card = await thread.card()
+    await team.idle()
+    await cli("backup", "backup.zip")
+    await thread.click("ann", card, "Approve")
+    await thread.sees("The api is live.")
+    team.model.will(call("ops__annotate", service="db", note="slow"), "Noted.")
+    await (await team.says("bob", "@helper note that the db is slow")).sees("Noted.")
+    await team.idle()
+
+    assert "under way: 1" in await go_back(team, cli)
+    doubt = await thread.sees("Did this happen?", "restored from a backup", buttons=DOUBT)
+    await thread.click("ann", doubt, "It happened")
+    await thread.sees("I may have got further than I remember")
+    await team.settle()
+    assert team.ops.ledger == ["deploy api", "annotate db"] and len(team.model.requests) == 4
+    assert await thread.sees("The api is live.")
+
+    team.model.will("It was live already.")
+    await thread.reply("ann", "continue")
+    await thread.sees("It was live already.")
+    assert "restored from a backup" in team.model.requests[-1].heard
+
+
+@pytest.mark.parametrize("platform", ["matrix-encrypted"])
+async def test_after_losing_the_disk_it_reads_encrypted_rooms_with_the_keys_in_the_backup(
+    team, cli, tmp_path
+):
+    await team.start()
+    team.model.will("Hello.", "Still here.")
+    thread = await team.says("ann", "@helper hello")
+    await thread.sees("Hello.")
+    await team.idle()
+    await cli("backup", "backup.zip")
+    await team.bot.stop()
+    shutil.rmtree(tmp_path / "data")
+
+    await go_back(team, cli)
+    await thread.reply("ann", "are you there?")
+    await thread.sees("Still here.")
+
+
+async def test_planned_calls_are_asked_about_and_a_standing_permission_does_not_repeat_them(team, cli):
+    await team.start(grants={"ops__deploy": {"granted_by": "ada", "runs_without_asking": True}})
+    calls = call("ops__lookup", service="api"), call("ops__annotate", service="api", note="hi")
+    team.model.will(says("On it.", *calls, call("ops__deploy", service="api")), "All done.")
+    with team.ops.holding():
+        thread = await team.says("ann", "@helper ship the api")
+        await team.ops.started("lookup api")
+        await thread.sees("On it.")
+        await cli("backup", "backup.zip")
+    await thread.sees("All done.")
+
+    await go_back(team, cli)
+    for label in ("Annotate", "Deploy"):
+        await thread.click(
+            "ann", await thread.sees(f"Did this happen? {label}", buttons=DOUBT), "It happened"
+        )
+    await thread.sees("further than I remember")
+    assert await thread.sees("All done.")
+    team.model.will(call("ops__deploy", service="api"))
+    await thread.reply("ann", "continue")
+    await thread.card("Deploy")
+    assert team.ops.ledger == ["lookup api", "annotate api", "deploy api"]
+
+
+async def test_an_approval_that_had_not_started_counts_for_nothing(team, cli):
+    await team.start()
+    team.model.will(call("ops__deploy", service="api"), "It is live.")
+    thread = await team.says("ann", "@helper ship the api")
+    await thread.card()
+    await team.bot.stop()
+    await cli("task", "approve", team.query("SELECT id FROM tasks")[0][0])
+    await cli("backup", "backup.zip")
+    await team.bot.start()
+    await thread.sees("It is live.")
+
+    await go_back(team, cli)
+    await thread.sees("Did this happen?", buttons=DOUBT)
+    assert team.ops.ledger == ["deploy api"]
+
+
+async def test_no_question_subtask_or_schedule_goes_on_and_no_token_comes_back(team, cli):
+    triage = {"agent": "helper", "owner": "ada", "prompt": "Triage", "cron": "0 9 1 1 *"}
+    await team.start(tables={"schedules": {"triage": triage}})
+    team.model.will(call("ask_person", question="Which one?"))
+    asking = await team.says("ann", "@helper ship one")
+    await asking.sees("Which one?")
+    team.model.will(call("delegate", task="Look into it"))
+    parent = await team.says("bob", "@helper look into it")
+    await team.model.asked()
+    await cli("token", "create", "ada")
+    await team.bot.stop()
+    team.query("UPDATE triggers SET due_at = 1")
+    await cli("backup", "backup.zip")
+
+    await go_back(team, cli)
+    for thread in (asking, parent):
+        await thread.sees("further than I remember")
+    await team.settle()
+    assert team.query("SELECT state FROM tasks") == [("failed",)] * 3
+    assert len(team.model.requests) == 3 and not team.query("SELECT 1 FROM credentials")
+
+
+async def test_files_and_keys_come_back_private_and_what_they_replace_is_kept(team, cli, tmp_path):
+    await team.start()
+    team.model.will("Read it.")
+    await (await team.says("ann", "@helper read this", files={"plan.txt": b"first"})).sees("Read it.")
+    await cli("keys", "set", "default", stdin=team.bot.config["models"]["default"]["api_key"] + "-own")
+    data = tmp_path / "data"
+    [plan] = data.glob("tasks/*/inbox/plan.txt")
+    plan.with_name("link").symlink_to(team.bot.path)
+    await cli("backup", "backup.zip")
+    plan.write_text("second")
+    assert stat.S_IMODE((tmp_path / "backup.zip").stat().st_mode) == 0o600
+    assert "exists" in (await cli.run("backup", "backup.zip")).err
+    assert "stop it" in (await cli.run("restore", "backup.zip")).err
+
+    await team.bot.stop()
+    told = await cli("restore", "backup.zip")
+    [aside] = data.glob("replaced-*")
+    assert str(aside) in told and (aside / "threadwork.db").exists()
+    assert (aside / plan.relative_to(data)).read_text() == "second" and plan.read_text() == "first"
+    assert not plan.with_name("link").exists()
+    for name in ("master.key", "accounts/mattermost/helper/callback.key"):
+        assert (data / name).read_bytes() == (aside / name).read_bytes()
+    restored = [path for path in data.rglob("*") if aside not in path.parents and path.name != "lock"]
+    assert not [path for path in restored if path.stat().st_mode & 0o077]
+
+
+async def test_a_bad_backup_replaces_nothing(team, cli, tmp_path):
+    team.configure()
+    assert "nothing to back up" in (await cli.run("backup")).err
+    await cli("task", "list")
+    whole = (tmp_path / await cli("backup")).read_bytes()
+    (tmp_path / "cut.zip").write_bytes(whole[: len(whole) // 2])
+    with zipfile.ZipFile(tmp_path / "other.zip", "w") as other:
+        other.writestr("threadwork.db", "")
+    team.query("INSERT INTO migrations VALUES ('99_later', 0)")
+    await cli("backup", "newer.zip")
+    before = (tmp_path / "data" / "threadwork.db").read_bytes()
+
+    problems = {
+        "cut": "is damaged",
+        "other": "not made by",
+        "newer": "newer Threadwork",
+        "no": "No such file",
+    }
+    for name, problem in problems.items():
+        ran = await cli.run("restore", f"{name}.zip")
+        assert ran.code == 1 and problem in ran.err
+    team.bot.configure({"workspace": "another"})
+    assert "workspace default" in (await cli.run("restore", "newer.zip")).err
+    assert (tmp_path / "data" / "threadwork.db").read_bytes() == before
+    assert {path.name for path in (tmp_path / "data").iterdir()} == {"lock", "threadwork.db"}
+
+
+@pytest.mark.parametrize("command", [("after-restore",), ("restore", "backup.zip")], ids=lambda c: c[0])
+async def test_postgresql_is_restored_with_its_own_tools_and_then_made_safe(
+    team, cli, postgres_server, tmp_path, command
+):
+    async def run(name, *words):
+        assert not await (await asyncio.create_subprocess_exec(program(name), *words, cwd=tmp_path)).wait()
+
+    with postgres_server.database() as database:
+        await team.start(tables={"storage": {"url": database.url}})
+        team.model.will(call("ops__deploy", service="api"), "It is live.")
+        thread = await team.says("ann", "@helper ship the api")
+        card = await thread.card()
+        await run("pg_dump", "--format=custom", "--file=dump", database.url)
+        assert "pg_dump" in (await cli.run("backup", "backup.zip")).err
+        await thread.click("ann", card, "Approve")
+        await thread.sees("It is live.")
+        assert "Stop every bot process" in (await cli.run(*command)).err
+        await team.bot.stop()
+
+    with Database(postgres_server.url("postgres")) as admin:
+        admin.query(f"CREATE DATABASE {(name := command[0].replace('-', '_'))}")
+    team.bot.configure({"storage": {"url": postgres_server.url(name)}})
+    await run("pg_restore", "--dbname", postgres_server.url(name), "dump")
+    await cli(*command)
+    await team.bot.start()
+    await thread.sees("Did this happen?", buttons=DOUBT)
+    assert team.ops.ledger == ["deploy api"]
+    await team.bot.stop()
