@@ -68,11 +68,8 @@ class Access:
         in_room = (self.is_admin or task.state == "question") and await self.can_open(task)
         if not (mine or in_room or self.identity in approvers):
             return False
-        if (
-            task.state != "question"
-            and not approvers
-            and not self.workspace.config.agents[task.agent].two_approvals
-        ):
+        agent = self.workspace.config.agents.get(task.agent)
+        if task.state != "question" and not approvers and not (agent and agent.two_approvals):
             return True
         async with self.workspace.store.reading() as tx:
             card = (await Journal.open(tx, await tasks.get(tx, task.id))).record.card

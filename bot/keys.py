@@ -34,7 +34,7 @@ async def put(tx: Transaction, loaded: Loaded, model: str, key: str, by: Person,
         raise Invalid(f"There is no [models.{model}]; {suggestion(model, loaded.config.models)}")
     if len(key := key.strip()) < 12 or not (key.isascii() and key.isprintable()) or " " in key:
         raise Invalid("That does not look like an API key. Paste the key alone.")
-    await notes.write(tx, "keys", {model: f"{_cipher(loaded).encrypt(key.encode()).decode()} {key[-4:]}"})
+    await notes.write(tx, "keys", {model: f"{cipher(loaded).encrypt(key.encode()).decode()} {key[-4:]}"})
     await audit.log(tx, "set key", by.account, route, None, model=model, ending=key[-4:])
 
 
@@ -50,13 +50,13 @@ def unsealed(loaded: Loaded, sealed: str) -> str:
     from cryptography.fernet import InvalidToken
 
     try:
-        return _cipher(loaded).decrypt(sealed.partition(" ")[0]).decode()
+        return cipher(loaded).decrypt(sealed.partition(" ")[0]).decode()
     except InvalidToken:
         log.error("The key ending in %s was stored under another master key. Set it again.", sealed[-4:])
         return ""
 
 
-def _cipher(loaded: Loaded) -> "Fernet":
+def cipher(loaded: Loaded) -> "Fernet":
     from cryptography.fernet import Fernet
 
     if loaded.config.master_key:

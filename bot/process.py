@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import os
 import resource
 import signal
@@ -36,5 +37,8 @@ def run(workspaces: Mapping[Path, Loaded], role: Role = "all") -> dict[Path, Exc
     with contextlib.suppress(ValueError, OSError):
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65_536), hard))
+    # What is loaded by now lives for good, so the collector need not walk it again and again.
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)
     uvloop.run(until_stopped())
     return failures

@@ -34,6 +34,8 @@ class Workspace:
         self.ids: dict[str, str] = {}
         """The platforms' ids for what the config names: "slack/helper", "slack U123", "room slack:#ops"."""
         self.closing = False
+        self.working = 0
+        """How many tasks this process is advancing."""
         self._directories: dict[str, Directory] = {}
         self._signed_in = asyncio.Event()
         self._relearning = Lanes("Reading ids", lambda key, poked: self.learn_ids({}))

@@ -61,6 +61,7 @@ class Transaction:
         self.now = now()
         self.signals: list[Signal] = []
         self.opened: list[str] = []
+        self.notes: dict[str, dict[str, str]] = {}
         self.callbacks: list[Callable[[], None]] = []
         self._given = {"workspace": store.workspace, "now": self.now}
         self._unsent: list[Statement] = [(_BEGIN[store.dialect], {})] if writing else []

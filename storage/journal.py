@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from pydantic_core import PydanticSerializationError
+
 from storage import search, spend, tasks
 from storage import steps as s
 from storage.database import Transaction
@@ -17,6 +19,7 @@ class Journal:
 
     def __init__(self, tx: Transaction, task: Task, record: Record) -> None:
         self.tx, self.task, self.record = tx, task, record
+        self._bodies: list[str] = []
 
     @classmethod
     async def open(cls, tx: Transaction, task: Task) -> "Journal":
@@ -37,10 +40,14 @@ class Journal:
 
     def add(self, *steps: s.Step, as_they_were: bool = False) -> None:
         """Every step passes through here, so this is where secrets are kept out."""
+        secrets = self.tx.store.secrets
         for step in steps:
-            fields = self.tx.store.secrets.hide_within(s.CODEC.dump_python(step))
-            fields |= {"seq": len(self.record.steps), "at": step.at if as_they_were else self.tx.now}
-            self.record.apply(s.CODEC.validate_python(fields))
+            step = replace(step, seq=len(self.record.steps), at=step.at if as_they_were else self.tx.now)
+            if not (body := _encoded(step)) or secrets.show_in(body):
+                step = s.CODEC.validate_python(secrets.hide_within(s.CODEC.dump_python(step)))
+                body = _encoded(step)
+            self._bodies.append(body)
+            self.record.apply(step)
 
     async def wake(self) -> None:
         """Save, and have the task run. Both are committed together, so no wake-up is lost."""
@@ -54,12 +61,10 @@ class Journal:
 
     async def save(self, wake_at: int | None) -> None:
         tx, task, new = self.tx, self.task, self.record.steps[self.task.length :]
+        bodies, self._bodies = enumerate(self._bodies, task.length), []
         await tx.run_each(
             "INSERT INTO steps VALUES (:workspace, :task, :seq, :version, :body)",
-            (
-                {"task": task.id, "seq": step.seq, "version": s.VERSION, "body": _encoded(step)}
-                for step in new
-            ),
+            ({"task": task.id, "seq": seq, "version": s.VERSION, "body": body} for seq, body in bodies),
         )
         await tx.run_each(
             "INSERT INTO heard VALUES (:workspace, :room, :message, :task) ON CONFLICT DO NOTHING",
@@ -105,4 +110,8 @@ class Journal:
 
 
 def _encoded(step: s.Step) -> str:
-    return s.CODEC.dump_json(step).decode()
+    """Empty if it holds a lone surrogate."""
+    try:
+        return s.CODEC.dump_json(step).decode()
+    except PydanticSerializationError:
+        return ""

@@ -5,12 +5,19 @@ from collections.abc import Mapping
 from storage.database import Transaction
 
 
-async def read(tx: Transaction, owner: str) -> dict[str, str]:
-    sql = "SELECT name, value FROM notes WHERE workspace = :workspace AND owner = :owner"
-    return {row["name"]: row["value"] for row in await tx.run(sql, owner=owner)}
+async def read(tx: Transaction, owner: str, *also: str) -> dict[str, str]:
+    """The notes of `also` come in the same query, and are kept for the rest of the transaction."""
+    if owner not in tx.notes:
+        owners = {f"owner{number}": name for number, name in enumerate((owner, *also))}
+        sql = f"SELECT * FROM notes WHERE workspace = :workspace AND owner IN (:{', :'.join(owners)})"
+        rows = await tx.run(sql, **owners)
+        for each in owners.values():
+            tx.notes[each] = {row["name"]: row["value"] for row in rows if row["owner"] == each}
+    return dict(tx.notes[owner])
 
 
 async def write(tx: Transaction, owner: str, notes: Mapping[str, str]) -> None:
+    tx.notes.pop(owner, None)
     await tx.run_each(
         """INSERT INTO notes VALUES (:workspace, :owner, :name, :value)
            ON CONFLICT (workspace, owner, name) DO UPDATE SET value = :value""",
@@ -19,5 +26,6 @@ async def write(tx: Transaction, owner: str, notes: Mapping[str, str]) -> None:
 
 
 async def remove(tx: Transaction, owner: str, name: str) -> None:
+    tx.notes.pop(owner, None)
     sql = "DELETE FROM notes WHERE workspace = :workspace AND owner = :owner AND name = :name"
     await tx.run(sql, owner=owner, name=name)

@@ -1,5 +1,6 @@
 """Keeps configured secrets, and characters that no database takes, out of stored and logged text."""
 
+import json
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -12,10 +13,18 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 class Secrets:
     def __init__(self, values: Iterable[str] = ()) -> None:
-        self._values = sorted({value for value in values if len(value) >= SHORTEST}, key=len, reverse=True)
+        self._values: list[str] = []
+        self._in_json = ["\\u0000"]
+        self.add(*values)
 
-    def add(self, value: str) -> None:
-        self._values = Secrets([*self._values, value])._values
+    def add(self, *values: str) -> None:
+        new = {value for value in values if len(value) >= SHORTEST}
+        self._values = sorted({*self._values, *new}, key=len, reverse=True)
+        self._in_json += (json.dumps(value, ensure_ascii=False)[1:-1] for value in new)
+
+    def show_in(self, encoded: str) -> bool:
+        """Whether this JSON may hold anything that `hide` would change."""
+        return any(value in encoded for value in self._in_json)
 
     def hide(self, text: str) -> str:
         for value in self._values:

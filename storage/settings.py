@@ -20,9 +20,11 @@ def _address(text: str) -> str:
 
 
 def _filled(secret: SecretStr) -> SecretStr:
-    if not secret.get_secret_value():
+    if not (value := secret.get_secret_value().strip()):
         raise ValueError("it is empty; put the value here, or name a variable that holds it")
-    return secret
+    if not value.isprintable():
+        raise ValueError("it holds a line break or an invisible character; copy it again")
+    return SecretStr(value)
 
 
 Address = Annotated[str, AfterValidator(_address)]

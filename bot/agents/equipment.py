@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 
 from bot import keys
-from bot.agents.catalogue import CHAT_ONLY, own_tools
+from bot.agents.catalogue import CHAT_ONLY, SEE_OTHER_TASKS, own_tools
 from bot.agents.toolbox import Toolbox
 from bot.config.errors import ConfigError, suggestion
 from bot.config.load import Loaded
@@ -83,6 +83,7 @@ class Equipment:
             tool
             for tool in own_tools(self._config, handle, forges)
             if (tool.name in agent.tools if tool.opt_in else matches(tool.name, agent.tools))
+            and not (agent.token and tool.name in SEE_OTHER_TASKS)
             and not (child and (tool.personal or tool.name in CHAT_ONLY))
         ]
         names = {tool.name for tool in (*own, *outside)}

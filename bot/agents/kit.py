@@ -46,7 +46,7 @@ class Kit:
             child=bool(task.parent),
             skills=skills,
             memory=await memory.applying_in(tx, task.agent, home.platform, home.room),
-            settings=await settings.of(tx, workspace.roles.identity(task.requester)),
+            settings=await settings.of(tx, workspace.roles.identity(task.requester), "keys", "paused"),
         )
         caller = None if agent.token else equipment.roster.caller(agent.model, await keys.stored(tx))
         grants = {tool: grant.granted_by for tool, grant in agent.grants.items()}

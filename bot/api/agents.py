@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from bot.api.operation import Caller, Done, operation
 from bot.config.errors import suggestion
 from bot.config.schema import Agent as Settings
+from bot.pausing import set_paused
 from bot.personal import memory
 from bot.refusals import Forbidden, Missing
-from gate import audit
 from storage import notes, tasks
 from storage.memory import Memory
 
@@ -50,13 +50,12 @@ async def pause_agent(caller: Caller, agent: str, paused: bool) -> Done:
     caller.must_be_admin(f"{word} an agent")
     _settings(caller, agent)
     async with caller.workspace.store.transaction() as tx:
-        await audit.log(tx, word, caller.person.account, caller.route, None, agent=agent)
-        await tasks.wake_working(tx, agent)
-        if paused:
-            await notes.write(tx, "paused", {agent: caller.person.account})
-            return Done(f"{agent} is paused. It keeps every message until it is resumed.")
-        await notes.remove(tx, "paused", agent)
-        return Done(f"{agent} is resumed.")
+        await set_paused(tx, agent, paused, caller.person, caller.route)
+    return Done(
+        f"{agent} is paused. It keeps every message until it is resumed."
+        if paused
+        else f"{agent} is resumed."
+    )
 
 
 @operation("GET", "/api/memory")

@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from bot import credentials
+from bot.agents.catalogue import SEE_OTHER_TASKS
 from bot.agents.kit import Kit
 from bot.agents.toolbox import labelled
 from bot.api import turns
@@ -23,7 +24,6 @@ from storage.chat import Json
 from storage.database import Transaction, now
 from storage.journal import Journal
 
-ABOUT_OTHER_TASKS = ("search_tasks", "my_tasks", "amend_task")
 MOST_NOTES = 1000
 """In one run."""
 
@@ -114,7 +114,7 @@ async def tool(
         record, kit = journal.record, await _kit(holder.polls.workspace, journal)
         (new,) = labelled([s.Call(id, tool, arguments)], record, kit.toolbox.tools)
         assert isinstance(new, s.Call)
-        if new.tool in ABOUT_OTHER_TASKS:
+        if new.tool in SEE_OTHER_TASKS:
             raise Forbidden(f"An external agent sees no other task, so it cannot use {new.tool}.")
         if old := record.uses.get(id):
             if [old.call.tool, old.call.arguments] != journal.tx.store.secrets.hide_within(

@@ -60,7 +60,7 @@ def load(path: Path) -> Loaded:
         raise ConfigError(*problems)
 
     given = [
-        variables[name]
+        variables[name].strip()
         for key, name in used
         if _SECRET_NAME.search(name) or ".env." in key or ".headers." in key
     ]

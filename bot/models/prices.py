@@ -1,7 +1,13 @@
 """What a model call costs."""
 
+from functools import cache
+from typing import TYPE_CHECKING
+
 from bot.config.schema import Model, Prices
 from storage.steps import Usage
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
 
 WEB_SEARCH = 10_000
 """Millionths of a dollar for one search by Anthropic."""
@@ -21,18 +27,26 @@ def _by_config(usage: Usage, prices: Prices) -> int:
     return round(usage.input * prices.input + usage.output * prices.output + cached)
 
 
-def _by_library(usage: Usage, model: Model) -> int | None:
+@cache
+def _known(model: str, provider: str) -> "PriceCalculation | None":
+    """Looking a model up takes far longer than pricing a call."""
     import genai_prices
 
-    counts = genai_prices.Usage(
+    try:
+        return genai_prices.calc_price(genai_prices.Usage(input_tokens=1), model, provider_id=provider)
+    except LookupError:
+        return None
+
+
+def _by_library(usage: Usage, model: Model) -> int | None:
+    if not (known := _known(model.model, model.provider)):
+        return None
+    from genai_prices import Usage as Counts
+
+    counts = Counts(
         input_tokens=usage.input + usage.cache_read + usage.cache_write,
         output_tokens=usage.output,
         cache_read_tokens=usage.cache_read,
         cache_write_tokens=usage.cache_write,
     )
-    try:
-        return round(
-            genai_prices.calc_price(counts, model.model, provider_id=model.provider).total_price * 10**6
-        )
-    except LookupError:
-        return None
+    return round(known.model.calc_price(counts, known.provider).total_price * 10**6)

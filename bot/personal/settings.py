@@ -13,8 +13,8 @@ NAMES: tuple[Name, ...] = get_args(Name)
 LONGEST = 200
 
 
-async def of(tx: Transaction, identity: str) -> dict[str, str]:
-    return dict(sorted((await notes.read(tx, f"settings {identity}")).items()))
+async def of(tx: Transaction, identity: str, *also: str) -> dict[str, str]:
+    return dict(sorted((await notes.read(tx, f"settings {identity}", *also)).items()))
 
 
 async def change(tx: Transaction, identity: str, name: Name, value: str) -> None:

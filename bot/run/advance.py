@@ -31,7 +31,11 @@ async def advance(workspace: Workspace, task: str, poked: asyncio.Event) -> None
     Safe to call at any time: a later call shuts out an earlier one. `poked` says that the record has
     changed, and only makes a stop or a correction show sooner.
     """
-    await _Advance(workspace, task, poked).run()
+    workspace.working += 1
+    try:
+        await _Advance(workspace, task, poked).run()
+    finally:
+        workspace.working -= 1
 
 
 class _Advance:
@@ -71,6 +75,7 @@ class _Advance:
                 async with self.store.transaction() as tx:
                     return await self._next(tx, outcome)
             except StorageError as error:
+                self.painter.forget()
                 if not outcome:
                     raise
                 log.error("%s Trying again.", error)
@@ -131,7 +136,8 @@ class _Advance:
     async def _watch(self) -> None:
         """Keep the reply fresh while a move is made, and cut the move short if it is no longer wanted."""
         while True:
-            await nap(self.poked, self.painter.due_in())
+            while not self.poked.is_set() and (seconds := self.painter.due_in()) > 0:
+                await nap(self.poked, min(seconds, 1))
             self.poked.clear()
             try:
                 async with self.store.transaction() as tx:
@@ -142,6 +148,7 @@ class _Advance:
                     if ours:
                         await self.painter.paint(journal, self.performer.draft)
             except StorageError as error:
+                self.painter.forget()
                 log.error("%s", error)
                 await asyncio.sleep(1)
 

@@ -12,7 +12,7 @@ from storage.tasks import Task
 async def rules_now(workspace: Workspace, journal: Journal, home: Task, kit: Kit, seen: Seen) -> Rules:
     tx, task, config, caller = journal.tx, journal.task, workspace.config, kit.caller
     cap = config.limits.monthly_cost
-    on_own_key = caller and caller.own_key and (not caller.fallback or caller.fallback.own_key)
+    on_own_key = not caller or (caller.own_key and (not caller.fallback or caller.fallback.own_key))
     spent = await spend.on_the_shared_key_this_month(tx) if cap and not on_own_key else 0
     people = {*kit.speakers, task.requester}
     return Rules(

@@ -3,7 +3,7 @@
 import hmac
 import secrets
 
-from bot.keys import _cipher, unsealed
+from bot.keys import cipher, unsealed
 from bot.workspace import Workspace
 from storage import notes
 from storage.database import Transaction
@@ -12,7 +12,7 @@ _OWNER = "webhook secrets"
 
 
 async def make(tx: Transaction, workspace: Workspace, watch: str) -> None:
-    sealed = _cipher(workspace.loaded).encrypt(secrets.token_hex(24).encode()).decode()
+    sealed = cipher(workspace.loaded).encrypt(secrets.token_hex(24).encode()).decode()
     await notes.write(tx, _OWNER, {watch: sealed})
 
 

@@ -12,6 +12,7 @@ from storage.outbox import Entry
 
 FIRST_PAINT = 0.2
 """Seconds. A quicker answer is its own sign of life."""
+MOST_PAINTS_A_SECOND = 50
 
 
 def pause_between_paints(age: float, platform: str) -> float:
@@ -24,14 +25,16 @@ class Painter:
         self._workspace = workspace
         self._painted: dict[str, Entry] = {}
         self._began = time.monotonic()
-        self._due = self._began + FIRST_PAINT
+        self._painted_at, self._pause = self._began, FIRST_PAINT
 
     def due_in(self) -> float:
-        return self._due - time.monotonic()
+        """With very many tasks at work, their progress gives way to their answers."""
+        pause = max(self._pause, self._workspace.working / MOST_PAINTS_A_SECOND)
+        return self._painted_at + pause - time.monotonic()
 
     async def paint(self, journal: Journal, draft: Draft | None = None, *, paused: bool = False) -> None:
-        now = time.monotonic()
-        self._due = now + pause_between_paints(now - self._began, journal.task.platform)
+        self._painted_at = time.monotonic()
+        self._pause = pause_between_paints(self._painted_at - self._began, journal.task.platform)
         workspace, task, tx, draft = self._workspace, journal.task, journal.tx, draft or Draft()
         scene = Scene(
             task,
@@ -47,4 +50,8 @@ class Painter:
         wanted = entries(scene, await tasks.home_of(tx, task), workspace.reach)
         changed = [entry for entry in wanted if self._painted.get(entry.key) != entry]
         await outbox.want(tx, *changed)
-        tx.after_commit(lambda: self._painted.update((entry.key, entry) for entry in changed))
+        self._painted.update((entry.key, entry) for entry in changed)
+
+    def forget(self) -> None:
+        """After a transaction that failed."""
+        self._painted.clear()

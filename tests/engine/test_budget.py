@@ -76,4 +76,4 @@ class TestSlacksLimits:
             request.reply("The end.")
         for thread in threads:
             await thread.sees("The end.", "Finished", seconds=90)
-        assert len(team.chat.slack.limited) <= 5
+        assert team.chat.slack.rate_limited.total() <= 5

@@ -1,5 +1,6 @@
 import json
 import time
+from itertools import pairwise
 
 import pytest
 
@@ -36,7 +37,7 @@ async def test_each_request_begins_with_the_one_before_so_that_it_caches(team, p
     await (await team.says("ann", "@helper look")).sees("Done.", "Finished")
 
     bodies = [request.body for request in team.model.requests]
-    for earlier, later in zip(bodies, bodies[1:], strict=False):
+    for earlier, later in pairwise(bodies):
         assert later | {"messages": later["messages"][: len(earlier["messages"])]} == earlier
     assert provider == "openai" or bodies[0]["cache_control"] == {"type": "ephemeral"}
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections import deque
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ class Request:
     tools: list[str]
     turns: list[dict]
     """Each has `role`, `text`, `results` and `media`."""
+    arrived: float = 0
     events: asyncio.Queue = field(default_factory=asyncio.Queue)
     closed: bool = False
     """Whether the bot hung up before the reply was whole."""
@@ -75,9 +77,9 @@ class Model:
         if not _has_key(http):
             return web.json_response(wire.error("invalid key"), status=401)
         raw = await http.read()
-        body = json.loads(raw)
+        arrived, body = time.perf_counter(), json.loads(raw)
         try:
-            request = Request(body, len(raw), *wire.read(body))
+            request = Request(body, len(raw), *wire.read(body), arrived)
         except (AssertionError, LookupError) as error:
             self.refused.append(repr(error))
             return web.json_response(wire.error(str(error)), status=400)

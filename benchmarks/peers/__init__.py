@@ -1,0 +1,1 @@
+"""Threadwork beside its peers, in one run: `python -m benchmarks.peers`."""

@@ -1,0 +1,28 @@
+"""`threadwork`, noting in ./stalls each turn of the event loop that takes over 10 ms of CPU."""
+
+import asyncio
+import time
+from pathlib import Path
+
+import bot.process
+from bot.cli import main
+
+serve = bot.process.serve
+
+
+async def watched(loaded, *arguments):
+    async def watch():
+        while True:
+            before = time.thread_time()
+            await asyncio.sleep(0.002)
+            if (took := time.thread_time() - before) > 0.01:
+                with Path(loaded.folder, "stalls").open("a") as stalls:
+                    print(took, file=stalls)
+
+    watcher = asyncio.create_task(watch())
+    await serve(loaded, *arguments)
+    watcher.cancel()
+
+
+bot.process.serve = watched
+main()

@@ -1,0 +1,54 @@
+"""Both providers against a real llama-server. Its model is tiny, so this tests the wire and no more."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests import tiny_model
+from tests.ops import free_port, listening
+from tests.programs import program
+from tests.waiting import until
+
+
+@pytest.fixture(scope="module")
+def llama():
+    server, port = program("llama-server"), free_port()
+    if not tiny_model.FILE.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("run `python -m tests.tiny_model` first")
+    command = [
+        server,
+        "-m",
+        tiny_model.FILE,
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "-c",
+        "2048",
+        "-t",
+        "1",
+    ]
+    command += ["--temp", "0", "--offline", "--chat-template", "chatml"]
+    with listening(command, port, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
+        yield f"http://127.0.0.1:{port}"
+
+
+@pytest.mark.parametrize(("provider", "path"), [("anthropic", ""), ("openai", "/v1")])
+async def test_a_reply_streams_in_and_its_tokens_are_counted(team, llama, provider, path):
+    model = {
+        "provider": provider,
+        "model": "smollm2",
+        "api_key": None,
+        "base_url": llama + path,
+        "max_tokens": 200,
+    }
+    await team.start(tools=[], skills=[], mcp=[], tables={"models": {"default": model}})
+    thread = await team.dms("ann", "What is the capital of France?")
+
+    await until(lambda: team.query("SELECT 1 FROM tasks WHERE state <> 'working'"), seconds=150)
+    [(body,), *_] = team.query("""SELECT body FROM steps WHERE body LIKE '%"kind":"replied"%'""")
+    assert '"kind":"text"' in body
+    [(tokens, unpriced)] = team.query("SELECT tokens, unpriced_tokens FROM spend")
+    assert tokens == unpriced > 100
+    await thread.sees("Reply")
