@@ -35,7 +35,9 @@ async def soak(minutes: float, folder: Path) -> bool:
                     world.begin_stories(within=PAUSE)
                     await asyncio.sleep(PAUSE)
                 await world.finish_stories()
-                totals.update({count: len(cases) for count, cases in (await world.faults()).items()})
+                for count, cases in (await world.faults()).items():
+                    totals[count] += len(cases)
+                    print(*(f"{count}: {case}\n" for case in cases), sep="", end="")
                 tasks += sum(world.notes.acts[kind] for kind in Story.KINDS)
                 print(
                     f"{(time.monotonic() - began) / 60:6.1f}{tasks:10}{process.memory_info().rss / 1e6:11.1f}"

@@ -6,7 +6,7 @@ from typing import Any
 import psutil
 
 # The long sleep stands for whatever a tool starts. Only the bot's clean-up ends it.
-_SCRIPT = 'sleep 900 & sleep 0.1; echo "$1" >> "$0"; sleep 0.3'
+_SCRIPT = 'sleep 900 > /dev/null 2>&1 & sleep 0.1; echo "$1" >> "$0"; sleep 0.3'
 
 
 class Ledger:
