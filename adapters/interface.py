@@ -62,6 +62,8 @@ class Host(Protocol):
     handle: str
     folder: Path
     """A private folder for this account's own files, such as encryption keys."""
+    address: str
+    """Where people reach the bot's own server."""
     people: Sequence[str]
     """This platform's entries under `[people]`, as written."""
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from storage.database import Transaction
 
 INDEXED_CHARACTERS = 20_000
+_LATEST_FIRST = {"sqlite": "rowid DESC", "postgres": "ctid DESC"}
 _DIALECTS = {
     "sqlite": ("conclusions MATCH :words", "rank"),
     "postgres": (
@@ -26,14 +27,15 @@ async def forget(tx: Transaction, task: str) -> None:
     await tx.run("DELETE FROM conclusions WHERE workspace = :workspace AND task = :task", task=task)
 
 
-async def find(tx: Transaction, query: str, limit: int) -> list[tuple[str, str]]:
-    """The id of each task that has all the words, with its text, best first."""
+async def find(tx: Transaction, query: str, limit: int, *, ranked: bool = True) -> list[tuple[str, str]]:
+    """The id of each task that has all the words, with its text. Ranking has to weigh every match."""
     if not (words := re.findall(r"[^\W_]+", query)[:20]):
         return []
     matching, best_first = _DIALECTS[tx.store.dialect]
+    order = best_first if ranked else _LATEST_FIRST[tx.store.dialect]
     rows = await tx.run(
         f"""SELECT task, text FROM conclusions WHERE {matching} AND workspace = :workspace
-            ORDER BY {best_first} LIMIT :limit""",
+            ORDER BY {order} LIMIT :limit""",
         words=" ".join(f'"{word}"' for word in words),
         limit=limit,
     )

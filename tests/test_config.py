@@ -51,7 +51,7 @@ def examples_in_the_docs():
         yield from (pytest.param(block, id=f"{page.stem}-{number}") for number, block in enumerate(blocks))
 
 
-@pytest.mark.parametrize("example", examples_in_the_docs())
+@pytest.mark.parametrize("example", list(examples_in_the_docs()))
 def test_every_example_in_the_docs_loads(tmp_path, example):
     """On top of the example config, with the forge that some of them refer to."""
     tables, base = tomllib.loads(example), tomllib.loads(EXAMPLE)

@@ -22,7 +22,7 @@ from storage.database import Store, Transaction
 @asynccontextmanager
 async def connect(store: Store, host: Host) -> AsyncIterator[Account]:
     me, files = rooms.agent(host.handle), messages.files_in(host.folder.parent)
-    yield Account(me, Listener(), Writer(store, me, files), Directory(store, me, files))
+    yield Account(me, Listener(), Writer(store, me, files), Directory(store, me, files, host.address))
 
 
 class Listener:
@@ -104,6 +104,7 @@ class Directory:
     store: Store
     me: Person
     files: Path
+    address: str
 
     async def history(self, place: Place, before: str | None, limit: int) -> list[Message]:
         async with self.store.reading() as tx:
@@ -137,7 +138,7 @@ class Directory:
             return await rooms.open_dm(tx, self.me.name, person)
 
     async def link(self, room: str, message: str) -> str:
-        return f"/chat/{room}/{message}"
+        return f"{self.address}/chat/{room}/{message}"
 
     async def download(self, attachment: Attachment, most: int) -> bytes:
         def read() -> bytes:

@@ -46,7 +46,10 @@ def _of_agent(config: Config, handle: str) -> Iterator[Problem]:
     for key, table in config.sources(handle).items():
         yield from _unknown(config, f"{key}.members", table.members, "people")
     for key, entry in config.rooms_named(handle):
-        if entry.partition(":")[0] not in (agent.platforms if key.startswith(at) else PLATFORMS):
+        if entry.partition(":")[0] not in (
+            "console",
+            *(agent.platforms if key.startswith(at) else PLATFORMS),
+        ):
             yield key, f'start {entry} with one of the agent\'s platforms, as in "slack:#ops"'
     if agent.two_approvals and len({*admins, *(agent.approvers or ["the requester"])}) < 2:
         yield f"{at}.two_approvals", "only one person could approve; name an admin, or two approvers"

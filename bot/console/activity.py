@@ -39,7 +39,7 @@ async def show(visit: Visit) -> web.Response:
     before = number(visit.query("before")) or 2**62
     async with visit.store.reading() as tx:
         if words := visit.query("q")[:200]:
-            concluded = [id for id, _ in await search.find(tx, words, MOST_CONCLUSIONS)]
+            concluded = [id for id, _ in await search.find(tx, words, MOST_CONCLUSIONS, ranked=False)]
             found = _among("id", "found", [words, *concluded], values)
             conditions.append(f"(lower(title) LIKE lower(:words) ESCAPE '!' OR {found})")
             values["words"] = f"%{re.sub('[%_!]', lambda match: '!' + match[0], words)}%"

@@ -18,6 +18,7 @@ class AccountHost:
         self.name = tasks.account_name(platform, handle)
         self.folder = workspace.data_dir / "accounts" / platform / handle
         self.people: Sequence[str] = list(workspace.config.references(platform).values())
+        self.address = workspace.config.server.address
         self.routes: dict[str, Handler] = {}
         self.retries = 0
         self._workspace, self._store = workspace, workspace.store

@@ -38,7 +38,7 @@ def problems(config: Config, table: Definition) -> Iterator[Problem]:
         yield "agent", f"there is no [agents.{table.agent}]; {suggestion(table.agent, config.agents)}"
         return
     for key, entry in table.rooms:
-        if entry.partition(":")[0] not in agent.platforms:
+        if entry.partition(":")[0] not in ("console", *agent.platforms):
             yield key, f'start {entry} with one of the agent\'s platforms, as in "slack:#ops"'
     if isinstance(table, Watch) and table.on != "webhook":
         name = forge_of(config, table)

@@ -8,7 +8,15 @@ DEPLOY = says("Version 42 passed its checks.", call("ops__deploy", service="api"
 
 
 @pytest.fixture(
-    params=["slack", "slack-http", "matrix", "matrix-encrypted", "mattermost", "mattermost-reactions"]
+    params=[
+        "slack",
+        "slack-http",
+        "matrix",
+        "matrix-encrypted",
+        "mattermost",
+        "mattermost-reactions",
+        "console",
+    ]
 )
 def platform(request):
     return request.param
