@@ -1,0 +1,1 @@
+"""Trying the bot, writing its config, and checking that."""

@@ -1,0 +1,62 @@
+"""Trying an agent's account without listening on it, so that a running bot misses nothing."""
+
+from contextlib import AsyncExitStack
+
+import aiohttp
+
+from adapters.errors import BadSetting, Gone, Refused
+from bot.config.errors import ConfigError
+from bot.gateway.gateway import Gateway
+from bot.workspace import Workspace
+
+
+async def try_account(scratch: Workspace, platform: str, handle: str) -> str:
+    if platform == "matrix":
+        return await _matrix(scratch, handle)
+    slack = scratch.config.agents[handle].slack
+    if platform == "slack" and slack and not (slack.app_token or scratch.config.server.public_url):
+        raise ConfigError(("server.public_url", "Slack sends its events there; set it, or add an app_token"))
+    async with AsyncExitStack() as stack:
+        me = (await Gateway(scratch, platform, handle).sign_in(stack)).me
+    return f"signs in as {me.name} ({me.id})"
+
+
+async def _matrix(scratch: Workspace, handle: str) -> str:
+    """The adapter's own sign-in would publish new encryption keys in place of the bot's."""
+    from adapters.matrix.homeserver import Homeserver, path
+
+    settings, people = scratch.config.agents[handle].matrix, scratch.config.references("matrix")
+    assert settings
+    if not (settings.members or people):
+        raise BadSetting("members", 'nobody may instruct it; add members = ["@*:example.org"], or [people]')
+    async with aiohttp.ClientSession() as session, AsyncExitStack() as stack:
+        server = Homeserver(session, settings.homeserver, settings.user_id)
+        if settings.password:
+            login = {"type": "m.login.password", "password": settings.password.get_secret_value()}
+            user = {"identifier": {"type": "m.id.user", "user": settings.user_id}}
+            try:
+                server.token = (await server.request("POST", path("login"), login | user))["access_token"]
+            except Refused as error:
+                raise BadSetting("password", f"check the password and user_id; {error}") from None
+            stack.push_async_callback(server.request, "POST", path("logout"), {})
+        elif settings.access_token:
+            server.token = settings.access_token.get_secret_value()
+            if not (server.token.isascii() and server.token.isprintable()):
+                raise server.signed_out
+        me = await server.request("GET", path("account", "whoami"))
+        if me["user_id"] != settings.user_id:
+            raise BadSetting(
+                "user_id", f'it signs in as another account; write "{me["user_id"]}" if that is right'
+            )
+        if not me.get("device_id"):
+            raise BadSetting(
+                "access_token", "this token has no device to encrypt with; make one by signing in"
+            )
+        for name, id in people.items():
+            try:
+                await server.request("GET", path("profile", id))
+            except Gone:
+                raise ConfigError((f"people.{name}.matrix", f"there is no {id}; correct it")) from None
+            except Refused:  # Some homeservers show a profile only to those who share a room with it.
+                continue
+    return f"signs in as {settings.user_id}"

@@ -1,0 +1,92 @@
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer as Another
+
+from tests.ops import free_port
+from tests.stand_ins.model import call, says
+
+
+async def findings(team, cli):
+    """From each key to its level and text."""
+    ran = await cli.run("doctor")
+    lines = [line for line in ran.out.splitlines() if line[:4].strip() in ("ok", "warn", "FAIL")]
+    assert ran.code == any(line.startswith("FAIL") for line in lines), ran
+    found = {}
+    for line in lines:
+        key, _, text = line[6:].partition(": ")
+        found[key] = f"{found.get(key, '')}{line[:4].strip()} {text}\n"
+    return found
+
+
+@pytest.mark.parametrize("platform", ["slack", "slack-http", "matrix-encrypted", "mattermost"])
+async def test_a_good_config_passes_beside_a_running_bot_which_goes_on(team, cli):
+    await team.start()
+    team.model.will(call("ops__deploy", service="api"), "OK.", "It is live.")
+    thread = await team.says("ann", "@helper ship the api")
+    card = await thread.card()
+
+    found = await findings(team, cli)
+    keys = {"storage", "models.default", "mcp.ops", f"agents.helper.{team.chat.platform}", "skills", "server"}
+    assert all(found[key].startswith("ok") for key in keys), found
+    await thread.click("ann", card, "Approve")
+    await thread.sees("It is live.")
+
+
+async def test_every_problem_is_told_at_once_with_its_fix(team, cli, tmp_path):
+    nowhere = f"http://127.0.0.1:{free_port()}"
+    team.configure(
+        agents=("helper", "scout"),
+        forges=["code"],
+        ask=["wirte_file"],
+        tables={
+            "server": {"public_url": nowhere},
+            "models": {"default": {"api_key": "a-wrong-key"}, "local": team.model.config("openai")},
+            "mcp": {"ops": {"url": None, "command": ["no-such-program"]}},
+            "forges": {"code": {"kind": "gitea", "url": nowhere, "token": "a-token", "repos": ["a/b"]}},
+            "people": {"zoe": {"mattermost": "zoe"}},
+            "agents": {"scout": {"model": "local", "mattermost": {"token": "a-wrong-token"}}},
+        },
+    )
+    team.model.will(says("no such model", status=404))
+    (tmp_path / "skills" / "broken").mkdir(parents=True)
+    (tmp_path / "skills" / "broken" / "SKILL.md").write_text("No front matter")
+    (tmp_path / ".env").touch()
+    (tmp_path / ".env").chmod(0o644)
+    cli.environment = {"PATH": str(tmp_path)}
+
+    found = await findings(team, cli)
+    for key, text in {
+        ".env": "chmod go=",
+        "models.default.api_key": "rejects this key",
+        "models.local": "no such model",
+        "mcp.ops": "no-such-program",
+        "forges.code.url": "the address",
+        "agents.helper.ask": "did you mean write_file?",
+        "agents.helper.mattermost": "no such account as zoe",
+        "agents.scout.mattermost.token": "make a new one",
+        "skills": "must start with a name",
+        "shell": "bubblewrap is not installed",
+        "server.public_url": "does not lead to",
+    }.items():
+        assert text in found.get(key, ""), (key, found)
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_a_missing_scope_and_a_taken_port_are_named(team, cli):
+    team.chat.workspace.apps["helper"].scopes.remove("files:read")
+    team.model.will("OK.")
+    async with Another(web.Application()) as taken:
+        team.configure(tables={"server": {"listen": f"127.0.0.1:{taken.port}"}})
+        found = await findings(team, cli)
+    assert "warn The Slack app lacks the files:read scope" in found["agents.helper.slack"]
+    assert "choose another" in found["server.listen"]
+
+
+@pytest.mark.parametrize("platform", ["matrix"])
+@pytest.mark.parametrize(
+    "wrong", [{"access_token": "wrong"}, {"password": "wrong", "access_token": None}, {"user_id": "@a:b"}]
+)
+async def test_a_wrong_matrix_setting_is_named(team, cli, wrong):
+    team.model.will("OK.")
+    team.configure(tables={"agents": {"helper": {"matrix": wrong}}})
+    assert (await findings(team, cli))[f"agents.helper.matrix.{next(iter(wrong))}"].startswith("FAIL")
