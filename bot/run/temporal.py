@@ -2,9 +2,12 @@
 
 import asyncio
 import logging
+import time
+from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import timedelta
+from typing import NoReturn
 
 from temporalio import activity
 from temporalio.client import Client
@@ -16,7 +19,7 @@ from adapters.errors import Unavailable
 from bot.config.errors import ConfigError
 from bot.lanes import backoff
 from bot.run.advance import advance
-from bot.run.workflow import TaskWorkflow
+from bot.run.workflow import TAKEN_OVER_AFTER, TaskWorkflow
 from bot.workspace import Workspace
 from storage import tasks
 from storage.database import StorageError
@@ -31,6 +34,7 @@ class Temporal:
         self._workspace, self._client = workspace, client
         self._queue = f"threadwork-{workspace.config.workspace}"
         self._running: dict[asyncio.Task[float], tuple[str, asyncio.Event]] = {}
+        self._ticks = deque([time.monotonic()], maxlen=2)
 
     @classmethod
     async def connect(cls, workspace: Workspace) -> "Temporal":
@@ -85,6 +89,7 @@ class Temporal:
             task_queue=self._queue,
             workflows=[TaskWorkflow],
             activities=[self._advance],
+            build_id="threadwork",  # The default hashes every loaded module, which takes half a second.
             max_concurrent_activities=self._workspace.config.temporal.runs_per_worker,
             max_heartbeat_throttle_interval=BEAT,
             # With no cache, no workflow waits for the one worker that last had it.
@@ -94,6 +99,7 @@ class Temporal:
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
             graceful_shutdown_timeout=timedelta(seconds=grace),
         )
+        ticking = asyncio.create_task(self._tick())
         try:
             async with worker:
                 try:
@@ -101,9 +107,14 @@ class Temporal:
                 finally:
                     self._poke("")
         finally:
-            for running in self._running:
+            for running in (ticking, *self._running):
                 running.cancel()
             await asyncio.gather(*self._running, return_exceptions=True)
+
+    async def _tick(self) -> NoReturn:
+        while True:
+            self._ticks.append(time.monotonic())
+            await asyncio.sleep(BEAT.total_seconds())
 
     def _poke(self, task: str) -> None:
         for id, poked in self._running.values():
@@ -113,18 +124,21 @@ class Temporal:
     @activity.defn(name="advance")
     async def _advance(self, task: str) -> None:
         """If Temporal gives up on this attempt, the move under way still ends and hands in its result."""
+        if time.monotonic() - self._ticks[0] > TAKEN_OVER_AFTER.total_seconds():
+            # This process has just thawed. What came meanwhile has gone to another, which it would shut out.
+            raise _again_after(BEAT.total_seconds())
         poked = asyncio.Event()
         running = asyncio.create_task(self._attempt(task, poked, activity.info().attempt))
         self._running[running] = task, poked
         running.add_done_callback(self._running.pop)
-        while not (await asyncio.wait([running], timeout=BEAT.total_seconds()))[0]:
-            activity.heartbeat()
+        try:
+            while not (await asyncio.wait([running], timeout=BEAT.total_seconds()))[0]:
+                activity.heartbeat()
+        except asyncio.CancelledError:
+            log.warning("Task %s is passed on: this worker is ending, or Temporal did not hear from it", task)
+            raise _again_after(BEAT.total_seconds()) from None
         if pause := running.result():
-            raise ApplicationError(
-                "The worker's log says why.",  # The cause could quote the task, and Temporal gets only ids.
-                next_retry_delay=timedelta(seconds=pause),
-                category=ApplicationErrorCategory.BENIGN,
-            )
+            raise _again_after(pause)
 
     async def _attempt(self, task: str, poked: asyncio.Event, attempt: int) -> float:
         """Returns the seconds until it should be tried again, or 0."""
@@ -141,3 +155,12 @@ class Temporal:
             log.warning("A task: %s; trying again in %g s", error, pause, exc_info=not passing)
             return pause
         return 0
+
+
+def _again_after(seconds: float) -> ApplicationError:
+    """It holds no cause, since that could quote the task and Temporal gets only ids."""
+    return ApplicationError(
+        "The worker's log says why.",
+        next_retry_delay=timedelta(seconds=seconds),
+        category=ApplicationErrorCategory.BENIGN,
+    )

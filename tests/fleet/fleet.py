@@ -7,8 +7,6 @@ import secrets
 import signal
 from contextlib import contextmanager
 
-import psutil
-
 from storage import relay
 from tests.bots import Bot, health
 from tests.fleet.forking import fork
@@ -59,11 +57,6 @@ class Member:
     def send(self, number):
         if self.alive:
             os.kill(self.process.pid, number)
-
-    def is_talking_to(self, url):
-        port = int(url.rpartition(":")[2])
-        connections = psutil.Process(self.process.pid).net_connections()
-        return any(each.raddr and each.raddr.port == port for each in connections)
 
     @contextmanager
     def frozen(self):

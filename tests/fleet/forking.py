@@ -1,11 +1,14 @@
 """Runs `threadwork` in a fork of a process that has done the slow imports, so that it starts at once."""
 
+import gc
 import multiprocessing
 import os
 import sys
+import warnings
 
-SLOW = """pytest bot.cli bot.process bot.run.temporal storage.postgres skills.mcp anthropic openai
-          genai_prices.data adapters.mattermost.account adapters.slack.account adapters.matrix.account"""
+SLOW = """pytest bot.cli bot.process bot.run.temporal storage.postgres skills.mcp anthropic
+          genai_prices.data adapters.mattermost.account adapters.slack.account adapters.matrix.account
+          adapters.console.account bot.models.anthropic bot.models.openai httpcore2 yaml"""
 
 
 def fork(arguments, log, environment):
@@ -17,6 +20,7 @@ def fork(arguments, log, environment):
 
 
 def _run(arguments, log, environment):
+    gc.freeze()  # A collection would copy every page that is shared with the parent.
     from bot.cli import main
     from tests.loopback import sitecustomize  # noqa: F401 - it guards from when it is imported.
 
@@ -25,4 +29,5 @@ def _run(arguments, log, environment):
     os.environ.clear()
     os.environ.update(environment)
     sys.argv = ["threadwork", *arguments]
+    warnings.filterwarnings("ignore", "Cyclopts application invoked without tokens")
     main()
