@@ -18,7 +18,7 @@ import uvloop
 from aiohttp import web
 
 from benchmarks.peers.measuring import crowd, started
-from benchmarks.peers.products import Team, Threadwork
+from benchmarks.peers.products import Threadwork
 from benchmarks.stage import open_stage
 from tests.bots import Process, merged
 from tests.ops import Ops

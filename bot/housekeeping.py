@@ -25,7 +25,6 @@ def follow_deletions(workspace: Workspace) -> None:
 
 
 async def run(workspace: Workspace) -> None:
-    follow_deletions(workspace)
     _make_private(workspace)
     while True:
         try:

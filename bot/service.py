@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NoReturn
 
-from adapters.console import READY
 from bot import housekeeping
 from bot.agents import grants
 from bot.agents.equipment import Equipment
@@ -41,11 +40,10 @@ async def serve(loaded: Loaded, stop: asyncio.Event, role: Role = "all") -> None
             stack.enter_context(alone_in(loaded.data_dir))
         workspace = await stack.enter_async_context(opened(loaded, as_the_bot=True))
         workspace.equipment = Equipment(loaded)
+        housekeeping.follow_deletions(workspace)
         agents = config.agents.items() if role != "worker" else ()
         gateways = [
-            Gateway(workspace, on, handle)
-            for handle, agent in agents
-            for on in (*agent.platforms, *["console"] * READY)
+            Gateway(workspace, on, handle) for handle, agent in agents for on in (*agent.platforms, "console")
         ]
         if role != "worker":
             await stack.enter_async_context(serving(workspace, gateways))

@@ -16,6 +16,7 @@ from storage import notes, relay, sqlite
 from storage.chat import Person
 from storage.database import Store
 from storage.settings import Restricted
+from storage.steps import Step
 from storage.tasks import Task
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class Workspace:
         self.roles = Roles()
         self.ids: dict[str, str] = {}
         """The platforms' ids for what the config names: "slack/helper", "slack U123", "room slack:#ops"."""
+        self._restores: list[int] = []
         self.closing = False
         self.working = 0
         """How many tasks this process is advancing."""
@@ -72,7 +74,8 @@ class Workspace:
             if news:
                 await notes.write(tx, "ids", news)
                 tx.signal("ids", "")
-            self.ids = await notes.read(tx, "ids")
+            self.ids = await notes.read(tx, "ids", "restores")
+            self._restores = sorted(map(int, await notes.read(tx, "restores")))
         people = self.config.people
         self.roles = Roles(
             names={
@@ -111,6 +114,11 @@ class Workspace:
     def files(self, task: Task) -> Path:
         """A task's folder, which its children share."""
         return self.data_dir / "tasks" / task.home
+
+    def key(self, task: Task, step: Step) -> str:
+        """Of a step's post. A restore reuses step numbers, and the posts that had them are still there."""
+        restored = [at for at in self._restores if at <= step.at]
+        return f"{task.id}.{step.seq}" + (f"-{restored[-1]:x}" if restored else "")
 
     def link(self, task: Task) -> str:
         return f"{url}/tasks/{task.id}" if (url := self.config.server.public_url) else ""

@@ -1,4 +1,4 @@
-"""The audit log. This is the only code that touches it, and it only ever adds."""
+"""The audit log. Entries are only ever added, and leave only when `retention.audit_days` is set."""
 
 import json
 

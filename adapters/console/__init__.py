@@ -1,3 +1,1 @@
 """The console's own chat, as one more platform."""
-
-READY = True

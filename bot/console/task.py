@@ -16,6 +16,7 @@ from bot.console.visit import ROUTE, Visit, download, number, to
 from bot.refusals import Forbidden, Invalid, Missing
 from bot.view.thread import Scene
 from bot.view.wanted import Wanted
+from bot.workspace import Workspace
 from storage import notes, outbox, tasks
 from storage import steps as s
 from storage.chat import Control, Json
@@ -41,7 +42,7 @@ async def show(visit: Visit) -> web.Response:
                 for use in run.uses
                 if use.children and use.call.tool == "plan"
             ],
-            "turns": [await _as_streamed(tx, task, turn) for turn in turns],
+            "turns": [await _as_streamed(tx, visit.workspace, task, turn) for turn in turns],
         }
         for child in values["children"]:
             values["turns"] += await waiting_card(visit, tx, child)
@@ -145,10 +146,11 @@ async def _about(tx: Transaction, scene: Scene) -> Json:
     }
 
 
-async def _as_streamed(tx: Transaction, task: Task, turn: Turn) -> Turn:
+async def _as_streamed(tx: Transaction, workspace: Workspace, task: Task, turn: Turn) -> Turn:
     """What the model is writing is not in the record yet, but it is on its way to the thread."""
     if turn.post and turn.post.kind == "progress":
-        entry = await outbox.get(tx, task.account, f"{task.id}.{turn.step}r")
+        step = (await Journal.open(tx, await tasks.get(tx, task.id))).record.steps[turn.step]
+        entry = await outbox.get(tx, task.account, f"{workspace.key(task, step)}r")
         if entry and (post := Wanted.decoded(entry.wanted).post) and post.kind == "progress":
             return replace(turn, post=post)
     return turn

@@ -10,7 +10,6 @@ from bot.intake.desk import Desk
 from bot.intake.rules import Typed
 from bot.personal import memory
 from bot.refusals import Refusal
-from bot.view.entries import card_key
 from gate.decisions import VERDICTS, Request, decide
 from storage import outbox, tasks
 from storage.chat import Message
@@ -68,7 +67,8 @@ async def _card_meant(desk: Desk, home: Task) -> tuple[Task, Entry | None]:
             raise Refusal(f"{len(waiting)} cards wait here. Which one? Use the button or reaction on it.")
         task = (waiting or family)[0]
         cards = (await Journal.open(tx, task)).record.cards
-        return task, await outbox.get(tx, desk.name, card_key(task.id, max(cards))) if cards else None
+        key = desk.workspace.key(task, cards[max(cards)].step) if cards else None
+        return task, await outbox.get(tx, desk.name, key) if key else None
 
 
 async def _decide(desk: Desk, task: Task, request: Request, where: Place, *, remember: bool = False) -> None:

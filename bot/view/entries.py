@@ -12,6 +12,7 @@ from bot.view.words import STATES, clipped
 from storage.chat import Person
 from storage.outbox import Entry
 from storage.record import Card, Run
+from storage.steps import Step
 from storage.tasks import Task, account_name
 
 Reach = Callable[[str, str, str], tuple[str, str]]
@@ -20,17 +21,12 @@ PAUSED = "An admin has paused me. I will start on this once they resume me."
 POINTER = "A task that not everyone here can open needs a person. DM me “tasks” to see yours."
 
 
-def card_key(task: str, card: int) -> str:
-    return f"{task}.{card}"
-
-
-def entries(scene: Scene, home: Task, reach: Reach) -> Iterator[Entry]:
+def entries(scene: Scene, home: Task, reach: Reach, key_of: Callable[[Task, Step], str]) -> Iterator[Entry]:
     """Earlier runs were drawn for the last time when they ended. A child shows only its cards."""
     task, record = scene.task, scene.record
     rootless = home.thread in record.erased
 
-    def entry(name: str, step: int, wanted: Wanted) -> Entry:
-        key, held = f"{task.id}.{name}", home.thread is None
+    def entry(key: str, step: int, wanted: Wanted) -> Entry:
         return Entry(
             key,
             home.account,
@@ -41,7 +37,7 @@ def entries(scene: Scene, home: Task, reach: Reach) -> Iterator[Entry]:
             task.id,
             step,
             lane=home.id,
-            held=held,
+            held=home.thread is None,
         )
 
     runs = [run for run in record.runs[-1:] if run.start.seq >= record.own_from]
@@ -51,7 +47,7 @@ def entries(scene: Scene, home: Task, reach: Reach) -> Iterator[Entry]:
         if wanted_now or not task.parent:
             yield _root(home, "always" if wanted_now else "if quiet")
     for run, item in items:
-        here = entry(f"{item.step}{item.part}", item.step, item.wanted)
+        here = entry(key_of(task, record.steps[item.step]) + item.part, item.step, item.wanted)
         yield from _without_a_thread(here, item, run, task.requester) if rootless else [here]
         if item.card and item.wanted.post:
             yield from _copies(scene, item.card, item.wanted.post, here, reach)
@@ -59,10 +55,12 @@ def entries(scene: Scene, home: Task, reach: Reach) -> Iterator[Entry]:
         return
     for said in (said for said in record.relayed[-MOST_RELAYED:] if said.seq > record.own_from):
         text = f"**{literal(said.author.name)}, from {said.via}:** {literal(clipped(said.text, 1500))}"
-        yield entry(f"{said.seq}s", said.seq, Wanted(Post("notice", text=text)))
+        yield entry(f"{key_of(task, said)}s", said.seq, Wanted(Post("notice", text=text)))
     if scene.paused and record.wanted and not record.run:
-        yield entry(f"paused{len(record.runs)}", len(record.steps), Wanted(Post("notice", text=PAUSED)))
-    yield entry("state", 0, Wanted(mark=STATE_EMOJI[record.state]))
+        yield entry(
+            f"{task.id}.paused{len(record.runs)}", len(record.steps), Wanted(Post("notice", text=PAUSED))
+        )
+    yield entry(f"{task.id}.state", 0, Wanted(mark=STATE_EMOJI[record.state]))
 
 
 def _needs_a_person(item: Shown) -> bool:

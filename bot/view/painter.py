@@ -47,7 +47,7 @@ class Painter:
             tx.store.secrets.hide(draft.setback),
             paused,
         )
-        wanted = entries(scene, await tasks.home_of(tx, task), workspace.reach)
+        wanted = entries(scene, await tasks.home_of(tx, task), workspace.reach, workspace.key)
         changed = [entry for entry in wanted if self._painted.get(entry.key) != entry]
         await outbox.want(tx, *changed)
         self._painted.update((entry.key, entry) for entry in changed)

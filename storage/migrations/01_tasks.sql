@@ -58,3 +58,4 @@ CREATE TABLE spend (
     unpriced_tokens BIGINT NOT NULL,
     PRIMARY KEY (workspace, day, agent, own_key)
 );
+CREATE INDEX heard_by_task ON heard (task);

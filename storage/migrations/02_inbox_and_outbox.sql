@@ -37,3 +37,4 @@ CREATE TABLE notes (
     value TEXT NOT NULL,
     PRIMARY KEY (workspace, owner, name)
 );
+CREATE INDEX outbox_of_task ON outbox (task) WHERE task IS NOT NULL;

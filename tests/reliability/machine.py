@@ -13,7 +13,6 @@ from bot.config.load import load
 from bot.intake import changes, controls, messages
 from bot.intake.desk import Desk
 from bot.run.advance import advance
-from bot.view.entries import card_key
 from bot.workspace import opened
 from skills.tool import Tool, Unsure
 from storage import database, tasks
@@ -69,7 +68,7 @@ class Machine:
         await changes.deleted(self._desk(), Deleted(ROOM, id))
 
     async def click(self, person, control, card=None):
-        key = card and card_key(self.id, card.step.seq)
+        key = card and f"{self.id}.{card.step.seq}"
         await controls.clicked(self._desk(), Click(ROOM, ROOT, key, person, control))
 
     def drive(self):

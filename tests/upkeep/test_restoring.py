@@ -208,3 +208,24 @@ async def test_postgresql_is_restored_with_its_own_tools_and_then_made_safe(
     await thread.sees("Did this happen?", buttons=DOUBT)
     assert team.ops.ledger == ["deploy api"]
     await team.bot.stop()
+
+
+@pytest.mark.parametrize("platform", ["slack", "matrix"])
+async def test_a_card_posted_since_the_backup_cannot_approve_a_later_call(team, cli):
+    await team.start()
+    team.model.will("Hello.", call("ops__deploy", service="api"), call("ops__deploy", service="db"), "Done.")
+    thread = await team.says("ann", "@helper hello")
+    await thread.sees("Hello.")
+    await team.idle()
+    await cli("backup", "backup.zip")
+    await thread.reply("ann", "ship the api")
+    forgotten = await thread.card('"api"')
+
+    await go_back(team, cli)
+    await thread.reply("ann", "ship the db")
+    await thread.card('"db"')
+    await thread.click("ann", forgotten, "Approve")
+    await team.settle()
+    assert not team.ops.ledger
+    await thread.reply("ann", "approve")
+    await thread.sees("Done.")
