@@ -2,12 +2,12 @@
 
 import asyncio
 import os
-from asyncio.subprocess import DEVNULL, PIPE, STDOUT, Process, SubprocessStreamProtocol
+from asyncio.subprocess import DEVNULL, STDOUT, Process, SubprocessStreamProtocol
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import BinaryIO
 
 from skills.tool import ToolError
 
@@ -23,13 +23,9 @@ def environment(given: Mapping[str, str]) -> dict[str, str]:
 
 
 class _Watched(SubprocessStreamProtocol):
-    def __init__(self, lifeline: asyncio.StreamWriter, longest_line: int) -> None:
+    def __init__(self, lifeline: BinaryIO, longest_line: int) -> None:
         super().__init__(longest_line, asyncio.get_running_loop())
         self._lifeline = lifeline
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._lifeline.write(b"%d\n" % cast(asyncio.SubprocessTransport, transport).get_pid())
-        super().connection_made(transport)
 
     def process_exited(self) -> None:
         self._lifeline.close()  # What it left running would hold its pipes open.
@@ -47,22 +43,38 @@ async def child(
 ) -> AsyncIterator[Process]:
     """A process that is killed, with all that it started, when the block or the bot ends."""
     loop, transport = asyncio.get_running_loop(), None
-    watcher = await asyncio.create_subprocess_exec(
-        "/bin/sh", "-c", _WATCH, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env={}, start_new_session=True
-    )
-    assert watcher.stdin
-    protocol = _Watched(watcher.stdin, longest_line)
+    watched, held = os.pipe()
+    lifeline = os.fdopen(held, "wb", buffering=0)
+    with os.fdopen(watched) as input:
+        watcher = await asyncio.create_subprocess_exec(
+            "/bin/sh",
+            "-c",
+            _WATCH,
+            stdin=input,
+            stdout=DEVNULL,
+            stderr=DEVNULL,
+            env={},
+            start_new_session=True,
+        )
+    protocol = _Watched(lifeline, longest_line)
     try:
         try:
             transport, _ = await loop.subprocess_exec(
-                lambda: protocol, *command, stderr=stderr, env=env, cwd=cwd, start_new_session=True
+                lambda: protocol,
+                *command,
+                stderr=stderr,
+                env=env,
+                cwd=cwd,
+                start_new_session=True,
+                # The child names itself, since the bot may die before it learns the child's id.
+                preexec_fn=lambda: os.write(held, b"%d\n" % os.getpid()),
             )
         except (OSError, ValueError) as error:
             raise ToolError(f"{command[0]} could not be run: {getattr(error, 'strerror', error)}.") from None
         process = Process(transport, protocol, loop)
         yield process
     finally:
-        watcher.stdin.close()
+        lifeline.close()
         try:
             await watcher.wait()
             with suppress(TimeoutError):

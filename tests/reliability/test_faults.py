@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import sys
 from contextlib import closing
 
 import psutil
@@ -11,6 +12,7 @@ from storage import database
 from tests.bots import Process
 from tests.ops import free_port
 from tests.stand_ins.model import Reply, call
+from tests.tools_outside.processes import running, unique_seconds
 from tests.waiting import until
 
 EVERYWHERE = pytest.mark.parametrize("platform", ["slack", "matrix", "mattermost"])
@@ -144,6 +146,36 @@ async def test_a_jump_of_the_clock_spends_no_limit_and_voids_no_card(team, monke
 
     await thread.sees("You are welcome.", "Finished")
     assert team.ops.ledger == ["deploy api"]
+
+
+async def test_work_goes_on_after_a_restart_with_the_clock_set_back(team, monkeypatch):
+    await team.start()
+    thread = await team.says("ann", "@helper hello")
+    await team.model.asked()
+    await team.bot.stop()
+    move_the_clock(monkeypatch, -HOUR)
+    team.model.will("The answer.")
+    await team.bot.start()
+
+    await thread.sees("The answer.", "Finished")
+
+
+async def test_a_program_dies_with_a_bot_that_is_killed_while_starting_it():
+    seconds = unique_seconds()
+    script = f"""if True:
+        import asyncio, os, psutil, uvloop
+        from skills import children
+
+        async def main():
+            starting = asyncio.create_task(children.run(["/bin/sleep", "{seconds}"], {{}}, None, seconds=9))
+            while len(psutil.Process().children()) < 2 and not starting.done():
+                await asyncio.sleep(0)
+            os.kill(os.getpid(), 9)
+
+        uvloop.run(main())"""
+    assert await (await asyncio.create_subprocess_exec(sys.executable, "-c", script)).wait() == -9
+
+    await until(lambda: not running(seconds), "the program to be gone")
 
 
 async def test_a_model_that_stays_down_ends_in_a_failure_that_continue_gets_past(team):
