@@ -13,6 +13,7 @@ _ADDRESS = r"https?://[^\s<]+"
 _CODE = rf"{CODE_SPAN}|^~~~.*?^~~~"
 _IN_PROSE = re.compile(f"{_ADDRESS}|{_MENTION}")
 _IN_SOURCE = re.compile(f"{_CODE}|{_ADDRESS}|{_MENTION}", re.DOTALL | re.MULTILINE)
+_MARKUP = re.compile(r"[`~>*_\\&<\[|\t]|    ")
 _USERNAME = re.compile("[a-z0-9][a-z0-9._-]{0,63}")
 
 
@@ -54,6 +55,9 @@ def named(text: str) -> list[str]:
 
 
 def _prose(text: str) -> Iterator[str]:
+    if not _MARKUP.search(text):  # Most messages, and parsing is most of what reading one costs.
+        yield text
+        return
     quotes = 0
     for token in PARSER.parse(text):
         quotes += token.nesting if token.tag == "blockquote" else 0

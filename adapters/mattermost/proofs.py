@@ -8,11 +8,6 @@ from base64 import b64decode
 from dataclasses import dataclass
 from pathlib import Path
 
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.serialization import load_der_public_key
-
 from storage.chat import Json
 
 
@@ -61,6 +56,12 @@ class Trigger:
 
 def verify_trigger(trigger_id: str, public_key: str) -> Trigger:
     """A trigger id is `id:user:time:signature` in base64, signed with a key that the server publishes."""
+    # These take 9 MB, which can wait for the first click.
+    from cryptography.exceptions import InvalidSignature
+    from cryptography.hazmat.primitives.asymmetric import ec
+    from cryptography.hazmat.primitives.hashes import SHA256
+    from cryptography.hazmat.primitives.serialization import load_der_public_key
+
     key = load_der_public_key(b64decode(public_key))
     if not isinstance(key, ec.EllipticCurvePublicKey):
         raise Forged("the server's signing key is of an unknown kind")

@@ -103,6 +103,7 @@ class Equipment:
 
     async def _check_model(self, name: str, stored: dict[str, str]) -> tuple[str, str] | None:
         caller = self.roster.caller(name, stored)
+        await asyncio.to_thread(micro_dollars, Usage(), caller.settings)  # Loads the price list.
         try:
             problem = await caller.provider.check()
         except ModelError as error:

@@ -44,8 +44,7 @@ app.register_install_completion_command(help="Set up completion for your shell."
 
 
 def main() -> None:
-    if COMMANDS.keys() & sys.argv[1:2]:
-        gc.set_threshold(200_000)  # These mostly import, which makes many objects and no garbage.
+    gc.set_threshold(200_000)  # Starting is mostly importing, which makes many objects and no garbage.
     try:
         app()
     except BrokenPipeError:  # Such as `| head`. Python would flush to the same pipe once more on exit.

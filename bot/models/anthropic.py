@@ -70,7 +70,11 @@ class Anthropic:
         request: Any = await to_thread(self._request, prompt) if prompt.has_media else self._request(prompt)
         reply = _Reply(draft)
         try:
-            async with await self._client.messages.create(stream=True, **request) as stream:
+            # As `extra_body`, the history is spared the SDK's walk over every block of it.
+            basics: Any = {"model": request["model"], "max_tokens": request["max_tokens"], "messages": []}
+            async with await self._client.messages.create(
+                stream=True, extra_body=request, **basics
+            ) as stream:
                 # Plain JSON events take a fraction of the time that the SDK's typed ones do.
                 async for event in anthropic.AsyncStream.raw_events(stream.response):
                     if event.data:
