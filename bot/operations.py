@@ -38,7 +38,7 @@ async def control(
     if not await credentials.still_a_member(access.workspace, access.person):
         raise Forbidden("You are no longer a member here.")
     workspace, in_room = access.workspace, await access.can_open(task)
-    room = await memory.scope(workspace, task.account, task.room) if remember else None
+    room = await memory.scope_of(workspace, task) if remember else None
     async with workspace.store.transaction() as tx:
         journal = await Journal.open(tx, await tasks.get(tx, task.id))
         card = max(journal.record.cards, default=None) if card is None else card

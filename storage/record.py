@@ -179,6 +179,8 @@ class Record:
                 self.children[step.child].returned = step
             case s.Interrupted():
                 self._worked(step, step.usage)
+                # Only a compaction is tried after an error, and one that fails counts too.
+                self.compactions_in_a_row += bool(self.runs[-1].error)
                 self.runs[-1].error = step.error
             case s.Unconfirmed() if self.uses[step.call].result:
                 pass  # The driver that made the call handed its result in while another was checking.

@@ -15,7 +15,7 @@ from bot.gateway.plan import SENT, Job, Page, Request, Sent
 from bot.lanes import Lanes, nap
 from bot.view.wanted import Wanted
 from storage import outbox, tasks
-from storage.database import Store
+from storage.database import Store, Transaction
 from storage.outbox import Entry
 
 log = logging.getLogger(__name__)
@@ -194,6 +194,8 @@ class Sender:
         async with self._store.transaction() as tx:
             tx.lock(jobs[0].entry.lane)
             for job in jobs:
+                if job.wanted.starts_thread and job.sent.pages and await self._root_is_taken(tx, job):
+                    job.sent.pages.clear()
                 first = job.sent.pages[0].message if job.sent.pages else None
                 sent = SENT.dump_json(job.sent).decode()
                 await outbox.note_sent(
@@ -201,6 +203,12 @@ class Sender:
                 )
                 if job.wanted.starts_thread and job.entry.task and first:
                     await tasks.settle_in(tx, job.entry.task, job.room or "", first)
+
+    async def _root_is_taken(self, tx: Transaction, job: Job) -> bool:
+        """A reply that came before the root was noted has started a task of its own there."""
+        platform = self._name.partition("/")[0]
+        task = await tasks.in_thread(tx, platform, job.room or "", job.sent.pages[0].message)
+        return task is not None and task.id != job.entry.task
 
 
 def _place(job: Job) -> Place:

@@ -34,6 +34,8 @@ async def clicked(desk: Desk, click: Click) -> None:
     if task:
         request = Request(click.person, click.control, click.route, card, click.reason)
         await _decide(desk, task, request, Place(click.room, click.thread), remember=click.remember)
+    elif click.route != "reaction":
+        raise Refusal("I find no task for that button, so nothing changed. DM me “tasks” to see yours.")
 
 
 async def typed(
@@ -66,7 +68,8 @@ async def _card_meant(desk: Desk, home: Task) -> tuple[Task, Entry | None]:
         if len(waiting) > 1:
             raise Refusal(f"{len(waiting)} cards wait here. Which one? Use the button or reaction on it.")
         task = (waiting or family)[0]
-        cards = (await Journal.open(tx, task)).record.cards
+        record = (await Journal.open(tx, task)).record
+        task, cards = replace(task, state=record.state), record.cards  # A card may have come just now.
         key = desk.workspace.key(task, cards[max(cards)].step) if cards else None
         return task, await outbox.get(tx, desk.name, key) if key else None
 
@@ -75,7 +78,7 @@ async def _decide(desk: Desk, task: Task, request: Request, where: Place, *, rem
     workspace, person = desk.workspace, request.person
     access = Access(workspace, person)
     request = replace(request, in_room=access.is_admin and await access.can_open(task))
-    room = await memory.scope(workspace, task.account, task.room) if remember else None
+    room = await memory.scope_of(workspace, task) if remember else None
     async with desk.settling() as tx:
         journal = await Journal.open(tx, await tasks.get(tx, task.id))
         told = await decide(journal, request, workspace.roles)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 
-from adapters.errors import Unavailable
+from adapters.errors import PlatformError, Unavailable
 from adapters.events import Click, Deleted, Edited, Event, Unreadable
 from adapters.interface import Account, Place
 from adapters.markdown import literal
@@ -13,8 +13,9 @@ from bot.intake import changes, controls, messages
 from bot.intake.desk import Desk
 from bot.lanes import Lanes
 from bot.refusals import Refusal
+from bot.view.words import BROKEN
 from bot.workspace import Workspace
-from storage import inbox
+from storage import inbox, tasks
 from storage.chat import Json, Message
 from storage.database import StorageError
 
@@ -49,12 +50,18 @@ class Intake:
     async def _take(self, key: str, payload: Json) -> None:
         desk = Desk(self._workspace, self._host.handle, self._account, self._sender, key)
         retries = self._host.retries
+        event = None
         try:
-            await _handle(desk, await self._account.listener.read(payload))
+            await _handle(desk, event := await self._account.listener.read(payload))
         except (Unavailable, StorageError):
             raise
-        except Exception:
+        except Refusal as refusal:
+            await _answer(desk, event, str(refusal))
+        except Exception as error:
             log.exception("%s skipped an event that it could not read", self._host.name)
+            if not desk.settled and await _is_for_me(desk, event):
+                why = error if isinstance(error, PlatformError) else BROKEN
+                await _answer(desk, event, f"I could not take that in, so please try again. {why}")
         if not desk.settled:
             async with desk.settling():
                 pass
@@ -63,14 +70,32 @@ class Intake:
                 await inbox.resume(tx, self._host.name)
 
 
+async def _is_for_me(desk: Desk, event: Event | None) -> bool:
+    match event:
+        case Click():
+            return True
+        case Edited():
+            return event.message.author.standing == "member" and desk.account.me.id in event.added
+        case Message() if event.author.standing == "member":
+            async with desk.workspace.store.reading() as tx:
+                task = await tasks.in_thread(tx, desk.platform, event.room, event.root)
+            mine = task is not None and task.agent == desk.handle
+            return mine or event.direct or desk.account.me.id in event.mentions
+    return False
+
+
+async def _answer(desk: Desk, event: Event | None, text: str) -> None:
+    cause = event.message if isinstance(event, Edited) else event
+    if isinstance(cause, Message | Click):
+        async with desk.settling() as tx:
+            place = Place(cause.room, cause.root if isinstance(cause, Message) else cause.thread)
+            await desk.tell(tx, place, literal(text))
+
+
 async def _handle(desk: Desk, event: Event | None) -> None:
     match event:
         case Message():
-            try:
-                await messages.take(desk, event)
-            except Refusal as refusal:
-                async with desk.settling() as tx:
-                    await desk.tell(tx, Place(event.room, event.root), literal(str(refusal)))
+            await messages.take(desk, event)
         case Edited():
             await changes.edited(desk, event)
         case Deleted():

@@ -8,10 +8,12 @@ from bot import starting
 from bot.intake import controls, words
 from bot.intake.desk import Desk
 from bot.intake.rules import Say, Situation, Start, TurnAway, Typed, Word, bare, meaning, typed_control
+from bot.refusals import Forbidden, Invalid
 from bot.triggers import chat as triggers
 from bot.view.words import clipped, one_line
+from gate.decisions import VERDICTS
 from storage import outbox, tasks
-from storage.chat import Message
+from storage.chat import Message, State
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.outbox import Entry
@@ -21,11 +23,12 @@ from storage.tasks import Task
 LONGEST_CONTEXT = 2000
 MEMBERS_ONLY = "I take requests only from members of this workspace. Ask one of them to mention me."
 NOT_HERE = "I work only for certain people or rooms. Ask an admin to add you."
+CHILD_FIRST = "A decision on the card above comes first. I will read your reply once that part has ended."
 
 
 async def take(desk: Desk, message: Message, *, edited: bool = False) -> None:
     here = Place(message.room, message.root)
-    task = answered = copied = None
+    task = answered = copied = child = None
     if message.thread or message.reply_to or edited:
         async with desk.workspace.store.reading() as tx:
             answered = await outbox.of_message(tx, desk.name, message.room, message.reply_to or message.root)
@@ -34,12 +37,15 @@ async def take(desk: Desk, message: Message, *, edited: bool = False) -> None:
                 copied = await tasks.get(tx, answered.task)
                 home = await tasks.home_of(tx, copied)
                 task = home if (home.room, home.account) == (message.room, desk.name) else None
+            if task and task.state == "working":
+                child = next((each for each in await tasks.family(tx, task) if each.state in VERDICTS), None)
     if answered and copied and not task:
         return None if edited else await _under_a_copy(desk, message, copied, answered)
 
-    means = meaning(message, _situation(desk, message, task, answers_me=bool(answered and message.reply_to)))
+    state = child.state if child else task.state if task else None
+    at = _situation(desk, message, task, state, answers_me=bool(answered and message.reply_to))
+    means = meaning(message, at)
     mine = task if task and task.agent == desk.handle else None
-    most = desk.workspace.config.limits.message_characters
     match means:
         case Typed() | Word() if edited:
             pass
@@ -47,16 +53,13 @@ async def take(desk: Desk, message: Message, *, edited: bool = False) -> None:
             await controls.typed(desk, message, mine, means)
         case Word(word, rest):
             await words.WORDS[word](words.Asking(desk, message, mine, rest))
-        case Start() | Say() if len(message.text) > most and means != Say(context=True):
-            async with desk.settling() as tx:
-                await desk.tell(
-                    tx, here, f"That is over my limit of {most:,} characters. Attach it as a file."
-                )
         case Start():
             await _start(desk, message, means.here)
         case Say() if task:
             async with desk.settling() as tx:
-                await _say(tx, task.id, message, context=means.context)
+                await _say(desk, tx, task.id, message, context=means.context)
+                if child and not means.context:
+                    await desk.tell(tx, here, CHILD_FIRST, once=f"held {child.id} {child.length}")
         case None if not (task or edited):
             await triggers.overheard(desk, message)
         case TurnAway():
@@ -64,16 +67,18 @@ async def take(desk: Desk, message: Message, *, edited: bool = False) -> None:
                 text = NOT_HERE if message.author.standing == "member" else MEMBERS_ONLY
                 await desk.tell(tx, here, text, once=f"guest {message.author.id} {message.room}")
                 if mine:
-                    await _say(tx, mine.id, message, context=True)
+                    await _say(desk, tx, mine.id, message, context=True)
 
 
-def _situation(desk: Desk, message: Message, task: Task | None, *, answers_me: bool) -> Situation:
+def _situation(
+    desk: Desk, message: Message, task: Task | None, state: State | None, *, answers_me: bool
+) -> Situation:
     return Situation(
         desk.handle,
         desk.account.me.id,
         desk.workspace.agent_ids(desk.platform),
         thread="free" if not task else "mine" if task.agent == desk.handle else "taken",
-        state=task.state if task else None,
+        state=state,
         needs_mention=desk.agent.thread_replies == "mention",
         answers_me=answers_me,
         permitted=desk.workspace.permits(desk.agent, message.author, desk.platform, message.room),
@@ -86,18 +91,27 @@ def said(message: Message) -> Said:
     )
 
 
-async def _say(tx: Transaction, task: str, message: Message, *, context: bool, account: str = "") -> None:
+def _check_length(desk: Desk, message: Message) -> None:
+    if len(message.text) > (most := desk.workspace.config.limits.message_characters):
+        raise Invalid(f"That is over my limit of {most:,} characters. Attach it as a file.")
+
+
+async def _say(
+    desk: Desk, tx: Transaction, task: str, message: Message, *, context: bool, account: str = ""
+) -> None:
     journal = await Journal.open(tx, await tasks.get(tx, task))
     step = replace(said(message), account=account)
     if context:
         journal.add(replace(step, role="context", text=clipped(message.text, LONGEST_CONTEXT)))
         await journal.keep()
     else:
+        _check_length(desk, message)
         journal.add(replace(step, role=journal.record.role_of_a_reply))
         await journal.wake()
 
 
 async def _start(desk: Desk, message: Message, here: bool) -> None:
+    _check_length(desk, message)
     names = ", ".join(file.name for file in message.attachments)
     title = one_line(bare(message.text, desk.handle) or names, 100) or "Untitled"
     origin: tasks.Origin = "dm" if message.direct else "mention"
@@ -132,10 +146,15 @@ async def _under_a_copy(desk: Desk, message: Message, task: Task, copy: Entry) -
         card = (await Journal.open(tx, await tasks.get(tx, task.id))).record.cards.get(copy.step)
     if typed := typed_control(bare(message.text, desk.handle), card.state if card else None):
         return await controls.typed(desk, message, task, typed, copy)
+    for_me = message.direct or desk.account.me.id in message.mentions
+    if message.mentions and not for_me:
+        return
     async with desk.settling() as tx:
         waiting = (await Journal.open(tx, await tasks.get(tx, task.id))).record.card
         if waiting and waiting.step.seq == copy.step and waiting.state == "question":
-            await _say(tx, task.id, message, context=False, account=desk.name)
-        elif message.direct or desk.account.me.id in message.mentions:
+            if not desk.workspace.permits(desk.agent, message.author, task.platform, task.room):
+                raise Forbidden(NOT_HERE)
+            await _say(desk, tx, task.id, message, context=False, account=desk.name)
+        elif for_me:
             text = "This is only a copy. To talk to the task, reply in its own thread, or start a new one."
             await desk.tell(tx, Place(message.room, message.root), text)

@@ -27,7 +27,7 @@ class Situation:
     """The ids of all of the workspace's agents on this platform."""
     thread: Literal["free", "mine", "taken"]
     state: State | None = None
-    """Of the task, if the thread is mine."""
+    """Of the thread's task, or of a child of it whose card waits there."""
     needs_mention: bool = False
     answers_me: bool = False
     permitted: bool = True
@@ -67,24 +67,25 @@ Meaning = Start | Say | Typed | Word | TurnAway | None
 
 def meaning(message: Message, at: Situation) -> Meaning:
     named, mine = at.me in message.mentions, at.thread == "mine"
+    text = bare(message.text, at.handle)
+    typed = typed_control(text, at.state) if mine else None
+    # Who may use a control is for the gate to say, as it is for a button.
+    if typed and typed.control != "continue" and message.author.standing == "member":
+        return typed
     if message.author.standing != "member" or not at.permitted:
         if message.author.standing != "bot" and (named or message.direct):
             return TurnAway()
         return Say(context=True) if mine else None
 
-    text = bare(message.text, at.handle)
     if mine:
         if message.mentions and not named and not message.direct:
             return Say(context=True)
-        if (typed := typed_control(text, at.state)) and not (
-            typed.control == "continue" and at.state != "working"
-        ):
+        if typed and at.state == "working":
             return typed
         if word := _word(_THREAD_WORD, message, text):
             return word
-        if at.needs_mention and not (named or message.direct or at.answers_me or typed):
-            return Say(context=True)
-        return Say()
+        for_me = named or message.direct or at.answers_me or typed or at.state == "question"
+        return Say(context=at.needs_mention and not for_me)
 
     if not (named or message.direct):
         return None

@@ -6,15 +6,14 @@ from dataclasses import replace
 from adapters.interface import Place
 from adapters.markdown import literal
 from adapters.posts import Post
-from bot import branching, credentials
+from bot import branching, credentials, pausing
 from bot.access import Access
 from bot.intake.desk import Desk
 from bot.personal import memory, settings
 from bot.refusals import Forbidden
 from bot.triggers import chat as triggers
 from bot.view.overview import overview
-from gate import audit
-from storage import notes, tasks
+from storage import tasks
 from storage.chat import Message
 from storage.tasks import Task
 
@@ -25,6 +24,8 @@ Send me a message, or mention me in a room. Its thread becomes a task, and any r
 `stop`, `continue`, `branch`, `remember` with a line
 - **Here:** `help`, `tasks`, `login`, `memory`, `schedules`, `settings`
 - **Here, for admins:** `pause`, `resume`"""
+PAUSED = "Paused. I keep every message, and do nothing until you say “resume”."
+RESUMED = "Resumed. I am picking up what came in meanwhile."
 
 
 class Asking:
@@ -65,17 +66,10 @@ async def _pause(asking: Asking, word: str = "pause") -> None:
     desk, person = asking.desk, asking.message.author
     if not asking.access.is_admin:
         raise Forbidden(f"Only an admin can {word} me. To end one task, reply “stop” in its thread.")
+    paused = word == "pause"
     async with desk.settling() as tx:
-        await audit.log(tx, word, person.account, "word", None, agent=desk.handle)
-        await tasks.wake_working(tx, desk.handle)
-        if word == "pause":
-            await notes.write(tx, "paused", {desk.handle: person.account})
-            await desk.tell(
-                tx, asking.place, "Paused. I keep every message, and do nothing until you say “resume”."
-            )
-        else:
-            await notes.remove(tx, "paused", desk.handle)
-            await desk.tell(tx, asking.place, "Resumed. I am picking up what came in meanwhile.")
+        await pausing.set_paused(tx, desk.handle, paused, person, "word")
+        await desk.tell(tx, asking.place, PAUSED if paused else RESUMED)
 
 
 async def _remember(asking: Asking) -> None:

@@ -11,6 +11,7 @@ from storage import memory, tasks
 from storage.chat import Person
 from storage.database import Transaction
 from storage.memory import Memory
+from storage.tasks import Task
 
 LONGEST_LINE = 500
 MOST_LINES = 200
@@ -26,6 +27,13 @@ async def scope(workspace: Workspace, account: str, room: str) -> str | None:
         return room
 
 
+async def scope_of(workspace: Workspace, task: Task) -> str | None:
+    """A child that began before its root had a room knows none itself."""
+    async with workspace.store.reading() as tx:
+        home = await tasks.get(tx, task.home)
+    return await scope(workspace, home.account, home.room)
+
+
 def drafted(seed: str, account: str, room: str | None, task: str | None, author: Person, line: str) -> Memory:
     if not 0 < len(line := " ".join(line.split())) <= LONGEST_LINE:
         raise Invalid(f"I keep lines of 1 to {LONGEST_LINE} characters. Nothing was kept.")
@@ -39,6 +47,8 @@ def id_for(seed: str) -> str:
 
 async def keep(tx: Transaction, line: Memory, route: str) -> str:
     """Returns what to tell its author."""
+    if line.room == "":  # It would apply to everyone's tasks that have no room yet.
+        raise Invalid("This task has no room yet, so nothing was kept. DM me “remember” and the line.")
     if len(await memory.applying_in(tx, line.agent, line.platform, line.room or "")) >= MOST_LINES:
         raise Invalid(f"I already keep {MOST_LINES} lines. DM me “memory”, and forget some first.")
     await memory.put(tx, replace(line, line=tx.store.secrets.hide(line.line), created_at=tx.now))

@@ -12,7 +12,7 @@ from storage.steps import Preview
 
 
 async def _line_preview(context: Inside, line: str) -> Preview:
-    room = await memory.scope(context.workspace, context.task.account, context.task.room)
+    room = await memory.scope_of(context.workspace, context.task)
     return Preview(f"{context.task.agent}'s memory, for {memory.where(room)}")
 
 
@@ -27,7 +27,7 @@ async def remember(
 ) -> str:
     """Keep one line for all later tasks. Only when a person asks you to."""
     task = context.task
-    room = await memory.scope(context.workspace, task.account, task.room)
+    room = await memory.scope_of(context.workspace, task)
     async with context.store.transaction() as tx:
         return await memory.keep(
             tx, memory.drafted(context.key, task.account, room, task.id, context.confirmer, line), "tool"

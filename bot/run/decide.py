@@ -100,8 +100,8 @@ def _ending(record: Record, run: Run, rules: Rules) -> s.RunEnded | None:
             return s.RunEnded("failed", "The model declined this request. Try putting it another way.")
     if text not in ("", SILENCE):
         return s.RunEnded("finished")
-    if (len(record.runs) > 1 and not run.uses) or (
-        text == SILENCE and rules.unattended and not reply.changes(run)
+    if text == SILENCE and (
+        (len(record.runs) > 1 and not run.uses) or (rules.unattended and not reply.changes(run))
     ):
         return s.RunEnded("finished", silent=True)
     return s.RunEnded("finished") if run.uses else s.RunEnded("failed", "The model gave no answer.")

@@ -1,6 +1,7 @@
 """Fetching what goes with a message: the talk before it, and its attachments."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -9,24 +10,44 @@ from typing import TypeVar
 from adapters.errors import PlatformError, RateLimited, Unavailable
 from adapters.interface import Place
 from bot.lanes import backoff
-from bot.view.words import clipped
+from bot.view.words import BROKEN, clipped
 from bot.workspace import Workspace
 from skills.builtin.chat import with_file_names
 from skills.folder import free_name, inside, save
 from skills.tool import ToolError
 from storage.chat import Message
+from storage.database import StorageError
 from storage.steps import Gathered, Line, Said, SavedFile
 from storage.tasks import Task
+
+log = logging.getLogger(__name__)
 
 EARLIER_MESSAGES = 20
 EARLIER_CHARACTERS = 500
 ROOT_CHARACTERS = 20_000
 ATTEMPTS = 4
+PATIENCE = 280
+"""Seconds. Less than any move is given."""
 
 T = TypeVar("T")
 
 
 async def gather(workspace: Workspace, task: Task, said: Said, folder: Path) -> Gathered:
+    """Whatever goes wrong, the message goes on to the model. Otherwise it would wait for good."""
+    try:
+        async with asyncio.timeout(PATIENCE):
+            return await _gather(workspace, task, said, folder)
+    except StorageError:
+        raise
+    except TimeoutError:
+        why = "It took too long."
+    except Exception:
+        log.exception("Task %s broke while fetching", task.id)
+        why = BROKEN
+    return Gathered(said.seq, problems=(f"Earlier messages and attachments could not be fetched. {why}",))
+
+
+async def _gather(workspace: Workspace, task: Task, said: Said, folder: Path) -> Gathered:
     directory = await workspace.directory(said.account or task.account)
     earlier: list[Message] = []
     files, problems = [], []

@@ -11,8 +11,8 @@ from bot.view.wanted import Keep, Wanted
 from bot.view.words import STATES, clipped
 from storage.chat import Person
 from storage.outbox import Entry
-from storage.record import Card, Run
-from storage.steps import Step
+from storage.record import Card, Record, Run
+from storage.steps import Erased, Said, Step
 from storage.tasks import Task, account_name
 
 Reach = Callable[[str, str, str], tuple[str, str]]
@@ -21,10 +21,15 @@ PAUSED = "An admin has paused me. I will start on this once they resume me."
 POINTER = "A task that not everyone here can open needs a person. DM me “tasks” to see yours."
 
 
-def entries(scene: Scene, home: Task, reach: Reach, key_of: Callable[[Task, Step], str]) -> Iterator[Entry]:
-    """Earlier runs were drawn for the last time when they ended. A child shows only its cards."""
+def entries(
+    scene: Scene, home: Task, reach: Reach, key_of: Callable[[Task, Step], str], *, has_root: bool
+) -> Iterator[Entry]:
+    """Earlier runs were drawn for the last time when they ended. A child shows only its cards.
+
+    `has_root` says that the outbox holds the root already. Once something needs it, it stays needed.
+    """
     task, record = scene.task, scene.record
-    rootless = home.thread in record.erased
+    rootless = _is_rootless(record, home.thread)
 
     def entry(key: str, step: int, wanted: Wanted) -> Entry:
         return Entry(
@@ -44,7 +49,7 @@ def entries(scene: Scene, home: Task, reach: Reach, key_of: Callable[[Task, Step
     items = [(run, item) for run in runs for item in shown(scene, run) if item.card or not task.parent]
     if home.thread is None and (items or not task.parent):
         wanted_now = home.origin in ("mention", "branch") or any(_needs_a_person(item) for _, item in items)
-        if wanted_now or not task.parent:
+        if wanted_now or not (task.parent or has_root):
             yield _root(home, "always" if wanted_now else "if quiet")
     for run, item in items:
         here = entry(key_of(task, record.steps[item.step]) + item.part, item.step, item.wanted)
@@ -63,6 +68,20 @@ def entries(scene: Scene, home: Task, reach: Reach, key_of: Callable[[Task, Step
     yield entry(f"{task.id}.state", 0, Wanted(mark=STATE_EMOJI[record.state]))
 
 
+def root_key(home: Task) -> str:
+    return f"{home.id}.root"
+
+
+def _is_rootless(record: Record, thread: str | None) -> bool:
+    """Some platforms keep a thread whose root is deleted. Whoever then asks something there is answered."""
+    for step in reversed(record.steps) if thread in record.erased else ():
+        if isinstance(step, Said) and step.role != "context":
+            return False
+        if isinstance(step, Erased) and step.message == thread:
+            return True
+    return False
+
+
 def _needs_a_person(item: Shown) -> bool:
     return bool(item.wanted.post and (item.wanted.post.kind in ("card", "answer") or item.wanted.post.notify))
 
@@ -71,7 +90,7 @@ def _root(home: Task, keep: Keep) -> Entry:
     wanted = Wanted(Post("notice", text=home.source), keep, starts_thread=True).encoded()
     person = None if home.room else home.requester.id
     return Entry(
-        f"{home.id}.root",
+        root_key(home),
         home.account,
         wanted,
         home.room or None,

@@ -3,7 +3,7 @@
 import time
 
 from bot.models.interface import Draft
-from bot.view.entries import entries
+from bot.view.entries import entries, root_key
 from bot.view.thread import Scene
 from bot.workspace import Workspace
 from storage import outbox, tasks
@@ -47,7 +47,9 @@ class Painter:
             tx.store.secrets.hide(draft.setback),
             paused,
         )
-        wanted = entries(scene, await tasks.home_of(tx, task), workspace.reach, workspace.key)
+        home = await tasks.home_of(tx, task)
+        has_root = bool(home.thread or await outbox.get(tx, home.account, root_key(home)))
+        wanted = entries(scene, home, workspace.reach, workspace.key, has_root=has_root)
         changed = [entry for entry in wanted if self._painted.get(entry.key) != entry]
         await outbox.want(tx, *changed)
         self._painted.update((entry.key, entry) for entry in changed)

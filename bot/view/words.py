@@ -14,6 +14,7 @@ STATES: dict[State, str] = {
     "stopped": "Stopped",
     "out_of_budget": "Out of budget",
 }
+BROKEN = "Something broke on my side. An admin can find the cause in my log."
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u200b-\u200f\u2028-\u202e\u2060-\u206f\ufeff\U000e0000-\U000e007f]"
 )

@@ -2,7 +2,10 @@ import asyncio
 
 import pytest
 
+from bot.config.load import load
+from bot.workspace import opened
 from tests.stand_ins.model import call, says
+from tests.team import Thread
 from tests.waiting import until
 
 DEPLOY = call("ops__deploy", service="api")
@@ -214,4 +217,61 @@ async def test_a_server_kept_to_some_people_is_lost_when_another_steers(team):
     await thread.sees("I cannot.")
 
     assert ["ops__lookup" in request.tools for request in team.model.requests] == [True, False, False]
+    assert team.ops.ledger == []
+
+
+async def test_a_typed_decision_is_judged_like_a_click_whoever_it_names(team):
+    await team.start(members=["ann"], tables=team.linking("ann"))
+    thread, _ = await proposed(team)
+    await thread.reply("bob", "approve")
+    await thread.sees("This waits for Ann")
+    team.model.will("Then I leave it.")
+    await thread.reply("ada", "reject, @bob should look first")
+
+    await thread.sees("Rejected by Ada", "should look first")
+    assert team.ops.ledger == []
+
+
+async def test_a_childs_card_holds_a_reply_and_takes_a_typed_reason(team):
+    await team.start()
+    team.model.will(call("delegate", task="Ship the api."))
+    thread, _ = await proposed(team)
+    await thread.reply("bob", "use staging")
+    await thread.sees("comes first")
+    team.model.will("Not shipped.", "I left it.")
+    await thread.reply("ann", "reject not on a Friday")
+
+    await thread.sees("I left it.")
+    assert "not on a Friday" in team.model.requests[2].news and "use staging" in team.model.requests[3].news
+
+
+async def test_a_copied_question_is_answered_only_by_someone_the_agent_works_for(team):
+    await team.start(tables=team.linking("ann"))
+    other, team.room = await team.chat.room("ann", "bob"), await team.chat.room("ann", "bob")
+    await team.restart(members=["ann"], notify=[f"mattermost:{other}"])
+    team.model.will(call("ask_person", question="Which service?", team=True), "The api it is.")
+    thread = await team.says("ann", "@helper ship it")
+
+    async def copied():
+        return [message for message in await team.chat.messages(other) if message.author == "helper"]
+
+    copy = Thread(team.chat, other, (await until(copied))[0].id)
+    await copy.reply("ann", "@bob do you know?")
+    await copy.reply("bob", "the database")
+    await copy.sees("only for certain people")
+    await copy.reply("ann", "the api")
+
+    await thread.sees("The api it is.")
+    assert "the api" in team.model.requests[1].results[0]
+
+
+async def test_a_button_whose_task_is_gone_gets_an_answer(team):
+    await team.start()
+    thread, card = await proposed(team)
+    await team.idle()
+    async with opened(load(team.bot.path)) as workspace, workspace.store.transaction() as tx:
+        await tx.run("DELETE FROM outbox WHERE workspace = :workspace")
+    await thread.click("ann", card, "Approve")
+
+    await thread.sees("no task for that button")
     assert team.ops.ledger == []

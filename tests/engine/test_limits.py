@@ -211,3 +211,32 @@ async def test_a_large_result_goes_to_a_file_that_the_agent_can_page(team):
     request.reply(call("search_files", text="runs version", path="results"))
 
     assert "runs version 41" in (await team.model.asked()).results[0]
+
+
+async def test_an_answer_to_a_question_needs_no_mention(team):
+    await team.start(thread_replies="mention")
+    team.model.will(call("ask_person", question="Which service?"), "The api is fine.")
+    thread = await team.says("ann", "@helper check it")
+    await thread.sees("Which service?")
+    await thread.reply("ann", "the api")
+
+    await thread.sees("The api is fine.")
+
+
+async def test_a_third_tag_with_no_reply_in_between_is_refused(team):
+    await team.start()
+    team.model.will(*(call("tag_person", name="bob", message=f"Look {n}") for n in range(3)), "I told Bob.")
+    thread = await team.says("ann", "@helper get hold of bob")
+    await thread.sees("I told Bob.")
+
+    assert "Nobody has replied" in team.model.requests[-1].results[0]
+    assert sum("bob" in post.notified for post in await thread.posts()) == 2
+
+
+async def test_developer_mode_shows_tool_names_and_arguments(team):
+    await team.start(developer_mode=True)
+    team.model.will(call("ops__lookup", service="api"), "It is 41.")
+    thread = await team.says("ann", "@helper what is live?")
+
+    steps = await thread.unfold(await thread.sees("It is 41.", "Finished"))
+    assert "lookup" in steps and '"service": "api"' in steps
