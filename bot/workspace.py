@@ -36,8 +36,6 @@ class Workspace:
         """The platforms' ids for what the config names: "slack/helper", "slack U123", "room slack:#ops"."""
         self._restores: list[int] = []
         self.closing = False
-        self.working = 0
-        """How many tasks this process is advancing."""
         self._directories: dict[str, Directory] = {}
         self._signed_in = asyncio.Event()
         self._relearning = Lanes("Reading ids", lambda key, poked: self.learn_ids({}))

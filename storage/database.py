@@ -118,6 +118,8 @@ class Store:
         self.publish: Callable[[Sequence[Signal]], None] = self._deliver_all
         self.records: OrderedDict[str, Record] = OrderedDict()
         """Recently used records, so that a step does not cost a reading of the whole task."""
+        self.working = 0
+        """How many tasks this process is advancing."""
         self._lock = asyncio.Lock()
 
     @asynccontextmanager

@@ -11,7 +11,7 @@ from storage.database import Transaction
 from storage.record import Record
 from storage.tasks import Task
 
-RECORDS_KEPT = 1024
+IDLE_RECORDS_KEPT = 64
 
 
 class Journal:
@@ -34,7 +34,7 @@ class Journal:
             for row in await tx.run(sql, task=task.id, known=len(record.steps)):
                 record.apply(s.CODEC.validate_json(row["body"]))
         records[task.id] = record
-        if len(records) > RECORDS_KEPT:
+        while len(records) > IDLE_RECORDS_KEPT + tx.store.working:
             records.popitem(last=False)
         return cls(tx, task, record)
 

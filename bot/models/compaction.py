@@ -8,7 +8,7 @@ from bot.models.calling import Caller
 from bot.models.interface import Draft, Heard, Prompt, Spoke, TooLong
 from bot.models.transcript import transcript
 from storage.record import Record
-from storage.steps import Call, Text
+from storage.steps import Call, Erased, Text
 
 SYSTEM = """\
 You are given the log of an AI agent's work on a task. Write the notes from which it will carry on: what \
@@ -18,7 +18,10 @@ ATTEMPTS = 5
 
 
 async def summary(caller: Caller, record: Record, upto: int, folder: Path, draft: Draft) -> str:
-    entries = list(_entries(transcript(Record(record.steps[:upto]), folder, "")))
+    earlier = Record(
+        [*record.steps[:upto], *(step for step in record.steps[upto:] if isinstance(step, Erased))]
+    )
+    entries = list(_entries(transcript(earlier, folder, "")))
     room = min(caller.settings.context_tokens * 2, sum(map(len, entries)))
 
     def prompt(model: str, shed: object) -> Prompt:

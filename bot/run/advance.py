@@ -31,11 +31,11 @@ async def advance(workspace: Workspace, task: str, poked: asyncio.Event) -> None
     Safe to call at any time: a later call shuts out an earlier one. `poked` says that the record has
     changed, and only makes a stop or a correction show sooner.
     """
-    workspace.working += 1
+    workspace.store.working += 1
     try:
         await _Advance(workspace, task, poked).run()
     finally:
-        workspace.working -= 1
+        workspace.store.working -= 1
 
 
 class _Advance:
@@ -86,6 +86,7 @@ class _Advance:
         journal = await Journal.open(tx, await tasks.get(tx, self.id))
         task, record = journal.task, journal.record
         if task.agent not in self.workspace.config.agents:
+            await family.abandon(journal)
             return Rest()
         if not self.epoch:
             self.epoch = await tasks.claim(tx, task)

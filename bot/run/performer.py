@@ -16,6 +16,7 @@ from bot.rooms import TaskRoom
 from bot.run import tool_use
 from bot.run.gathering import gather
 from bot.run.moves import Action, Check, Compact, Gather, Inspect, Perform, Seen, Share, Think
+from bot.view.words import BROKEN
 from bot.workspace import Workspace
 from storage import steps as s
 from storage.database import StorageError
@@ -24,7 +25,6 @@ from storage.tasks import Task
 
 log = logging.getLogger(__name__)
 
-BROKEN = "Something broke on my side. An admin can find the cause in my log."
 Outcome = list[s.Step] | Seen
 
 

@@ -34,6 +34,23 @@ async def pass_on(workspace: Workspace, journal: Journal, step: s.Step) -> None:
         await parent.wake()
 
 
+async def abandon(journal: Journal) -> None:
+    """Its agent has left the config. A task of its own waits for it to be back, but no parent should."""
+    tx, task, record = journal.tx, journal.task, journal.record
+    if not task.parent or not (record.run or record.wanted or record.stop):
+        return
+    why = f"{task.agent} is no longer one of the agents."
+    journal.add(*[s.RunStarted()] * (not record.run))
+    journal.add(
+        *(s.Finished(use.call.id, "unknown" if use.started else "skipped", why) for use in record.open_uses)
+    )
+    journal.add(s.TookIn(), s.RunEnded("failed", why))
+    await journal.save(wake_at=None)
+    parent = await Journal.open(tx, await tasks.get(tx, task.parent))
+    parent.add(s.Returned(task.id, "failed", why, tuple(reply.changes(record.runs[-1]))))
+    await parent.wake()
+
+
 async def _spawn(workspace: Workspace, journal: Journal, step: s.Spawned) -> None:
     tx, parent, record = journal.tx, journal.task, journal.record
     use = record.uses[step.call]

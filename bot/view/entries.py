@@ -65,7 +65,7 @@ def entries(
         yield entry(
             f"{task.id}.paused{len(record.runs)}", len(record.steps), Wanted(Post("notice", text=PAUSED))
         )
-    yield entry(f"{task.id}.state", 0, Wanted(mark=STATE_EMOJI[record.state]))
+    yield entry(f"{task.id}.state", 0, Wanted(mark=STATE_EMOJI[scene.held_up or record.state]))
 
 
 def root_key(home: Task) -> str:

@@ -7,6 +7,7 @@ from bot.view.entries import entries, root_key
 from bot.view.thread import Scene
 from bot.workspace import Workspace
 from storage import outbox, tasks
+from storage.chat import State
 from storage.journal import Journal
 from storage.outbox import Entry
 
@@ -29,7 +30,7 @@ class Painter:
 
     def due_in(self) -> float:
         """With very many tasks at work, their progress gives way to their answers."""
-        pause = max(self._pause, self._workspace.working / MOST_PAINTS_A_SECOND)
+        pause = max(self._pause, self._workspace.store.working / MOST_PAINTS_A_SECOND)
         return self._painted_at + pause - time.monotonic()
 
     async def paint(self, journal: Journal, draft: Draft | None = None, *, paused: bool = False) -> None:
@@ -46,14 +47,24 @@ class Painter:
             tx.store.secrets.hide("".join(draft.pieces)),
             tx.store.secrets.hide(draft.setback),
             paused,
+            await _held_up(journal),
         )
         home = await tasks.home_of(tx, task)
         has_root = bool(home.thread or await outbox.get(tx, home.account, root_key(home)))
         wanted = entries(scene, home, workspace.reach, workspace.key, has_root=has_root)
         changed = [entry for entry in wanted if self._painted.get(entry.key) != entry]
         await outbox.want(tx, *changed)
+        if task.parent and changed:  # One of its cards has opened or closed.
+            tx.signal("tasks", task.home)
         self._painted.update((entry.key, entry) for entry in changed)
 
     def forget(self) -> None:
         """After a transaction that failed."""
         self._painted.clear()
+
+
+async def _held_up(journal: Journal) -> State | None:
+    if journal.task.parent or not any(use.children for use in journal.record.open_uses):
+        return None
+    _, *children = await tasks.family(journal.tx, journal.task)
+    return next((child.state for child in children if child.state in ("approval", "unconfirmed")), None)

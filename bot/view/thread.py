@@ -9,7 +9,9 @@ from bot.config.schema import Agent
 from bot.view import reply
 from bot.view.cards import card_post, waits_for
 from bot.view.wanted import Wanted
+from bot.view.words import STATES
 from gate.roles import Roles
+from storage.chat import Person, State
 from storage.record import Card, Record, Run
 from storage.tasks import Task
 
@@ -33,6 +35,8 @@ class Scene:
     draft: str = ""
     setback: str = ""
     paused: bool = False
+    held_up: State | None = None
+    """The state of a child that waits for a person."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +80,10 @@ def _progress(scene: Scene, run: Run) -> Wanted:
     post = replace(reply.progress(scene.record, run, scene.now, scene.draft, scene.setback), link=scene.link)
     if scene.paused and not scene.record.card:
         return Wanted(replace(post, doing=(), status="Paused by an admin · It goes on once they resume me"))
+    if scene.held_up:
+        return Wanted(
+            replace(post, status=f"{STATES[scene.held_up]} · See the card below", state=scene.held_up)
+        )
     follow_up = run is not scene.record.runs[0]
     undecided = follow_up and not (post.text or run.uses) and scene.now - run.start.at < MAY_STAY_SILENT_FOR
     return Wanted(post, "if sent" if scene.record.card or undecided else "always")
@@ -95,4 +103,13 @@ def _cards(scene: Scene, run: Run) -> Iterator[Shown]:
                 yield Shown(card.held.seq, Wanted(Post("notice", text=text)))
             if card.reminded:
                 text = f"This has waited a day for {who}. Answer it above, or reply “stop”."
-                yield Shown(card.reminded.seq, Wanted(Post("notice", text=text, notify=(task.requester,))))
+                yield Shown(
+                    card.reminded.seq, Wanted(Post("notice", text=text, notify=_deciders(scene, card)))
+                )
+
+
+def _deciders(scene: Scene, card: Card) -> tuple[Person, ...]:
+    """The requester, and those of the approvers who are on this platform."""
+    platform, roles = scene.task.platform, scene.roles
+    ids = {name: roles.accounts(name).get(platform) for name in roles.approvers_of(scene.task, card)}
+    return scene.task.requester, *(Person(platform, id, name.capitalize()) for name, id in ids.items() if id)

@@ -33,6 +33,7 @@ async def test_a_childs_proposal_goes_to_the_requester_in_the_roots_thread(team)
     team.model.will(call("delegate", agent="scout", task="Ship the api."), call("ops__deploy", service="api"))
     thread = await team.says("ann", "@helper the code word is heron; have it shipped")
     await thread.card("From scout", "Deploy (ops)")
+    await thread.marked("✋")
     child = team.model.requests[1]
     assert "@scout," in child.system and "heron" not in child.heard and "ask_person" not in child.tools
 
@@ -40,6 +41,18 @@ async def test_a_childs_proposal_goes_to_the_requester_in_the_roots_thread(team)
     await thread.reply("ann", "approve")
     await thread.sees("Scout shipped it.", "Finished")
     assert team.model.requests[-1].results == ["Shipped."] and team.ops.ledger == ["deploy api"]
+
+
+async def test_a_parent_does_not_wait_for_an_agent_that_has_left_the_config(team):
+    await team.start(agents=("helper", "scout"))
+    team.model.will(call("delegate", agent="scout", task="Look into it."))
+    thread = await team.says("ann", "@helper go")
+    await team.model.asked()
+    team.model.will("Scout has gone.")
+    await team.restart({"agents": {"scout": None}})
+
+    await thread.sees("Scout has gone.", "Finished")
+    assert "no longer one of the agents" in team.model.requests[-1].results[0]
 
 
 async def test_a_typed_decision_with_two_cards_waiting_is_asked_which(team):
