@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
+from bot.api import tokens
+from bot.refusals import Refusal
 from bot.workspace import Workspace
 from storage.database import Row, StorageError
 
@@ -54,17 +56,20 @@ def add_to(app: web.Application, workspace: Workspace) -> None:
     turn, body, good_until = asyncio.Lock(), b"", 0.0
 
     async def metrics(request: web.Request) -> web.Response:
-        """It needs no sign-in, so asking often must not keep the database from its work."""
+        """The port is often public, for callbacks, so it takes a token. Asking often costs little."""
         nonlocal body, good_until
         clock = asyncio.get_running_loop().time
-        async with turn:
-            if (began := clock()) >= good_until:
-                try:
+        try:
+            await tokens.person(request, workspace)
+            async with turn:
+                if (began := clock()) >= good_until:
                     found = [await _read(workspace, measure) for measure in MEASURES]
-                except StorageError as error:
-                    raise web.HTTPServiceUnavailable(text=f"{error}\n") from None
-                good_until = clock() + min(60, REST * (clock() - began))
-                body = await asyncio.to_thread(_written, found)
+                    good_until = clock() + min(60, REST * (clock() - began))
+                    body = await asyncio.to_thread(_written, found)
+        except Refusal as refusal:
+            return web.Response(text=f"{refusal}\n", status=refusal.status)
+        except StorageError as error:
+            return web.Response(text=f"{error}\n", status=503)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
 
     app.router.add_get("/metrics", metrics)

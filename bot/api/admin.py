@@ -1,6 +1,6 @@
 """Stored keys and the audit log, for admins."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot import keys
 from bot.api.operation import Caller, Done, Limit, Number, operation
@@ -59,9 +59,10 @@ async def read_audit(caller: Caller, limit: Limit = 50, before: Number | None = 
     caller.must_be_admin("read the audit log")
     async with caller.workspace.store.reading() as tx:
         rows = await audit.entries(tx, limit, before)
-    for row in (row for row in rows if row["task"]):
+    closed = set()
+    for task in {row["task"] for row in rows if row["task"]}:
         try:
-            await caller.task(row["task"])
+            await caller.task(task)
         except Refusal:
-            row["detail"] = None
-    return [Event(**row) for row in rows]
+            closed.add(task)
+    return [replace(Event(**row), detail=None) if row["task"] in closed else Event(**row) for row in rows]

@@ -67,12 +67,7 @@ async def list_memory(caller: Caller, agent: str = "") -> list[Memory]:
 @operation("POST", "/api/memory")
 async def remember(caller: Caller, agent: str, line: str) -> Done:
     """Have an agent keep a line, for every room."""
-    if not caller.workspace.permits(_settings(caller, agent), caller.person, "console", ""):
-        raise Forbidden(f"{agent} works only for certain people or rooms. Ask an admin.")
-    kept = memory.drafted("", tasks.account_name("console", agent), None, None, caller.person, line)
-    async with caller.workspace.store.transaction() as tx:
-        await memory.keep(tx, kept, caller.route)
-    return Done(f"Kept as line {kept.id}, for every room.")
+    return Done(f"Kept as line {(await keep_line(caller, agent, line, None)).id}, for every room.")
 
 
 @operation("POST", "/api/memory/{line}/share")
@@ -91,6 +86,16 @@ async def forget(caller: Caller, line: str) -> Done:
     async with caller.workspace.store.transaction() as tx:
         await memory.forget(tx, found, caller.person, caller.route)
     return Done(f"Line {found.id} is forgotten.")
+
+
+async def keep_line(caller: Caller, agent: str, line: str, room: str | None) -> Memory:
+    """For one of the console's rooms, or with none for every room."""
+    if not caller.workspace.permits(_settings(caller, agent), caller.person, "console", room or ""):
+        raise Forbidden(f"{agent} works only for certain people or rooms. Ask an admin.")
+    kept = memory.drafted("", tasks.account_name("console", agent), room, None, caller.person, line)
+    async with caller.workspace.store.transaction() as tx:
+        await memory.keep(tx, kept, caller.route)
+    return kept
 
 
 def _settings(caller: Caller, agent: str) -> Settings:

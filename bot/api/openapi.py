@@ -13,6 +13,7 @@ from bot.api.operation import Caller, Operation
 from storage.chat import Json
 
 TOKENS = {Caller: "personal", Harness: "agent", Holder: "task"}
+_FILE: Json = {"content": {"application/octet-stream": {}}}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,13 +30,14 @@ def description() -> Json:
     )
     paths: dict[str, Json] = {}
     for each in OPERATIONS:
+        done = _FILE if returned[each.name] is bytes else _content(schemas[each.name, "serialization"])
         paths.setdefault(each.path, {})[each.method.lower()] = {
             "operationId": each.name,
             "summary": each.description,
             "security": [{TOKENS[each.caller]: []}],
             **_request(each),
             "responses": {
-                "200": {"description": "Done.", **_content(schemas[each.name, "serialization"])},
+                "200": {"description": "Done.", **done},
                 "default": {"description": "Why not.", **_content(schemas["error", "serialization"])},
             },
         }

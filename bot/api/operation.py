@@ -1,4 +1,7 @@
-"""One thing that can be asked of the bot. Its route, schema, MCP tool and CLI call all come from this."""
+"""One thing that can be asked of the bot. Its route, schema, MCP tool and CLI call all come from this.
+
+The console calls the same ones.
+"""
 
 import inspect
 from collections.abc import Awaitable, Callable
@@ -27,8 +30,12 @@ class Unknown(Refusal):
     status = 401
 
 
+class TooLarge(Refusal):
+    status = 413
+
+
 class Caller(Access):
-    def __init__(self, workspace: Workspace, person: Person, route: Literal["cli", "api"]) -> None:
+    def __init__(self, workspace: Workspace, person: Person, route: Literal["cli", "api", "console"]) -> None:
         super().__init__(workspace, person)
         self.route = route
 
@@ -86,6 +93,9 @@ class Operation(Generic[P, R]):
         except ValidationError as error:  # Never quotes a value, which may be a key.
             problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors()[:5])
             raise Invalid(" ".join(problems)) from None
+
+    async def __call__(self, caller: object, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await self.function(caller, *args, **kwargs)
 
     async def run(self, caller: object, arguments: Json) -> R:
         function: Callable[..., Awaitable[R]] = self.function

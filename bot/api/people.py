@@ -1,4 +1,4 @@
-"""Personal tokens and sign-in links. Only someone on the bot's host makes them, so none begets another."""
+"""Personal tokens and sign-in links. No route of the API makes one, so no token begets another."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,14 @@ from bot.api.operation import Caller, Done, operation
 from bot.config.errors import suggestion
 from bot.config.schema import PLATFORMS
 from bot.refusals import Forbidden, Invalid, Missing
+from bot.workspace import Workspace
 from gate import audit
 from gate.roles import OPERATOR
 from storage.chat import Person
+from storage.database import Transaction
+
+MOST_TOKENS = 20
+"""For one person."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +38,26 @@ def named(caller: Caller, name: str) -> Person:
     return Person("console", name, name.capitalize())
 
 
+async def tokens_of(tx: Transaction, workspace: Workspace, person: Person | None) -> list[Token]:
+    """Under any of their accounts. With no person, everyone's."""
+    tokens = [Token(**row) for row in await credentials.tokens(tx)]
+    if not person:
+        return tokens
+    accounts = workspace.roles.accounts(workspace.roles.identity(person))
+    theirs = {person.account, *(f"{platform}:{id}" for platform, id in accounts.items())}
+    return [token for token in tokens if token.person in theirs]
+
+
 @operation()
 async def create_token(caller: Caller, person: str = "") -> str:
     holder = named(caller, person) if person else caller.person
     async with caller.workspace.store.transaction() as tx:
-        await audit.log(tx, "create token", caller.person.account, caller.route, None, person=holder.account)
-        return await credentials.issue(tx, "token", holder)
+        if len(await tokens_of(tx, caller.workspace, holder)) >= MOST_TOKENS:
+            raise Invalid(f"One person can have {MOST_TOKENS} tokens. Revoke one first.")
+        token = await credentials.issue(tx, "token", holder)
+        detail = {"person": holder.account, "id": credentials.digest(token)[:8]}
+        await audit.log(tx, "create token", caller.person.account, caller.route, None, **detail)
+    return token
 
 
 @operation()
@@ -53,15 +72,13 @@ async def create_link(caller: Caller, person: str = "") -> str:
 async def list_tokens(caller: Caller) -> list[Token]:
     """List your personal tokens. An admin sees everyone's."""
     async with caller.workspace.store.reading() as tx:
-        tokens = [Token(**row) for row in await credentials.tokens(tx)]
-    mine = {f"{platform}:{id}" for platform, id in caller.accounts.items()}
-    return [token for token in tokens if caller.is_admin or token.person in mine]
+        return await tokens_of(tx, caller.workspace, None if caller.is_admin else caller.person)
 
 
 @operation("DELETE", "/api/tokens/{token}")
 async def revoke_token(caller: Caller, token: str) -> Done:
     """Revoke a personal token, by the id that the list gives."""
-    if token not in {each.id for each in await list_tokens.function(caller)}:
+    if token not in {each.id for each in await list_tokens(caller)}:
         raise Missing("You have no token with that id. List them to see their ids.")
     async with caller.workspace.store.transaction() as tx:
         await credentials.revoke(tx, token)

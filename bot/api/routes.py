@@ -12,19 +12,16 @@ from pydantic_core import from_json, to_json
 from bot.api import openapi, tokens
 from bot.api.catalogue import OPERATIONS
 from bot.api.holding import Polls
-from bot.api.operation import LARGEST_BODY, Operation
+from bot.api.operation import LARGEST_BODY, Operation, TooLarge
 from bot.refusals import Invalid, Missing, Refusal
 from bot.workspace import Workspace
 from storage.chat import Json
 from storage.database import StorageError
 
 SECONDS_FOR_A_BODY = 30
+HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 Handler = Callable[[web.Request, Polls], Awaitable[web.Response]]
-
-
-class TooLarge(Refusal):
-    status = 413
 
 
 def add_to(app: web.Application, workspace: Workspace) -> None:
@@ -55,7 +52,10 @@ def add_to(app: web.Application, workspace: Workspace) -> None:
 async def _run(operation: Operation[..., Any], request: web.Request, polls: Polls) -> web.Response:
     caller = await tokens.CHECKS[operation.caller](request, polls)
     given = _parsed(await _body(request)) if operation.has_body else dict(request.query)
-    return _json(await operation.run(caller, given | dict(request.match_info)))
+    result = await operation.run(caller, given | dict(request.match_info))
+    if isinstance(result, bytes):
+        return web.Response(body=result, headers=HEADERS | {"Content-Disposition": "attachment"})
+    return _json(result)
 
 
 async def _describe(request: web.Request, polls: Polls) -> web.Response:
@@ -64,7 +64,7 @@ async def _describe(request: web.Request, polls: Polls) -> web.Response:
 
 
 async def _mcp(request: web.Request, polls: Polls) -> web.Response:
-    caller, body = await tokens.person(request, polls), await _body(request)
+    caller, body = await tokens.person(request, polls.workspace), await _body(request)
     await asyncio.to_thread(import_module, "bot.api.assistants")  # The SDK takes most of a second to import.
     from bot.api import assistants
 
@@ -96,6 +96,5 @@ def _parsed(body: bytes) -> Json:
 
 
 def _json(value: object, status: int = 200) -> web.Response:
-    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-    headers |= {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    headers = HEADERS | ({"WWW-Authenticate": "Bearer"} if status == 401 else {})
     return web.Response(body=to_json(value), status=status, headers=headers, content_type="application/json")

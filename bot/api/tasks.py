@@ -3,8 +3,10 @@
 Whatever needs Markdown is imported where it is used, so that `task list` starts quickly.
 """
 
+import asyncio
 from dataclasses import dataclass, fields, replace
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
@@ -12,7 +14,7 @@ from adapters.posts import Post
 from bot.api import people
 from bot.api.operation import Caller, Done, Limit, Number, operation
 from bot.config.schema import Agent
-from bot.refusals import Forbidden
+from bot.refusals import Forbidden, Missing
 from bot.workspace import Workspace
 from storage import notes, search, tasks
 from storage import steps as s
@@ -22,11 +24,18 @@ from storage.journal import Journal
 from storage.record import Record
 from storage.tasks import Origin, Task
 
+if TYPE_CHECKING:
+    from bot.view.thread import Scene
+
 MOST_SCANNED = 1000
 """For one page. A person who can open few of them gets a short page and a cursor."""
 
 TaskId = Annotated[str, Field(description="A task's id, or the start of it.")]
 Cursor = Annotated[str, Field(pattern=r"^([0-9]{1,15}-[0-9a-f]+)?$", description="The last page's `next`.")]
+RetryKey = Annotated[
+    str,
+    Field(max_length=200, description="Any text. The same request with the same key takes effect only once."),
+]
 Verdict = Literal["approve", "reject", "withdraw", "happened", "did not happen"]
 
 
@@ -127,8 +136,8 @@ async def read_task(caller: Caller, task: TaskId, since: Number = 0) -> Thread:
     workspace, found = caller.workspace, await caller.task(task)
     async with workspace.store.reading() as tx:
         found, *children = await tasks.family(tx, await tasks.get(tx, found.id))
-        journal = await Journal.open(tx, found)
-        entries, run = await _entries(workspace, journal, since), journal.record.run
+        scene = replace(await scene_of(tx, workspace, found), link=workspace.link(found))
+        entries, run = _entries(scene, since), scene.record.run
         cards = await _cards(tx, workspace, [found, *children])
         return Thread(Summary.of(found), entries, cards, run.start.seq if run else found.length)
 
@@ -139,7 +148,25 @@ async def read_steps(caller: Caller, task: TaskId, since: Number = 0, limit: Lim
     found = await caller.task(task)
     async with caller.workspace.store.reading() as tx:
         record = (await Journal.open(tx, await tasks.get(tx, found.id))).record
-        return [_without_deleted_words(step, record) for step in record.steps[since : since + limit]]
+        return [_readable(step, record) for step in record.steps[since : since + limit]]
+
+
+@operation("GET", "/api/tasks/{task}/files/{name}")
+async def read_attachment(caller: Caller, task: TaskId, name: str, step: Number | None = None) -> bytes:
+    """Fetch a file that the agent attached: the latest of that name, or the one in the entry at `step`."""
+    from bot.view.thread import shown
+
+    found = await caller.task(task)
+    async with caller.workspace.store.reading() as tx:
+        scene = await scene_of(tx, caller.workspace, found)
+        items = [item for run in scene.record.runs for item in shown(scene, run) if step in (None, item.step)]
+    files = {file.name: file for item in items if item.wanted.post for file in item.wanted.post.files}
+    if not (file := files.get(name)):
+        raise Missing(f"That task has no such file. It has: {', '.join(files) or 'none'}.")
+    try:
+        return await asyncio.to_thread(Path(file.path).read_bytes) if file.path else file.text.encode()
+    except FileNotFoundError:
+        raise Missing(f"{name} has been deleted from the bot's data folder.") from None
 
 
 @operation("GET", "/api/waiting")
@@ -156,22 +183,35 @@ async def create_task(
     agent: Annotated[str, Field(description="The agent's handle.")],
     prompt: str,
     requester: Annotated[str, Field(description="Only for the operator: whose task it is.")] = "",
+    key: RetryKey = "",
 ) -> Summary:
     """Start a task. It runs in the background, with a thread in your DM with the agent."""
-    from bot import operations
+    from adapters.markdown import literal
+    from bot import operations, starting
+    from bot.view.words import one_line
 
     if requester:
         caller = Caller(caller.workspace, people.named(caller, requester), caller.route)
-    return Summary.of(await operations.create(caller, agent, prompt, caller.route))
+    workspace, id = caller.workspace, _id_of(caller, key, agent, prompt)
+    source = f"From {operations.ROUTES[caller.route]}: {literal(one_line(prompt, 300))}"
+    task = starting.placed(workspace, agent, caller.person, caller.route, source, prompt, id=id)
+    async with workspace.store.transaction() as tx:
+        if earlier := await tasks.starting_with(tx, id):
+            return Summary.of(earlier[0])
+        return Summary.of(await starting.start(tx, workspace, task, prompt) or task)
 
 
 @operation("POST", "/api/tasks/{task}/replies", mcp=True)
-async def reply_to_task(caller: Caller, task: TaskId, text: str) -> Done:
+async def reply_to_task(caller: Caller, task: TaskId, text: str, key: RetryKey = "") -> Done:
     """Say something to a task's agent: a correction, an answer or a follow-up. It decides nothing."""
     from bot import operations
 
     found = await caller.task(task)
-    await operations.reply(caller, found, text, caller.route)
+    message = key and _id_of(caller, key, found.id, text)
+    async with caller.workspace.store.transaction() as tx:
+        relayed = (await Journal.open(tx, await tasks.get(tx, found.id))).record.relayed
+        if not (message and any(said.message == message for said in relayed)):
+            await operations.say(tx, caller, found, text, operations.ROUTES[caller.route], message)
     held = " A person must first decide on its card; a reply cannot." * (
         found.state in ("approval", "unconfirmed")
     )
@@ -219,13 +259,25 @@ async def branch_task(caller: Caller, task: TaskId, step: Number | None = None, 
     )
 
 
-async def _entries(workspace: Workspace, journal: Journal, since: int) -> list[Entry]:
-    from bot.view.thread import Scene, shown
+async def scene_of(tx: Transaction, workspace: Workspace, task: Task) -> "Scene":
+    """What its thread is drawn from, as of now."""
+    from bot.view.thread import Scene
 
-    tx, task, record = journal.tx, journal.task, journal.record
-    agent = workspace.config.agents.get(task.agent, Agent())
+    journal = await Journal.open(tx, await tasks.get(tx, task.id))
+    agent = workspace.config.agents.get(task.agent) or Agent()
     paused = task.agent in await notes.read(tx, "paused")
-    scene = Scene(task, record, agent, workspace.roles, tx.now, workspace.link(task), paused=paused)
+    return Scene(journal.task, journal.record, agent, workspace.roles, tx.now, paused=paused)
+
+
+def _id_of(caller: Caller, key: str, *request: str) -> str:
+    """The same for a retry, and for no one else's request. Random without a key."""
+    return tasks.new_id(key and repr((caller.workspace.config.workspace, caller.identity, key, *request)))
+
+
+def _entries(scene: "Scene", since: int) -> list[Entry]:
+    from bot.view.thread import shown
+
+    task, record = scene.task, scene.record
     entries = [
         Entry(step.seq, step.author.name, Post("notice", text=step.text))
         for step in record.steps[since:]
@@ -256,9 +308,15 @@ def _card(workspace: Workspace, task: Task, record: Record, number: int) -> Card
     )
 
 
-def _without_deleted_words(step: s.Step, record: Record) -> s.Step:
-    if isinstance(step, s.Said):
-        return replace(step, text="" if step.message in record.erased else step.text, attachments=())
-    if isinstance(step, s.Gathered):
-        return replace(step, earlier=tuple(it for it in step.earlier if it.message not in record.erased))
+def _readable(step: s.Step, record: Record) -> s.Step:
+    """Without deleted words, and without paths on the bot's host."""
+    match step:
+        case s.Said():
+            return replace(step, text="" if step.message in record.erased else step.text, attachments=())
+        case s.Gathered():
+            return replace(step, earlier=tuple(it for it in step.earlier if it.message not in record.erased))
+        case s.Compacted() if step is not record.compacted:
+            return replace(step, summary="")
+        case s.Finished():
+            return replace(step, attachment=Path(step.attachment).name)
     return step

@@ -1,6 +1,7 @@
 """Who a request's bearer token belongs to. Each kind of token opens only its own routes."""
 
 import hmac
+from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
@@ -8,17 +9,19 @@ from bot import credentials
 from bot.api.holding import DEAD, Harness, Holder, Polls
 from bot.api.operation import Caller, Unknown
 from bot.refusals import Forbidden
+from bot.workspace import Workspace
 from storage import leases
 
 
-async def person(request: web.Request, polls: Polls) -> Caller:
-    async with polls.workspace.store.reading() as tx:
-        holder = await credentials.holder(tx, "token", _bearer(request))
+async def person(request: web.Request, workspace: Workspace) -> Caller:
+    token = _bearer(request)
+    async with workspace.store.reading() as tx:
+        holder = await credentials.holder(tx, "token", token)
     if not holder:
         raise Unknown("This needs a personal token. Make one with `threadwork token create`.")
-    if not await credentials.still_a_member(polls.workspace, holder):
+    if not await credentials.still_a_member(workspace, holder):
         raise Forbidden("You are no longer a member here.")
-    return Caller(polls.workspace, holder, "api")
+    return Caller(workspace, holder, "api")
 
 
 async def harness(request: web.Request, polls: Polls) -> Harness:
@@ -48,4 +51,8 @@ def _bearer(request: web.Request) -> str:
     return token.strip()
 
 
-CHECKS = {Caller: person, Harness: harness, Holder: holder}
+CHECKS: dict[type, Callable[[web.Request, Polls], Awaitable[object]]] = {
+    Caller: lambda request, polls: person(request, polls.workspace),
+    Harness: harness,
+    Holder: holder,
+}

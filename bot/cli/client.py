@@ -131,7 +131,8 @@ async def _request(http: "httpx2.AsyncClient", operation: Operation[..., Any], a
         raise Refusal(f"No answer from {http.base_url}: {str(error) or 'it timed out'}.") from None
     try:
         if response.is_success:
-            return TypeAdapter(operation.signature.return_annotation).validate_json(response.content)
+            kind = operation.signature.return_annotation
+            return response.content if kind is bytes else TypeAdapter(kind).validate_json(response.content)
         raise (Forbidden if response.status_code == 403 else Refusal)(response.json()["error"])
     except (ValueError, LookupError, TypeError):
         raise Refusal(

@@ -119,6 +119,16 @@ async def steps(id: Id, /, *, where: Where = HERE) -> None:
 
 
 @app.command
+async def file(
+    id: Id, name: Annotated[str, Parameter(help="As `task view` shows it.")], /, *, where: Where = HERE
+) -> None:
+    """Write a file that the agent attached to stdout, which must not be a terminal."""
+    if sys.stdout.isatty():
+        sys.exit("Say where it should go, as in `threadwork task file ID NAME > FILE`.")
+    sys.stdout.buffer.write(await ask(where, api.read_attachment, id, name))
+
+
+@app.command
 async def watch(id: Id = "", /, *, json: AsJson = False, where: Where = HERE) -> None:
     """Follow a task to its end. Exits 0 if finished or stopped, and 5 if failed or out of budget.
 

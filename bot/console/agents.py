@@ -2,7 +2,8 @@
 
 from aiohttp import web
 
-from bot.console.visit import Visit
+from bot.api.agents import pause_agent
+from bot.console.visit import Visit, to
 from bot.refusals import Refusal
 from gate.policy import matches
 from skills.tool import Tool
@@ -25,6 +26,16 @@ async def show(visit: Visit) -> web.Response:
         tools = [(tool, _gating(visit, handle, tool)) for _, tool in sorted(toolbox.tools.items())]
         agents.append((handle, agent, tools, skills))
     return await visit.page("agents", agents=agents, paused=paused, polls=polls)
+
+
+async def pause(visit: Visit) -> web.Response:
+    await pause_agent(visit.access, visit.part("agent"), True)
+    return to("/agents")
+
+
+async def resume(visit: Visit) -> web.Response:
+    await pause_agent(visit.access, visit.part("agent"), False)
+    return to("/agents")
 
 
 def _gating(visit: Visit, handle: str, tool: Tool) -> str:

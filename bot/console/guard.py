@@ -10,10 +10,12 @@ from aiohttp import web
 
 from adapters.console import rooms
 from bot import credentials
+from bot.api.operation import TooLarge
 from bot.console.site import Site
 from bot.console.visit import HEADERS, SignedOut, Visit
 from bot.refusals import Forbidden, Invalid, Refusal
 from storage.chat import Person
+from storage.database import StorageError
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 VOUCHED_FOR = 60
@@ -22,10 +24,6 @@ VOUCHED_FOR = 60
 
 class WrongHost(Refusal):
     status = 421
-
-
-class TooLarge(Refusal):
-    status = 413
 
 
 async def serve(
@@ -43,6 +41,8 @@ async def serve(
         response = await page(visit)
     except Refusal as refusal:
         response = await visit.page("refusal", status=refusal.status, refusal=refusal)
+    except StorageError as error:
+        response = web.Response(text=str(error), status=503)
     if not response.prepared:
         for name, value in HEADERS.items():
             response.headers.setdefault(name, value)

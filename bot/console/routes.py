@@ -62,6 +62,8 @@ FOR_MEMBERS = {
     "GET /spend": "spend.show",
 }
 FOR_ADMINS = {
+    "POST /agents/{agent}/pause": "agents.pause",
+    "POST /agents/{agent}/resume": "agents.resume",
     "GET /keys": "admin.show_keys",
     "POST /keys/{model}": "admin.set_key",
     "POST /keys/{model}/remove": "admin.remove_key",

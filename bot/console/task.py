@@ -9,7 +9,7 @@ from aiohttp import web
 
 from adapters.errors import PlatformError
 from bot import operations
-from bot.config.schema import Agent
+from bot.api import tasks as api
 from bot.console import graph, transcript
 from bot.console.transcript import Turn
 from bot.console.visit import ROUTE, Visit, download, number, to
@@ -17,7 +17,7 @@ from bot.refusals import Forbidden, Invalid, Missing
 from bot.view.thread import Scene
 from bot.view.wanted import Wanted
 from bot.workspace import Workspace
-from storage import notes, outbox, tasks
+from storage import outbox, tasks
 from storage import steps as s
 from storage.chat import Control, Json
 from storage.database import Transaction
@@ -31,7 +31,7 @@ STEPS_SHOWN = 100
 async def show(visit: Visit) -> web.Response:
     task, count = await visit.access.task(visit.part("task")), number(visit.query("runs")) or RUNS_SHOWN
     async with visit.store.reading() as tx:
-        scene = await _scene(visit, tx, task)
+        scene = await api.scene_of(tx, visit.workspace, task)
         runs = scene.record.runs[-count:]
         turns = transcript.turns(scene, runs)
         values: Json = await _about(tx, scene) | {
@@ -52,7 +52,7 @@ async def show(visit: Visit) -> web.Response:
 async def trace(visit: Visit) -> web.Response:
     task = await visit.access.task(visit.part("task"))
     async with visit.store.reading() as tx:
-        scene = await _scene(visit, tx, task)
+        scene = await api.scene_of(tx, visit.workspace, task)
         steps = scene.record.steps[: number(visit.query("before"))][-STEPS_SHOWN:]
         values: Json = await _about(tx, scene) | {
             "lines": [transcript.line(scene.record, step) for step in steps]
@@ -64,7 +64,7 @@ async def file(visit: Visit) -> web.StreamResponse:
     step, index = number(visit.part("step")), number(visit.part("file")) or 0
     task = await _open_or_deciding(visit, step)
     async with visit.store.reading() as tx:
-        scene = await _scene(visit, tx, task)
+        scene = await api.scene_of(tx, visit.workspace, task)
         turns = [turn for run in scene.record.runs for turn in transcript.posts(scene, run)]
     for post in (turn.post for turn in turns if turn.step == step and turn.post):
         for found in post.files[index:][:1]:
@@ -84,14 +84,12 @@ async def control(visit: Visit) -> web.Response:
 
 
 async def reply(visit: Visit) -> web.Response:
-    task = await visit.access.task(visit.part("task"))
-    await operations.reply(visit.access, task, visit.field("text"), ROUTE)
+    await api.reply_to_task(visit.access, visit.part("task"), visit.field("text"), visit.field("nonce"))
     return visit.back()
 
 
 async def branch(visit: Visit) -> web.Response:
-    task = await visit.access.task(visit.part("task"))
-    new = await operations.branch(visit.access, task, ROUTE, step=number(visit.field("step")))
+    new = await api.branch_task(visit.access, visit.part("task"), number(visit.field("step")))
     return to(f"/tasks/{new.id}")
 
 
@@ -105,7 +103,7 @@ async def waiting_card(visit: Visit, tx: Transaction, task: Task) -> list[Turn]:
     """The card that the task waits on, if any."""
     if task.state not in ("approval", "question", "unconfirmed"):
         return []
-    scene = await _scene(visit, tx, task)
+    scene = await api.scene_of(tx, visit.workspace, task)
     card, run = scene.record.card, scene.record.run
     return (
         [turn for turn in transcript.posts(scene, run) if turn.card == card.step.seq] if card and run else []
@@ -123,13 +121,6 @@ async def _open_or_deciding(visit: Visit, card: int | None) -> Task:
                     if any(turn.card == card for turn in await waiting_card(visit, tx, task)):
                         return task
         raise
-
-
-async def _scene(visit: Visit, tx: Transaction, task: Task) -> Scene:
-    journal, workspace = await Journal.open(tx, await tasks.get(tx, task.id)), visit.workspace
-    agent = workspace.config.agents.get(task.agent) or Agent()
-    paused = task.agent in await notes.read(tx, "paused")
-    return Scene(journal.task, journal.record, agent, workspace.roles, tx.now, paused=paused)
 
 
 async def _about(tx: Transaction, scene: Scene) -> Json:

@@ -12,7 +12,7 @@ from yarl import URL
 from adapters.console import rooms
 from adapters.console.rooms import Room
 from bot import credentials
-from bot.access import Access
+from bot.api.operation import Caller
 from bot.console.drawing import render
 from bot.console.site import Site
 from bot.refusals import Invalid, Missing, Refusal
@@ -37,7 +37,7 @@ class SignedOut(Refusal):
 
 class Visit:
     person: Person
-    access: Access
+    access: Caller
 
     def __init__(self, site: Site, request: web.Request) -> None:
         self.site, self.request = site, request
@@ -48,7 +48,7 @@ class Visit:
         self._admitted = False
 
     def admit(self, person: Person) -> None:
-        self.person, self.access, self._admitted = person, Access(self.workspace, person), True
+        self.person, self.access, self._admitted = person, Caller(self.workspace, person, "console"), True
 
     def part(self, name: str) -> str:
         """Of the path."""

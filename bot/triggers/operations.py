@@ -116,15 +116,6 @@ async def keep(tx: Transaction, workspace: Workspace, trigger: Trigger, by: Pers
     await audit.log(tx, f"create {trigger.kind}", by.account, route, None, id=trigger.id, **trigger.settings)
 
 
-async def pause(access: Access, id: str, route: str) -> None:
-    await change(access, id, "pause", route)
-
-
-async def resume(access: Access, id: str, route: str) -> None:
-    """Runs of a cron schedule that fell into the pause are not made up for."""
-    await change(access, id, "resume", route)
-
-
 async def delete(access: Access, id: str, route: str) -> None:
     await change(access, id, "delete", route)
 
@@ -137,7 +128,7 @@ async def run_now(access: Access, id: str, route: str, seed: str = "") -> Task:
 
 
 async def change(access: Access, id: str, action: Action, route: str, seed: str = "") -> Task | None:
-    """Any of the four above. "run" returns its task."""
+    """Returns the task that "run" starts. Runs of a cron schedule that fell into a pause are not made up."""
     workspace, found = access.workspace, await changeable(access, id, action)
     seed = seed or tasks.new_id()
     try:

@@ -1,3 +1,4 @@
+import asyncio
 import io
 
 import pytest
@@ -25,6 +26,22 @@ async def test_a_task_from_the_api_lands_in_the_dm_and_is_decided_there_or_here(
     assert (await ann.request("POST", f"{path}{card['number']}", {"verdict": "approve"}))[0] == 409
     await team.gets_dm("ann", "It is live.")
     assert team.ops.ledger == ["deploy api"] and ("approve", "api") in team.audit()
+
+
+async def test_a_retry_with_a_key_takes_effect_once(team):
+    await team.start()
+    ann, bob = await as_person(team, "ann"), await as_person(team, "bob")
+    team.model.will(*["Done."] * 4)
+    request = {"agent": "helper", "prompt": "hello", "key": "1"}
+    first, again = await asyncio.gather(*(ann.ok("POST", "tasks", **request) for _ in range(2)))
+    assert first["id"] == again["id"]
+    assert (await bob.ok("POST", "tasks", **request))["id"] != first["id"]
+    assert (await ann.ok("POST", "tasks", **request | {"prompt": "goodbye"}))["id"] != first["id"]
+
+    for _ in range(2):
+        await ann.ok("POST", f"tasks/{first['id']}/replies", text="and more", key="1")
+    steps = await ann.ok("GET", f"tasks/{first['id']}/steps")
+    assert [step["text"] for step in steps if step["kind"] == "said"] == ["hello", "and more"]
 
 
 async def test_a_room_member_reads_and_an_admin_there_decides(team):

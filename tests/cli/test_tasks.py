@@ -62,6 +62,21 @@ async def test_from_a_prompt_to_an_approved_result(team, cli, remote):
     assert '"kind": "decided"' in await cli("task", "steps", id)
 
 
+async def test_an_attached_file_is_fetched_here_and_from_afar(team, cli):
+    await team.start()
+    team.model.will(
+        call("write_file", path="a b.txt", content="é"), call("attach_file", path="a b.txt"), "Here it is."
+    )
+    id = await cli("task", "create", "helper", "write it down")
+    await reaches(team, "finished")
+    assert await cli("task", "file", id, "a b.txt") == "é"
+
+    await cli.go_remote(team.bot)
+    assert await cli("task", "file", id, "a b.txt") == "é"
+    assert "It has: a b.txt." in (await cli.run("task", "file", id, "other.txt")).err
+    assert str(team.bot.folder) not in await cli("task", "steps", id)
+
+
 async def test_a_task_made_while_the_bot_is_down_runs_when_it_starts(team, cli):
     team.configure()
     assert "not running" in (await cli.run("task", "create", "helper", "--prompt", "hello")).err

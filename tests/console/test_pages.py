@@ -155,6 +155,16 @@ async def test_the_audit_log_does_not_quote_a_task_that_the_admin_cannot_open(te
     assert "Reject" in audit.text and b"heron" not in audit.body
 
 
+async def test_an_admin_pauses_an_agent_and_resumes_it(team):
+    await team.start()
+    ada = await Visitor.signed_in(team, "ada")
+    for word in ("pause", "resume"):
+        action = (await ada.get("/agents")).html.select_one("section form")["action"]
+        assert action == f"/agents/helper/{word}"
+        await ada.post(action, {})
+    assert "Paused" not in (await ada.get("/agents")).text
+
+
 async def test_a_schedule_is_made_run_paused_and_deleted(team):
     await team.start()
     ann, schedule = await Visitor.signed_in(team, "ann"), {"agent": "helper", "prompt": "triage"}

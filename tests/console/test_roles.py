@@ -55,12 +55,14 @@ TABLE = {
     "GET /settings": ({}, 200, 200, 200),
     "POST /settings": ({"language": "German"}, 303, 303, 303),
     "POST /tokens": ({}, 200, 200, 200),
-    "POST /tokens/{token}/revoke": ({}, 404, 404, 303),
+    "POST /tokens/{token}/revoke": ({}, 404, 303, 404),
     "GET /automation": ({}, 200, 200, 200),
     "GET /automation/new/{kind}": ({}, 200, 200, 200),
     "POST /automation/new/{kind}": (SCHEDULE, 303, 303, 303),
     "POST /automation/{trigger}/secret": ({}, 404, 200, 200),
     "POST /automation/{trigger}/change": ({"do": "pause"}, 404, 303, 303),
+    "POST /agents/{agent}/pause": ({}, 403, 303, 403),
+    "POST /agents/{agent}/resume": ({}, 403, 303, 403),
     "GET /keys": ({}, 403, 200, 403),
     "POST /keys/{model}": ({"key": "sk-own-0123456789"}, 403, 303, 403),
     "POST /keys/{model}/remove": ({}, 403, 303, 403),
@@ -148,6 +150,7 @@ async def anns_things(team, ann):
         "trigger": team.query("SELECT id FROM triggers")[0][0],
         "kind": "schedule",
         "model": "default",
+        "agent": "outside",
     }
     return ids, {
         "GET /live": f"/live?task={task}",

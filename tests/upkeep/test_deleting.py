@@ -4,6 +4,7 @@ import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.api.client import as_person
 from tests.stand_ins.model import call, says
 from tests.waiting import until
 
@@ -136,11 +137,14 @@ async def test_retention_takes_old_tasks_that_have_ended_and_no_others(team, eve
     assert not holding(everything(), old) and not team.audit()
 
 
-async def test_metrics_count_tasks_and_tokens(team, everything):
+async def test_metrics_count_tasks_and_tokens_for_members_only(team, everything):
     await team.start()
     team.model.will(call("ops__deploy", service="api"))
     await (await team.says("ann", "@helper ship it")).card()
     async with aiohttp.request("GET", f"{team.bot.url}/metrics") as response:
+        assert response.status == 401
+    headers = {"Authorization": f"Bearer {(await as_person(team, 'bob')).token}"}
+    async with aiohttp.request("GET", f"{team.bot.url}/metrics", headers=headers) as response:
         families = text_string_to_metric_families(await response.text())
     found = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
     assert found["threadwork_tasks", "helper", "approval"] == 1
