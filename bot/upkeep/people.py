@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from adapters.console import rooms
 from bot.refusals import Refusal
+from bot.triggers import signing
 from bot.upkeep import deleting
 from bot.upkeep.traces import Traces
 from bot.workspace import Workspace
@@ -123,6 +124,7 @@ async def _remove_belongings(tx: Transaction, ids: dict[str, str], traces: Trace
     for trigger in await triggers.select(tx):
         if trigger.owner.account in traces.accounts:
             traces.add(trigger.settings.get("prompt", ""))
+            await signing.forget(tx, trigger.id)
         held = tuple(
             e for e in trigger.held if not (e.message and e.message.author.account in traces.accounts)
         )
