@@ -5,23 +5,15 @@ from bot import branching, credentials, starting
 from bot.access import Access
 from bot.personal import memory
 from bot.refusals import Forbidden, Invalid, Refusal
-from bot.view.words import one_line
 from gate import decisions
 from storage import tasks
 from storage.chat import Control
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.steps import Said
-from storage.tasks import Origin, Task
+from storage.tasks import Task
 
 ROUTES = {"cli": "the command line", "console": "the console", "api": "the API"}
-
-
-async def create(access: Access, agent: str, prompt: str, route: Origin) -> Task:
-    source = f"From {ROUTES[route]}: {literal(one_line(prompt, 300))}"
-    task = starting.placed(access.workspace, agent, access.person, route, source, prompt)
-    async with access.workspace.store.transaction() as tx:
-        return await starting.start(tx, access.workspace, task, prompt) or task
 
 
 async def control(
@@ -50,12 +42,6 @@ async def control(
             )
     if refusal:
         raise Refusal(refusal)
-
-
-async def reply(access: Access, task: Task, text: str, route: str) -> None:
-    """Say something to a task. It is never taken for a control."""
-    async with access.workspace.store.transaction() as tx:
-        await say(tx, access, task, text, ROUTES[route])
 
 
 async def say(tx: Transaction, access: Access, task: Task, text: str, via: str, message: str = "") -> None:

@@ -7,7 +7,8 @@ import pytest
 
 from adapters.errors import Refused
 from bot import operations
-from bot.access import Access
+from bot.api.operation import Caller
+from bot.api.tasks import create_task, reply_to_task
 from bot.config.load import load
 from bot.gateway.sender import Sender
 from bot.workspace import opened
@@ -29,7 +30,7 @@ def patch(monkeypatch, request):
 @asynccontextmanager
 async def from_outside(team):
     async with opened(load(team.bot.path)) as workspace:
-        yield Access(workspace, Person("console", "ada", "Ada"))
+        yield Caller(workspace, Person("console", "ada", "Ada"), "cli")
 
 
 async def test_a_summary_that_is_itself_too_long_is_not_tried_for_ever(team):
@@ -104,9 +105,9 @@ async def test_a_childs_card_arrives_though_its_parent_woke_before_the_root_was_
     team.model.will(call("delegate", task="Ship the api."), DEPLOY)
     async with from_outside(team) as ada:
         with team.chat.refusing_posts():
-            task = await operations.create(ada, "helper", "have it shipped", "cli")
+            task = await create_task(ada, "helper", "have it shipped")
             await until(team.audit)
-            await operations.reply(ada, task, "and be quick", "cli")
+            await reply_to_task(ada, task.id, "and be quick")
             await until(lambda: not team.query("SELECT 1 FROM tasks WHERE parent IS NULL AND wake_at > 0"))
 
     await team.gets_dm("ada", "Deploy (ops)")
@@ -117,7 +118,7 @@ async def test_a_line_kept_on_a_childs_card_is_kept_to_the_roots_room(team):
     await team.start()
     team.model.will(call("delegate", task="Ship the api."), DEPLOY, "Not shipped.", "It was turned down.")
     async with from_outside(team) as ada:
-        await operations.create(ada, "helper", "have it shipped", "cli")
+        await create_task(ada, "helper", "have it shipped")
         await team.gets_dm("ada", "Deploy (ops)")
         [child] = await ada.waiting()
         await operations.control(ada, child, "reject", "cli", reason="I resign on Friday", remember=True)
@@ -146,7 +147,7 @@ async def test_a_task_whose_root_is_taken_by_a_quick_reply_posts_another(team, p
     await team.start()
     team.model.answer = lambda request: says("Hello." if "what is this" in request.heard else "It is 41.")
     async with from_outside(team) as ada:
-        await operations.create(ada, "helper", "what is live?", "cli")
+        await create_task(ada, "helper", "what is live?")
     thread = Thread(team.chat, await team.chat.dm("ada"), (await team.gets_dm("ada", "what is live?")).id)
     await thread.reply("ada", "what is this?")
     await thread.sees("Hello.")
