@@ -7,11 +7,13 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import timedelta
+from functools import cache
 from typing import NoReturn
 
 from temporalio import activity
 from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError, TLSConfig
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
@@ -27,6 +29,15 @@ from storage.database import StorageError
 log = logging.getLogger(__name__)
 
 BEAT = timedelta(seconds=0.5)
+
+
+@cache
+def _runtime() -> Runtime:
+    """Its own log would go to standard output, in colour."""
+    forwarded = LoggingConfig(
+        LoggingConfig.default.filter, LogForwardingConfig(logging.getLogger("temporalio"))
+    )
+    return Runtime(telemetry=TelemetryConfig(logging=forwarded))
 
 
 class Temporal:
@@ -53,6 +64,7 @@ class Temporal:
                 client = await Client.connect(
                     settings.address,
                     namespace=settings.namespace,
+                    runtime=_runtime(),
                     api_key=settings.api_key.get_secret_value() if settings.api_key else None,
                     tls=secure
                     and TLSConfig(server_root_ca_cert=ca, client_cert=cert, client_private_key=key),

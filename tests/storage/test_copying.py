@@ -39,7 +39,7 @@ async def copy(team):
 
 async def test_a_proposal_made_on_sqlite_is_approved_on_a_fleet(team, database, temporal):
     fleet = Fleet(team.bot.folder, database, temporal)
-    await team.start(tables={"workspace": fleet.config["workspace"]})
+    await team.start(tables={"workspace": fleet.config["workspace"]}, provider="openai")
     team.model.will(call("ops__deploy", service="api"), "It is live.")
     thread = await team.says("ann", "@helper ship the api")
     card = await thread.card()
