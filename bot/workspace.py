@@ -48,7 +48,9 @@ class Workspace:
         return directory
 
     def connected(self, account: str) -> "Directory | None":
-        if account in self._directories or not self.config.temporal:
+        platform, _, handle = account.partition("/")
+        exists = (agent := self.config.agents.get(handle)) and platform in ("console", *agent.platforms)
+        if account in self._directories or not (self.config.temporal and exists):
             return self._directories.get(account)
         from bot.gateway.errands import Remote
 

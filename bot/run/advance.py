@@ -12,7 +12,7 @@ from bot.run.moves import Action, Perform, Rest
 from bot.run.performer import Outcome, Performer
 from bot.run.rules import rules_now
 from bot.teams import family
-from bot.view.painter import Painter
+from bot.view.painter import Painter, say_it_is_stuck
 from bot.workspace import Workspace
 from gate import audit
 from storage import leases, tasks
@@ -34,6 +34,10 @@ async def advance(workspace: Workspace, task: str, poked: asyncio.Event) -> None
     workspace.store.working += 1
     try:
         await _Advance(workspace, task, poked).run()
+    except Exception as error:
+        if not isinstance(error, StorageError):
+            await say_it_is_stuck(workspace.store, task)
+        raise
     finally:
         workspace.store.working -= 1
 

@@ -2,12 +2,16 @@
 
 import time
 
+from adapters.posts import Post
 from bot.models.interface import Draft
 from bot.view.entries import entries, root_key
 from bot.view.thread import Scene
+from bot.view.wanted import Wanted
+from bot.view.words import BROKEN
 from bot.workspace import Workspace
 from storage import outbox, tasks
 from storage.chat import State
+from storage.database import Store
 from storage.journal import Journal
 from storage.outbox import Entry
 
@@ -61,6 +65,17 @@ class Painter:
     def forget(self) -> None:
         """After a transaction that failed."""
         self._painted.clear()
+
+
+async def say_it_is_stuck(store: Store, id: str) -> None:
+    """Once, and without reading the record, which may be what is broken."""
+    wanted = Wanted(Post("notice", text=f"{BROKEN} I keep trying.")).encoded()
+    async with store.transaction() as tx:
+        for task in await tasks.select(tx, "id = :id", id=id):
+            if (home := await tasks.home_of(tx, task)).thread:
+                await outbox.want(
+                    tx, Entry(f"{id}.stuck", home.account, wanted, home.room, thread=home.thread)
+                )
 
 
 async def _held_up(journal: Journal) -> State | None:
