@@ -5,7 +5,7 @@ import itertools
 import re
 import time
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tests.platforms import mattermost
 from tests.stand_ins.mattermost.routes import route
@@ -84,6 +84,8 @@ class Stage:
         if not numbers or not request.tools:  # A peer is giving its session a title.
             return says("A title")
         job = self.jobs[int(numbers[-1])]
+        if len(job.asked) > job.reads:  # A peer is looking back on a job that is over.
+            return says("Nothing to save.")
         job.asked.append(arrived)
         job.size = job.size or request.size
         if len(job.asked) == 1 and job.reads:
@@ -92,7 +94,9 @@ class Stage:
             assert "of the notes" in request.results[0], request.results
         job.replied.append(time.perf_counter())
         if len(job.asked) <= job.reads:
-            return says(self.read_call(len(job.asked) % 10 + 1))
+            return says(
+                replace(self.read_call(len(job.asked) % 10 + 1), id=f"call_{job.number}_{len(job.asked)}")
+            )
         return says(f"Answer{job.number}y.", delay=job.delay)
 
     def _wrote(self, action, post):

@@ -91,7 +91,9 @@ async def from_outside(timed):
     bot = timed.team.bot
 
     async def command(*words):
-        process = await asyncio.create_subprocess_exec(COMMAND, *words, "--config", bot.path, stdout=-1)
+        process = await asyncio.create_subprocess_exec(
+            COMMAND, *words, "--config", bot.path, stdout=-1, stderr=-1
+        )
         return (await process.communicate())[0].decode()
 
     token = next(word for word in (await command("token", "create")).split() if word.startswith("twt-"))

@@ -12,7 +12,7 @@ import psutil
 
 from benchmarks.stage import open_stage
 
-ROUNDS = 30
+ROUNDS = 20
 
 
 class Running:
@@ -100,7 +100,7 @@ async def _under_way(stage, running):
     before = running.cpu()
     plain = await rounds(ROUNDS)
     cpu = (running.cpu() - before) / ROUNDS
-    stepping = await rounds(8, reads=10)
+    stepping = await rounds(5, reads=10)
     seconds, jobs = await crowd(stage, 200)
     return {
         "model": median(job.to_model for job in plain) * 1000,

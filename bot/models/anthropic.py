@@ -11,7 +11,7 @@ import httpx2
 
 from bot.config.schema import Model
 from bot.models.failures import cut_short, from_status, unreachable
-from bot.models.interface import Draft, Heard, Media, Prompt, Spoke, parsed_call
+from bot.models.interface import Draft, Heard, Media, Prompt, Spoke, paced, parsed_call
 from storage.chat import Json
 from storage.steps import Block, Call, Opaque, Replied, Text, Thought
 
@@ -76,7 +76,7 @@ class Anthropic:
                 stream=True, extra_body=request, **basics
             ) as stream:
                 # Plain JSON events take a fraction of the time that the SDK's typed ones do.
-                async for event in anthropic.AsyncStream.raw_events(stream.response):
+                async for event in paced(anthropic.AsyncStream.raw_events(stream.response)):
                     if event.data:
                         reply.take(json.loads(event.data))
             return reply.whole()

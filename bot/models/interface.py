@@ -1,16 +1,19 @@
 """What the run loop needs from a model, in no provider's terms."""
 
+import asyncio
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from pydantic_core import from_json
 
 from skills.folder import existing_file
 from skills.tool import Tool, ToolError
 from storage.steps import Block, Call, Replied, Shed, Usage
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +78,15 @@ class Draft:
     spent: Usage = field(default_factory=Usage)
     setback: str = ""
     """Why it is being tried again, in words for the thread."""
+
+
+async def paced(events: AsyncIterable[T]) -> AsyncIterator[T]:
+    """A stream that has all arrived never waits, and would keep every other task waiting."""
+    count = 0
+    async for event in events:
+        yield event
+        if (count := count + 1) % 500 == 0:
+            await asyncio.sleep(0)
 
 
 class ModelError(Exception):

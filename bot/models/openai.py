@@ -15,7 +15,7 @@ from pydantic_core import from_json, to_json
 
 from bot.config.schema import Model
 from bot.models.failures import cut_short, from_status, unreachable
-from bot.models.interface import Draft, Heard, Media, Prompt, Spoke, parsed_call
+from bot.models.interface import Draft, Heard, Media, Prompt, Spoke, paced, parsed_call
 from storage.chat import Json
 from storage.steps import Block, Call, Opaque, Replied, Text, Thought, Usage
 
@@ -67,7 +67,7 @@ class OpenAI:
                     raise from_status(response.status, _parsed(said), response.headers)
                 # Stands if the stream is cut short or the server counts nothing, so that caps still hold.
                 draft.usage = Usage(input=min(len(body) // 4, self._settings.context_tokens))
-                async for line in response.content:
+                async for line in paced(response.content):
                     if line.startswith(b"data:") and (data := line[5:].strip()) not in (b"", b"[DONE]"):
                         reply.take(from_json(data))
         except aiohttp.ClientConnectorError:

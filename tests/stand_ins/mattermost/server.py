@@ -75,7 +75,7 @@ class Server:
 
 
 async def websocket(server, me, request):
-    return await server.site.sockets.serve(request, me)
+    return await server.site.sockets.serve(request, me, server.site.tokens)
 
 
 async def unknown(server, me, request, rest):

@@ -50,9 +50,14 @@ class Sockets:
         for stream in self.streams.values():
             stream.silent = True
 
-    async def serve(self, request, user):
+    async def serve(self, request, user, tokens):
         socket = web.WebSocketResponse(compress=False)
         await socket.prepare(request)
+        if "Authorization" not in request.headers:
+            challenge = await socket.receive_json(timeout=5)
+            user = challenge["action"] == "authentication_challenge" and tokens.get(
+                challenge["data"]["token"]
+            )
         if not user:
             await socket.close()
             return socket

@@ -100,6 +100,8 @@ class Model:
             await asyncio.sleep(event.delay)
         if isinstance(event, Reply) and event.status != 200:
             return web.json_response(wire.error(event.text), status=event.status, headers=event.headers)
+        if not request.body.get("stream"):
+            return web.json_response(wire.whole(event))
         response, stream = (
             web.StreamResponse(headers={"content-type": "text/event-stream"}),
             wire.Stream(request),

@@ -80,9 +80,10 @@ class Stream:
             out.append(self._delta("signature_delta", signature=signed(reply.thought)))
         out += map(self._text, reply.pieces(reply.text))
         for number, call in enumerate(reply.calls):
-            # The same ids in every reply, as some models give.
             out.append(
-                self._block({"type": "tool_use", "id": f"toolu_{number}", "name": call.tool, "input": {}})
+                self._block(
+                    {"type": "tool_use", "id": call.id or f"toolu_{number}", "name": call.tool, "input": {}}
+                )
             )
             out += (self._delta("input_json_delta", partial_json=piece) for piece in reply.pieces(call.json))
         stop = reply.stop or ("tool_use" if reply.calls else "end_turn")

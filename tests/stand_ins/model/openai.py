@@ -42,6 +42,17 @@ def read(body):
     return system, tools, turns
 
 
+def whole(reply):
+    choice = {"index": 0, "message": {"role": "assistant", "content": reply.text}, "finish_reason": "stop"}
+    return {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "created": 1,
+        "model": "gpt-5",
+        "choices": [choice],
+    }
+
+
 def _chunk(delta=None, finish=None, **more):
     choices = [] if delta is None else [{"index": 0, "delta": delta, "finish_reason": finish}]
     chunk = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "gpt-5"}
@@ -61,7 +72,7 @@ class Stream:
         out += (_chunk({"content": piece}) for piece in reply.pieces(reply.text))
         for number, call in enumerate(reply.calls):
             first = {
-                "id": f"call_{number}",
+                "id": call.id or f"call_{number}",
                 "type": "function",
                 "function": {"name": call.tool, "arguments": ""},
             }

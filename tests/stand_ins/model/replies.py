@@ -7,6 +7,8 @@ class Call:
     tool: str
     arguments: dict | str
     """A string is sent as it is, however broken."""
+    id: str = ""
+    """By default, the same ids come in every reply, as they do from some models."""
 
     @property
     def json(self):
