@@ -32,7 +32,7 @@ class Lanes:
     def __init__(self, name: str, work: Callable[[str, asyncio.Event], Awaitable[None]]) -> None:
         self._name, self._work = name, work
         self._lanes: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
-        self._closed = False
+        self._closed = asyncio.Event()
 
     def __contains__(self, key: str) -> bool:
         return key in self._lanes
@@ -40,13 +40,13 @@ class Lanes:
     def poke(self, key: str) -> None:
         if key in self._lanes:
             self._lanes[key][1].set()
-        elif not self._closed:
+        elif not self._closed.is_set():
             poked = asyncio.Event()
             self._lanes[key] = asyncio.create_task(self._run(key, poked)), poked
 
     async def close(self, grace: float = 0) -> None:
         """Give the open lanes `grace` seconds to end, and cancel those that have not."""
-        self._closed = True
+        self._closed.set()
         for _, poked in self._lanes.values():
             poked.set()
         if running := [task for task, _ in self._lanes.values()]:
@@ -67,9 +67,11 @@ class Lanes:
                     pause = error.retry_after if isinstance(error, RateLimited) else backoff(failures)
                     trace = not isinstance(error, Unavailable | StorageError)
                     log.warning("%s: %s; trying again in %g s", self._name, error, pause, exc_info=trace)
-                    await asyncio.sleep(pause)
+                    await nap(self._closed, pause)
+                    if self._closed.is_set():
+                        return
                     continue
-                if self._closed or not poked.is_set():
+                if self._closed.is_set() or not poked.is_set():
                     return
                 failures = 0
         finally:

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import NoReturn
 from urllib.parse import urlencode
 
-from adapters.errors import RateLimited, Refused, Unavailable
+from adapters.errors import RateLimited, Refused
 from adapters.interface import Host
 from adapters.matrix.homeserver import Homeserver, path
 from adapters.matrix.rooms import Rooms
@@ -63,20 +63,23 @@ class Invitations:
             self._added.clear()
             for room, invitation in list(self._waiting.items()):
                 try:
-                    await self._answer(room, invitation)
-                except Unavailable as error:
+                    await self._settle(room, invitation)
+                except Exception as error:  # The homeserver is away, or the database cannot be written.
                     log.warning("Could not answer the invitation to %s yet: %s", room, error)
                     pause = error.retry_after if isinstance(error, RateLimited) else min(pause * 2, 300)
-                    continue
-                except Refused as error:
-                    log.warning("Could not enter %s; a member can invite the agent again: %s", room, error)
-                if self._waiting[room] is invitation:
-                    del self._waiting[room]
-                    await self._save()
             pause = pause if self._waiting else 0.25
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause if self._waiting else None):
                     await self._added.wait()
+
+    async def _settle(self, room: str, invitation: Invitation) -> None:
+        try:
+            await self._answer(room, invitation)
+        except Refused as error:
+            log.warning("Could not enter %s; a member can invite the agent again: %s", room, error)
+        if self._waiting[room] is invitation:
+            del self._waiting[room]
+            await self._save()
 
     async def _answer(self, room: str, invitation: Invitation) -> None:
         if not invitation.welcome:

@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+import aiohttp
 import pytest
 
 from tests import tiny_model
@@ -41,8 +42,14 @@ async def test_a_reply_streams_in_and_its_tokens_are_counted(team, llama, provid
         "model": "smollm2",
         "api_key": None,
         "base_url": llama + path,
-        "max_tokens": 200,
+        "max_tokens": 24,
     }
+
+    async def loaded():
+        async with aiohttp.request("GET", f"{llama}/health") as response:
+            return response.ok
+
+    await until(loaded, seconds=120)
     await team.start(tools=[], skills=[], mcp=[], tables={"models": {"default": model}})
     thread = await team.dms("ann", "What is the capital of France?")
 

@@ -27,7 +27,7 @@ def verify(signed, signer):
     ("changes", "key", "fix"),
     [
         ({"access_token": "syt_wrong"}, "access_token", "make a new one"),
-        ({"access_token": "two\nlines"}, "access_token", "make a new one"),
+        ({"access_token": "syt_wörng"}, "access_token", "make a new one"),
         (BY_PASSWORD | {"password": "wrong"}, "password", "check the password"),
         ({"user_id": "@someone:localhost"}, "user_id", 'write "@helper.'),
     ],
