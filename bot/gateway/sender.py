@@ -20,6 +20,9 @@ from storage.outbox import Entry
 
 log = logging.getLogger(__name__)
 
+SLOW_TO_DRAW = 2000
+"""Characters of Markdown past which a post is drawn off the event loop."""
+
 
 class Sender:
     def __init__(self, store: Store, name: str, account: Account, alone: Callable[[], bool]) -> None:
@@ -68,6 +71,9 @@ class Sender:
     async def _jobs(self, lane: str) -> list[Job]:
         async with self._store.reading() as tx:
             jobs = [Job(entry, self._writer) for entry in await outbox.pending(tx, self._name, lane)]
+        for job in jobs:
+            if job.wanted.post and len(job.wanted.post.text) > SLOW_TO_DRAW:
+                await asyncio.to_thread(getattr, job, "pages")
         for job in jobs if lane in self._in_doubt else ():
             await self._look_for(job)
         self._in_doubt.discard(lane)
