@@ -228,6 +228,7 @@ async def test_a_third_tag_with_no_reply_in_between_is_refused(team):
     team.model.will(*(call("tag_person", name="bob", message=f"Look {n}") for n in range(3)), "I told Bob.")
     thread = await team.says("ann", "@helper get hold of bob")
     await thread.sees("I told Bob.")
+    await team.idle()
 
     assert "Nobody has replied" in team.model.requests[-1].results[0]
     assert sum("bob" in post.notified for post in await thread.posts()) == 2
