@@ -16,7 +16,9 @@ from tests.waiting import until
 def llama():
     server, port = program("llama-server"), free_port()
     if not tiny_model.FILE.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("run `python -m tests.tiny_model` first")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            "run `uv run --group tiny-model python -m tests.tiny_model`"
+        )
     command = [
         server,
         "-m",
