@@ -141,7 +141,7 @@ async def opened(loaded: Loaded, *, as_the_bot: bool = False) -> AsyncIterator[W
             if as_the_bot:
                 stack.enter_context(relay.receiving(pipe, store.deliver))
             else:
-                store.publish = partial(relay.send, pipe)
+                store.tell_others = partial(relay.send, pipe)
         workspace = Workspace(loaded, store)
         stack.push_async_callback(workspace.close)
         await workspace.learn_ids({})

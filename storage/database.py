@@ -5,13 +5,14 @@ import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Literal, Protocol
 
 from storage import migrations
 from storage.chat import Json
 from storage.record import Record
 from storage.secrets import Secrets
+from storage.turns import Turns
 
 Row = Any
 """Its values go by position or by name."""
@@ -56,19 +57,18 @@ class Transaction:
     A write that returns nothing is sent along with the next query or the commit, which saves a round trip.
     """
 
-    def __init__(self, store: "Store", *, writing: bool) -> None:
+    def __init__(self, store: "Store", opening: Sequence[Statement], *, writing: bool) -> None:
         self.store, self.writing = store, writing
         self.now = now()
         self.signals: list[Signal] = []
         self.opened: list[str] = []
         self.notes: dict[str, dict[str, str]] = {}
-        self.callbacks: list[Callable[[], None]] = []
         self._given = {"workspace": store.workspace, "now": self.now}
-        self._unsent: list[Statement] = [(_BEGIN[store.dialect], {})] if writing else []
+        self._unsent = list(opening)
 
     async def run(self, sql: str, **values: object) -> list[Row]:
         self._unsent.append((sql, self._given | values))
-        return await self._send() if _gives_rows(sql) or not self.writing else []
+        return await self.send() if _gives_rows(sql) or not self.writing else []
 
     async def run_each(self, sql: str, rows: Iterable[Json]) -> None:
         self._unsent += ((sql, self._given | row) for row in rows)
@@ -87,26 +87,14 @@ class Transaction:
             )
         return needed
 
-    def after_commit(self, callback: Callable[[], None]) -> None:
-        self.callbacks.append(callback)
-
     def signal(self, topic: str, key: str) -> None:
         """Tell the topic's listeners, once this has ended, that there may be work under `key`."""
         if (topic, key) not in self.signals[-8:]:
             self.signals.append((topic, key))
 
-    async def commit(self) -> None:
-        self._unsent += [*self.store.connection.announcing(self.signals), ("COMMIT", {})]
-        await self._send()
-        for callback in self.callbacks:
-            callback()
-
-    async def _send(self) -> list[Row]:
-        statements, self._unsent = self._unsent, []
+    async def send(self, *closing: Statement) -> list[Row]:
+        statements, self._unsent = [*self._unsent, *closing], []
         return await self.store.connection.run(statements)
-
-
-_BEGIN = {"sqlite": "BEGIN IMMEDIATE", "postgres": "BEGIN"}
 
 
 class Store:
@@ -115,34 +103,52 @@ class Store:
         self.workspace, self.secrets = workspace, secrets
         self.listeners: dict[str, Callable[[str], None]] = {}
         """By topic. Those whose topic starts with "missed" are called when signals may have been lost."""
-        self.publish: Callable[[Sequence[Signal]], None] = self._deliver_all
+        self.tell_others: Callable[[Sequence[Signal]], None] = lambda signals: None
+        """For a command, whose signals are for the bot that runs on the same file."""
         self.records: OrderedDict[str, Record] = OrderedDict()
         """Recently used records, so that a step does not cost a reading of the whole task."""
         self.working = 0
         """How many tasks this process is advancing."""
-        self._lock = asyncio.Lock()
+        self.turns = Turns(connection, undone=self.records.clear)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
-        async with self._lock:
-            tx = Transaction(self, writing=True)
-            try:
-                yield tx
-                await tx.commit()
-            except BaseException:
-                for task in tx.opened:
-                    self.records.pop(task, None)
-                await self.connection.roll_back()
-                raise
-            finally:
-                # A cancelled commit may still have happened, and a needless signal does no harm.
-                self.publish(tx.signals)
+        """When the block ends, what it wrote and what it read are on disk."""
+        turns, signals = self.turns, list[Signal]()
+        try:
+            async with turns:
+                tx = Transaction(self, turns.opening(writing=True), writing=True)
+                signals = tx.signals
+                try:
+                    yield tx
+                    if turns.can_share and signals:  # The work that they start can then share this commit.
+                        self._deliver_all(signals)
+                        await asyncio.sleep(0)
+                    commit = await turns.end(partial(tx.send, *self.connection.announcing(signals)))
+                except BaseException:
+                    for task in tx.opened:
+                        self.records.pop(task, None)
+                    await turns.abandon()
+                    raise
+            if commit:
+                await asyncio.shield(commit)
+        finally:
+            # A cancelled commit may still have happened, and a needless signal does no harm.
+            self.tell_others(signals)
+            if not turns.can_share:
+                self._deliver_all(signals)
 
     @asynccontextmanager
-    async def reading(self) -> AsyncIterator[Transaction]:
-        """For queries that need not agree with each other. It spares a BEGIN and a COMMIT."""
-        async with self._lock:
-            yield Transaction(self, writing=False)
+    async def reading(self, *, on_disk: bool = True) -> AsyncIterator[Transaction]:
+        """For queries that need not agree with each other. It spares a BEGIN and a COMMIT.
+
+        Without `on_disk`, the block may end while what it read can still be undone.
+        """
+        async with self.turns:
+            yield Transaction(self, self.turns.opening(writing=False), writing=False)
+            commit = self.turns.commit
+        if commit and on_disk:
+            await asyncio.shield(commit)
 
     def deliver(self, topic: str, key: str) -> None:
         if listener := self.listeners.get(topic):

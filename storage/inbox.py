@@ -39,7 +39,14 @@ async def unread(tx: Transaction, account: str, room: str, limit: int) -> list[t
 
 
 async def done(tx: Transaction, account: str, key: str) -> None:
-    await tx.run(f"UPDATE inbox SET payload = NULL WHERE {_UNREAD} AND key = :key", account=account, key=key)
+    """The row is missing if it was read before a commit that failed. The event will then come again."""
+    await tx.run(
+        """INSERT INTO inbox (workspace, account, key, room, position)
+           VALUES (:workspace, :account, :key, '', 0)
+           ON CONFLICT (workspace, account, key) DO UPDATE SET payload = NULL""",
+        account=account,
+        key=key,
+    )
 
 
 async def set_aside(tx: Transaction, account: str, key: str) -> None:

@@ -13,6 +13,14 @@ import aiosqlite
 from storage.database import Row, Signal, Statement, StorageError, Store
 from storage.secrets import Secrets
 
+_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "foreign_keys = ON",
+    "secure_delete = FAST",
+    "temp_store = MEMORY",  # Or what a savepoint must be able to undo would spill into a file.
+)
+
 
 class Sqlite(aiosqlite.Connection):
     """Runs several statements in one trip to aiosqlite's thread, which is most of what a statement costs."""
@@ -60,10 +68,13 @@ async def open_store(path: Path, secrets: Secrets, workspace: str = "default") -
         raise StorageError(f"{path} cannot be opened: {error}.") from error
     try:
         connection.row_factory = sqlite3.Row
-        pragmas = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = FAST")
-        await connection.run([(f"PRAGMA {pragma}", {}) for pragma in pragmas])
+        await connection.run([(f"PRAGMA {pragma}", {}) for pragma in _PRAGMAS])
         store = Store(connection, workspace, secrets)
         await store.migrate()
-        yield store
+        try:
+            yield store
+        finally:
+            if commit := store.turns.commit:
+                await asyncio.wait([commit])
     finally:
         await connection.close()

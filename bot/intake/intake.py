@@ -40,7 +40,7 @@ class Intake:
         await self._lanes.close()
 
     async def _work(self, room: str, poked: asyncio.Event) -> None:
-        async with self._workspace.store.reading() as tx:
+        async with self._workspace.store.reading(on_disk=False) as tx:
             rows = await inbox.unread(tx, self._host.name, room, BATCH)
         for key, payload in rows:
             await self._take(key, payload)

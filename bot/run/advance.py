@@ -2,13 +2,12 @@
 
 import asyncio
 import logging
-from functools import partial
 from itertools import count
 
 from bot.agents.kit import Kit
 from bot.lanes import backoff, nap
 from bot.run.decide import decide
-from bot.run.moves import Action, Perform, Rest
+from bot.run.moves import Action, Perform, Rest, Seen
 from bot.run.performer import Outcome, Performer
 from bot.run.rules import rules_now
 from bot.teams import family
@@ -19,6 +18,7 @@ from storage import leases, tasks
 from storage import steps as s
 from storage.database import StorageError, Transaction
 from storage.journal import Journal
+from storage.tasks import Task
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class _Advance:
         self.epoch: int | None = None
         self.kit: Kit | None = None
         self.length = 0
-        """Of the record, when the present move was decided."""
+        """Of the record, at the last commit that is known to have gone through."""
 
     async def run(self) -> None:
         if isinstance(move := await self._commit([]), Rest):
@@ -77,7 +77,10 @@ class _Advance:
         for failures in count():
             try:
                 async with self.store.transaction() as tx:
-                    return await self._next(tx, outcome)
+                    move = await self._next(tx, outcome)
+                if not isinstance(move, Rest):
+                    self.length = self.performer.decided_at
+                return move
             except StorageError as error:
                 self.painter.forget()
                 if not outcome:
@@ -87,48 +90,49 @@ class _Advance:
         raise AssertionError
 
     async def _next(self, tx: Transaction, outcome: Outcome) -> Action | Rest:
+        """Add what the last move came to, and what follows from it, up to the next move."""
         journal = await Journal.open(tx, await tasks.get(tx, self.id))
-        task, record = journal.task, journal.record
-        if task.agent not in self.workspace.config.agents:
-            await family.abandon(journal)
+        if not await self._take_charge(journal, outcome):
             return Rest()
-        if not self.epoch:
-            self.epoch = await tasks.claim(tx, task)
-        elif task.epoch != self.epoch:
-            await _hand_in_late(journal, outcome)
-            return Rest()
-
-        # A commit whose answer was lost may have gone through all the same.
-        if (
-            isinstance(outcome, list)
-            and outcome
-            and outcome[0].kind not in (step.kind for step in record.steps[self.length :])
-        ):
+        if isinstance(outcome, list) and not _is_in(journal.record.steps[self.length :], outcome):
             journal.add(*outcome)
-        home = await tasks.home_of(tx, task)
-        if not self.kit or self.kit.speakers != record.speakers:
+        home = await tasks.home_of(tx, journal.task)
+        if not self.kit or self.kit.speakers != journal.record.speakers:
             self.kit = await Kit.of(self.workspace, journal, home)
-        rules = await rules_now(
-            self.workspace, journal, home, self.kit, outcome if isinstance(outcome, dict) else {}
-        )
-        while isinstance(move := decide(record, rules), list):
-            for step in move:
-                await self._add(journal, step)
-            if isinstance(move[-1], s.RunStarted):
-                rules = await rules_now(self.workspace, journal, home, self.kit, {})
-        if self.workspace.closing and not isinstance(move, Rest):
-            move = Rest(tx.now)
-            tx.signal("tasks", task.id)
-        elif isinstance(move, Rest):
-            await self.painter.paint(journal, paused=rules.paused)
-        elif isinstance(move, Perform):
-            for step in move.starts:
-                await self._add(journal, step)
+        move = await self._decide(journal, home, self.kit, outcome if isinstance(outcome, dict) else {})
         if self.kit.settings.token:
             await leases.update(journal, wanted=isinstance(move, Rest) and move.for_harness)
         await journal.save(wake_at=move.until if isinstance(move, Rest) else tx.now)
-        tx.after_commit(partial(setattr, self, "length", len(record.steps)))
-        self.performer = Performer(self.workspace, journal.task, home, record, self.kit)
+        self.performer = Performer(self.workspace, journal.task, home, journal.record, self.kit)
+        return move
+
+    async def _take_charge(self, journal: Journal, outcome: Outcome) -> bool:
+        """Claim the task, or make sure that nobody else has since."""
+        if journal.task.agent not in self.workspace.config.agents:
+            await family.abandon(journal)
+            return False
+        if not self.epoch:
+            self.epoch = await tasks.claim(journal.tx, journal.task)
+        elif journal.task.epoch != self.epoch:
+            await _hand_in_late(journal, outcome)
+            return False
+        return True
+
+    async def _decide(self, journal: Journal, home: Task, kit: Kit, seen: Seen) -> Action | Rest:
+        rules = await rules_now(self.workspace, journal, home, kit, seen)
+        while isinstance(move := decide(journal.record, rules), list):
+            for step in move:
+                await self._add(journal, step)
+            if isinstance(move[-1], s.RunStarted):
+                rules = await rules_now(self.workspace, journal, home, kit, {})
+        if isinstance(move, Rest):
+            await self.painter.paint(journal, paused=rules.paused)
+        elif self.workspace.closing:
+            journal.tx.signal("tasks", self.id)
+            return Rest(journal.tx.now)
+        elif isinstance(move, Perform):
+            for step in move.starts:
+                await self._add(journal, step)
         return move
 
     async def _add(self, journal: Journal, step: s.Step) -> None:
@@ -148,7 +152,7 @@ class _Advance:
                 async with self.store.transaction() as tx:
                     journal = await Journal.open(tx, await tasks.get(tx, self.id))
                     stop, ours = journal.record.stop, journal.task.epoch == self.epoch
-                    if (stop and stop.seq >= self.length) or not ours or self.workspace.closing:
+                    if (stop and stop.seq >= self.performer.decided_at) or not ours or self.workspace.closing:
                         self.performer.interrupt()
                     if ours:
                         await self.painter.paint(journal, self.performer.draft)
@@ -156,6 +160,11 @@ class _Advance:
                 self.painter.forget()
                 log.error("%s", error)
                 await asyncio.sleep(1)
+
+
+def _is_in(steps: list[s.Step], outcome: list[s.Step]) -> bool:
+    """A commit whose answer was lost may have gone through all the same."""
+    return bool(outcome) and any(step.kind == outcome[0].kind for step in steps)
 
 
 async def _hand_in_late(journal: Journal, outcome: Outcome) -> None:

@@ -37,9 +37,13 @@ class Performer:
         self.room = TaskRoom(workspace, home)
         self.draft = Draft()
         self._timeout: asyncio.Timeout | None = None
-        self._began = time.monotonic()
+        self._began, self._unwanted = time.monotonic(), False
+        self.decided_at = len(record.steps)
+        """The length of the record when the move was decided."""
 
     def interrupt(self) -> None:
+        """Cut the move short, if it may be, whether or not it has begun."""
+        self._unwanted = True
         if self._timeout and not self._timeout.expired():
             self._timeout.reschedule(0)
 
@@ -49,6 +53,8 @@ class Performer:
         try:
             async with asyncio.timeout(seconds) as timeout:
                 self._timeout = timeout if seconds and not isinstance(move, Check) else None
+                if self._unwanted and self._timeout:
+                    raise TimeoutError
                 return await self._perform(move, done)
         except TimeoutError:
             return self._cut_short(move, done)

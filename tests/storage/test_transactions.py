@@ -1,12 +1,14 @@
 import asyncio
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 
 import pytest
 
-from storage import inbox, notes, outbox, search, spend, tasks
-from storage.database import now
+from storage import inbox, notes, outbox, search, spend, sqlite, tasks
+from storage.database import StorageError, now
 from storage.journal import Journal
 from storage.outbox import Entry
+from storage.secrets import Secrets
 from storage.steps import Said, Usage
 from tests.storage.rows import ANN, new_task, note, noted, said, say
 
@@ -144,3 +146,58 @@ async def test_two_workspaces_in_one_database_share_nothing(connect):
             assert [e.wanted for e in await outbox.pending(tx, "slack/helper", "lane")] == [store.workspace]
             assert await search.find(tx, "words", 9) == [(own, "the same words")]
             assert await spend.on_the_shared_key_this_month(tx) == 5
+
+
+@pytest.fixture
+async def watched(tmp_path):
+    """A store on SQLite, and each statement that it has run."""
+    async with sqlite.open_store(tmp_path / "threadwork.db", Secrets()) as store:
+        await store.connection.set_trace_callback((ran := []).append)
+        yield store, ran
+
+
+async def test_queued_transactions_share_a_commit_and_each_stands_or_falls_alone(watched, tmp_path):
+    async def write(name):
+        async with store.transaction() as tx:
+            await notes.write(tx, "test", {name: "yes"})
+            await notes.read(tx, "test")
+            if name == "fails":
+                raise ZeroDivisionError
+            if name == "cancelled":
+                asyncio.current_task().cancel()
+                await asyncio.sleep(0)
+        return on_disk()
+
+    async def read():
+        return await noted(store), on_disk()
+
+    def on_disk():
+        with closing(sqlite3.connect(tmp_path / "threadwork.db")) as other:
+            return dict(other.execute("SELECT name, value FROM notes"))
+
+    store, ran = watched
+    turns = write("first"), write("fails"), read(), write("second"), write("cancelled")
+    first, failed, (seen, stored), second, _ = await asyncio.gather(*turns, return_exceptions=True)
+    assert first == stored == second == {"first": "yes", "second": "yes"} and seen == {"first": "yes"}
+    assert isinstance(failed, ZeroDivisionError) and ran.count("COMMIT") == 1
+
+
+async def test_when_sqlite_drops_a_shared_transaction_everyone_in_it_is_told(watched):
+    async def drop():
+        async with store.reading(on_disk=False):
+            await store.connection.rollback()  # As it does by itself when the disk is full.
+
+    store, _ = watched
+    await say(store, task := await new_task(store), "kept")
+    turns = say(store, task, "before"), said(store, task), drop(), say(store, task, "after")
+    before, read, _, after = await asyncio.gather(*turns, return_exceptions=True)
+    assert all(isinstance(outcome, StorageError) for outcome in (before, read, after))
+    await say(store, task, "next")
+    assert await said(store, task) == ["kept", "next"]
+
+
+async def test_an_event_that_was_handled_before_its_row_was_stored_is_not_handled_again(store):
+    async with store.transaction() as tx:
+        await inbox.done(tx, "slack/helper", "key")
+        await inbox.put(tx, "slack/helper", [("key", "C1", {})])
+        assert await inbox.unread(tx, "slack/helper", "C1", 10) == []
