@@ -12,13 +12,11 @@ from bot.agents.toolbox import Toolbox
 from bot.config.errors import ConfigError, suggestion
 from bot.config.load import Loaded
 from bot.models.interface import ModelError
-from bot.models.prices import micro_dollars
 from bot.models.roster import Roster
 from gate.policy import matches
 from skills.library import SHIPPED, Library, Skill, read_skill_tool
 from skills.tool import Tool
 from storage.database import Store
-from storage.steps import Usage
 
 if TYPE_CHECKING:
     from skills.forge.client import Forge
@@ -52,6 +50,7 @@ class Equipment:
 
             self.servers[name] = Server(name, self._config.mcp[name], self._folder)
             stack.push_async_callback(self.servers[name].close)
+        await self.roster.learn_rates(store)
         async with store.reading() as tx:
             stored = await keys.stored(tx)
         passing = await asyncio.gather(
@@ -103,7 +102,6 @@ class Equipment:
 
     async def _check_model(self, name: str, stored: dict[str, str]) -> tuple[str, str] | None:
         caller = self.roster.caller(name, stored)
-        await asyncio.to_thread(micro_dollars, Usage(), caller.settings)  # Loads the price list.
         try:
             problem = await caller.provider.check()
         except ModelError as error:
@@ -137,7 +135,7 @@ class Equipment:
                 if not (found or pattern.startswith(unheard)):
                     yield f"agents.{handle}.{key}", f"it has no tool {pattern}; {suggestion(pattern, known)}"
         for name in config.models_of(handle) if agent.max_cost or config.limits.monthly_cost else ():
-            if micro_dollars(Usage(1, 1), config.models[name]) is None:
+            if not self.roster.rates[name]:
                 yield (
                     f"models.{name}.prices",
                     "a cap needs its price; add prices = { input = 3, output = 15 }",

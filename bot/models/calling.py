@@ -3,13 +3,13 @@
 import asyncio
 import logging
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from bot.config.schema import Model
 from bot.lanes import backoff
 from bot.models.interface import Draft, HistoryRefused, ModelError, Prompt, Provider, TooLong, TryAgain
-from bot.models.prices import micro_dollars
+from bot.models.prices import Rate, micro_dollars
 from storage.steps import Replied, Shed, Usage
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,7 @@ def provider_for(settings: Model) -> Provider:
 class Caller:
     settings: Model
     provider: Provider
+    rates: Sequence[Rate] = ()
     own_key: bool = False
     fallback: "Caller | None" = None
 
@@ -82,7 +83,7 @@ class Caller:
         finally:
             if (usage := draft.usage) != Usage():
                 usage = replace(usage, output=usage.output or sum(map(len, draft.pieces)) // 4)
-                cost = micro_dollars(usage, self.settings) if draft.billed is None else draft.billed
+                cost = micro_dollars(usage, self.rates) if draft.billed is None else draft.billed
                 draft.spent += replace(usage, cost=cost, own_key=self.own_key)
         if reply.stop == "context":
             raise TooLong

@@ -1,52 +1,61 @@
 """What a model call costs."""
 
-from functools import cache
-from typing import TYPE_CHECKING
+import asyncio
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
 
 from bot.config.schema import Model, Prices
+from storage import notes
+from storage.database import Store
 from storage.steps import Usage
-
-if TYPE_CHECKING:
-    from genai_prices.types import PriceCalculation
 
 WEB_SEARCH = 10_000
 """Millionths of a dollar for one search by Anthropic."""
 
 
-def micro_dollars(usage: Usage, model: Model) -> int | None:
-    """None when the price is not known."""
-    tokens = _by_config(usage, model.prices) if model.prices else _by_library(usage, model)
-    return None if tokens is None else tokens + usage.searches * WEB_SEARCH
+@dataclass(frozen=True, slots=True)
+class Rate:
+    prices: Prices
+    from_tokens: int = 0
+    """The size of prompt from which it holds."""
+    since: float = 0
+    per_call: int = 0
 
 
-def _by_config(usage: Usage, prices: Prices) -> int:
+def micro_dollars(usage: Usage, rates: Sequence[Rate]) -> int | None:
+    """By the last rate that holds. None when the price is not known."""
+    holding = [r for r in rates if r.since <= time.time() and r.from_tokens <= usage.tokens - usage.output]
+    if not holding:
+        return None
+    prices = holding[-1].prices
     read, write = (
         prices.input if price is None else price for price in (prices.cache_read, prices.cache_write)
     )
     cached = usage.cache_read * read + usage.cache_write * write
-    return round(usage.input * prices.input + usage.output * prices.output + cached)
+    tokens = round(usage.input * prices.input + usage.output * prices.output + cached)
+    return tokens + holding[-1].per_call + usage.searches * WEB_SEARCH
 
 
-@cache
-def _known(model: str, provider: str) -> "PriceCalculation | None":
-    """Looking a model up takes far longer than pricing a call."""
-    import genai_prices
+async def rates_of(model: Model, store: Store) -> list[Rate]:
+    """From the config, or else from the price list, which is read once for each of its versions."""
+    if model.prices:
+        return [Rate(model.prices)]
+    name = f"{version('genai-prices')} {model.provider} {model.model}"
+    async with store.reading() as tx:
+        listed = (await notes.read(tx, "prices")).get(name)
+    if listed is None:
+        listed = await asyncio.to_thread(_listed, model.provider, model.model)
+        async with store.transaction() as tx:
+            await notes.write(tx, "prices", {name: listed})
+    return [Rate(Prices(**rate.pop("prices")), **rate) for rate in json.loads(listed)]
 
-    try:
-        return genai_prices.calc_price(genai_prices.Usage(input_tokens=1), model, provider_id=provider)
-    except LookupError:
-        return None
 
-
-def _by_library(usage: Usage, model: Model) -> int | None:
-    if not (known := _known(model.model, model.provider)):
-        return None
-    from genai_prices import Usage as Counts
-
-    counts = Counts(
-        input_tokens=usage.input + usage.cache_read + usage.cache_write,
-        output_tokens=usage.output,
-        cache_read_tokens=usage.cache_read,
-        cache_write_tokens=usage.cache_write,
+def _listed(provider: str, model: str) -> str:
+    return subprocess.check_output(
+        [sys.executable, "-Pm", "bot.models.price_list", provider, model], text=True
     )
-    return round(known.model.calc_price(counts, known.provider).total_price * 10**6)

@@ -7,12 +7,19 @@ from pydantic import SecretStr
 from bot import keys
 from bot.config.load import Loaded
 from bot.models.calling import Caller, provider_for
+from bot.models.prices import Rate, rates_of
+from storage.database import Store
 
 
 class Roster:
     def __init__(self, loaded: Loaded) -> None:
         self._loaded = loaded
         self._callers: dict[tuple[str, str], Caller] = {}
+        self.rates: dict[str, list[Rate]] = {}
+
+    async def learn_rates(self, store: Store) -> None:
+        config = self._loaded.config
+        self.rates = {name: await rates_of(config.models[name], store) for name in config.models_in_use}
 
     def caller(self, name: str, stored: dict[str, str]) -> Caller:
         """`stored` is from `keys.stored`."""
@@ -32,5 +39,7 @@ class Roster:
             if key := sealed and keys.unsealed(self._loaded, sealed):
                 self._loaded.secrets.add(key)
                 settings = settings.model_copy(update={"api_key": SecretStr(key)})
-            self._callers[name, sealed] = Caller(settings, provider_for(settings), own_key=bool(key))
+            self._callers[name, sealed] = Caller(
+                settings, provider_for(settings), self.rates.get(name, ()), own_key=bool(key)
+            )
         return self._callers[name, sealed]

@@ -22,7 +22,7 @@ NodeState = Literal["waiting", "working", "done", "failed", "stopped", "skipped"
 class Node(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    id: Annotated[str, Field(pattern=r"^[\w-]{1,40}$")]
+    id: Annotated[str, Field(pattern=r"^[\w-]+$", max_length=40)]
     task: Annotated[str, Field(min_length=1, description="Complete instructions.")]
     agent: Annotated[str, Field(description="By default, you.")] = ""
     needs: Annotated[list[str], Field(description="Nodes whose output it receives.")] = []

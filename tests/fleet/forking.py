@@ -7,7 +7,7 @@ import sys
 import warnings
 
 SLOW = """pytest bot.cli bot.process bot.run.temporal storage.postgres skills.mcp anthropic
-          genai_prices.data adapters.mattermost.account adapters.slack.account adapters.matrix.account
+          adapters.mattermost.account adapters.slack.account adapters.matrix.account
           adapters.console.account bot.models.anthropic bot.models.openai httpcore2 yaml"""
 
 
