@@ -3,15 +3,17 @@
 import json
 import logging
 from asyncio import to_thread
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import anthropic
 import httpx2
+from anthropic.types import ThinkingTypes
 
 from bot.config.schema import Model
 from bot.models.failures import cut_short, from_status, unreachable
-from bot.models.interface import Draft, Heard, Media, Prompt, Spoke, paced, parsed_call
+from bot.models.interface import Draft, Heard, Media, Prompt, Spoke, TryAgain, paced, parsed_call
 from storage.chat import Json
 from storage.steps import Block, Call, Opaque, Replied, Text, Thought
 
@@ -32,7 +34,16 @@ USAGE = {
     "cache_read_input_tokens": "cache_read",
     "cache_creation_input_tokens": "cache_write",
 }
-ERROR_STATUS = {"invalid_request_error": 400, "rate_limit_error": 429, "overloaded_error": 529}
+ERROR_STATUS = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "rate_limit_error": 429,
+    "overloaded_error": 529,
+}
+ADAPTIVE = {"type": "adaptive", "display": "summarized"}
 
 
 class Anthropic:
@@ -44,9 +55,15 @@ class Anthropic:
             max_retries=0,
             timeout=anthropic.Timeout(settings.stall_seconds, connect=10),
         )
-        self._thinking: Json | None = {"type": "adaptive", "display": "summarized"}
+        self._thinking: Json | None = ADAPTIVE if settings.thinking else None
+        self._checked = False
 
     async def check(self) -> tuple[str, str] | None:
+        problem = await self._look_up()
+        self._checked = True
+        return problem
+
+    async def _look_up(self) -> tuple[str, str] | None:
         try:
             info = await self._client.models.retrieve(self._settings.model, timeout=10)
         except anthropic.AuthenticationError:
@@ -60,13 +77,14 @@ class Anthropic:
             log.debug("%s could not be checked: %s", self._settings.model, error)
             return None
         kinds = getattr(info, "capabilities", None) and info.capabilities and info.capabilities.thinking.types
-        if kinds and not kinds.adaptive.supported:
-            budget = self._settings.max_tokens // 2
-            fits = kinds.enabled.supported and budget >= 1024
-            self._thinking = {"type": "enabled", "budget_tokens": budget} if fits else None
+        if kinds:
+            self._thinking = _thinking(self._settings, kinds)
         return None
 
     async def reply(self, prompt: Prompt, draft: Draft) -> Replied:
+        if not self._checked:  # A key stored since the start, or a provider that was away then.
+            with suppress(TryAgain):
+                await self.check()
         request: Any = await to_thread(self._request, prompt) if prompt.has_media else self._request(prompt)
         reply = _Reply(draft)
         try:
@@ -79,6 +97,7 @@ class Anthropic:
                 async for event in paced(anthropic.AsyncStream.raw_events(stream.response)):
                     if event.data:
                         reply.take(json.loads(event.data))
+            self._checked = True  # A gateway may answer this, and never the check.
             return reply.whole()
         except anthropic.APIStatusError as error:
             raise from_status(error.status_code, error.body, error.response.headers) from None
@@ -108,11 +127,24 @@ class Anthropic:
                 request["tools"].append(WEB_SEARCH)
             if not prompt.may_call_tools:
                 request["tool_choice"] = {"type": "none"}
-        if self._settings.thinking and self._thinking:
+        if self._thinking:
             request["thinking"] = self._thinking
         if self._settings.effort:
             request["output_config"] = {"effort": self._settings.effort}
         return request
+
+
+def _thinking(settings: Model, kinds: ThinkingTypes) -> Json | None:
+    """Models differ in how thinking is turned on and off, and newer ones think unless told not to."""
+    if not settings.thinking:
+        offs = (kind for kind in ("disabled", "between_tools") if getattr(kinds, kind, None))
+        return next(({"type": kind} for kind in offs if getattr(kinds, kind).supported), None)
+    if kinds.adaptive.supported:
+        return ADAPTIVE
+    budget = settings.max_tokens // 2
+    return (
+        {"type": "enabled", "budget_tokens": budget} if kinds.enabled.supported and budget >= 1024 else None
+    )
 
 
 def _message(turn: Heard | Spoke) -> Json:
@@ -177,6 +209,9 @@ class _Reply:
         if self.stop is None:
             raise cut_short()
         blocks = [_received(block, "".join(pieces)) for block, pieces in self.blocks]
+        cut_off = STOPS.get(self.stop) == "length" and blocks and not any(self.blocks[-1][1])
+        if cut_off and isinstance(last := blocks[-1], Call) and not last.arguments:
+            blocks[-1] = replace(last, garbled=True)  # Its arguments never came.
         # A thought that was cut off has no signature, and could not be sent back.
         kept = tuple(block for block in blocks if not isinstance(block, Thought) or block.signature)
         searches = (block["content"] for block, _ in self.blocks if block["type"] == "web_search_tool_result")

@@ -5,7 +5,6 @@ every start for this one request.
 """
 
 import json
-import logging
 from asyncio import to_thread
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,18 +18,22 @@ from bot.models.interface import Draft, Heard, Media, Prompt, Spoke, paced, pars
 from storage.chat import Json
 from storage.steps import Block, Call, Opaque, Replied, Text, Thought, Usage
 
-log = logging.getLogger(__name__)
-
 HOMES = {"openai": "https://api.openai.com/v1", "openrouter": "https://openrouter.ai/api/v1"}
 STOPS: Json = {"length": "length", "content_filter": "refusal"}
 WEB_SEARCH: Json = {"openai": {"web_search_options": {}}, "openrouter": {"plugins": [{"id": "web"}]}}
 LONGEST_EVENT = 4_000_000
+LONGEST_ERROR = 50_000
+WANTED_BACK = "reasoning_content"
+"""A server that sends thoughts in this field may refuse a history without them. It is their signature."""
 
 
 class OpenAI:
     def __init__(self, settings: Model) -> None:
         self._settings = settings
         self._url = settings.base_url or HOMES[settings.provider]
+        # OpenAI's models refuse the old name, through a gateway too, and Ollama knows only that one.
+        closed = settings.model.startswith(("gpt-", "o1", "o3", "o4")) and "oss" not in settings.model
+        self._limit = "max_completion_tokens" if closed or self._url == HOMES["openai"] else "max_tokens"
         key = settings.api_key and settings.api_key.get_secret_value()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
@@ -51,11 +54,9 @@ class OpenAI:
                 await response.read()
         except (aiohttp.ClientError, TimeoutError):
             raise unreachable() from None
-        return (
-            ("api_key", "the provider rejects this key; put a valid one here")
-            if response.status == 401
-            else None
-        )
+        if response.status == 401:
+            return "api_key", "the provider rejects this key; put a valid one here"
+        return None
 
     async def reply(self, prompt: Prompt, draft: Draft) -> Replied:
         body = await to_thread(self._request, prompt) if prompt.has_media else self._request(prompt)
@@ -63,14 +64,13 @@ class OpenAI:
         try:
             async with self._session.post(f"{self._url}/chat/completions", data=body) as response:
                 if response.status != 200:
-                    said = (await response.content.read(10_000)).decode(errors="replace")
-                    raise from_status(response.status, _parsed(said), response.headers)
+                    raise from_status(response.status, await _error_text(response), response.headers)
                 # Stands if the stream is cut short or the server counts nothing, so that caps still hold.
                 draft.usage = Usage(input=min(len(body) // 4, self._settings.context_tokens))
                 async for line in paced(response.content):
                     if line.startswith(b"data:") and (data := line[5:].strip()) not in (b"", b"[DONE]"):
                         reply.take(from_json(data))
-        except aiohttp.ClientConnectorError:
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             raise unreachable() from None
         except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError):
             raise cut_short() from None
@@ -83,9 +83,7 @@ class OpenAI:
         settings = self._settings
         messages = [{"role": "system", "content": prompt.system}]
         request: Json = {"model": settings.model, "stream": True, "stream_options": {"include_usage": True}}
-        request["max_completion_tokens" if self._url == HOMES["openai"] else "max_tokens"] = (
-            settings.max_tokens
-        )
+        request[self._limit] = settings.max_tokens
         if settings.effort:
             request["reasoning_effort"] = settings.effort
         if settings.provider == "openrouter" and settings.model.startswith("anthropic/"):
@@ -106,31 +104,32 @@ class OpenAI:
         return to_json(request)
 
 
-def _parsed(text: str) -> object:
-    try:
-        return from_json(text)
-    except ValueError:
-        return text
+async def _error_text(response: aiohttp.ClientResponse) -> str:
+    body = b""
+    while len(body) < LONGEST_ERROR and (chunk := await response.content.read(LONGEST_ERROR)):
+        body += chunk
+    return body.decode(errors="replace")
+
+
+def _spoken(turn: Spoke) -> Json:
+    message: Json = {"role": "assistant", "content": ""}
+    for block in turn.blocks:
+        if isinstance(block, Text):
+            message["content"] += block.text
+        elif isinstance(block, Call):
+            function = {"name": block.tool, "arguments": json.dumps(block.arguments)}
+            call = {"id": block.id, "type": "function", "function": function}
+            message.setdefault("tool_calls", []).append(call)
+        elif isinstance(block, Opaque):
+            message.setdefault("reasoning_details", []).append(block.data)
+        elif block.signature == WANTED_BACK:
+            message[WANTED_BACK] = message.get(WANTED_BACK, "") + block.text
+    return message
 
 
 def _messages(turn: Heard | Spoke) -> Iterator[Json]:
     if isinstance(turn, Spoke):
-        message: Json = {
-            "role": "assistant",
-            "content": "".join(b.text for b in turn.blocks if isinstance(b, Text)),
-        }
-        if calls := [block for block in turn.blocks if isinstance(block, Call)]:
-            message["tool_calls"] = [
-                {
-                    "id": c.id,
-                    "type": "function",
-                    "function": {"name": c.tool, "arguments": json.dumps(c.arguments)},
-                }
-                for c in calls
-            ]
-        if reasoning := [block.data for block in turn.blocks if isinstance(block, Opaque)]:
-            message["reasoning_details"] = reasoning
-        yield message
+        yield _spoken(turn)
         return
     for result in turn.results:
         text = f"Error: {result.text}" if result.failed else result.text
@@ -152,6 +151,10 @@ def _part(part: str | Media) -> Json:
     return {"type": "image_url", "image_url": {"url": url}}
 
 
+_Call = tuple[str, str, list[str]]
+"""Its id, its tool, and the pieces of its arguments."""
+
+
 class _Reply:
     """Puts a reply together from its stream."""
 
@@ -159,8 +162,10 @@ class _Reply:
         self.draft = draft
         self.text: list[str] = []
         self.thought: list[str] = []
+        self.signature = ""
         self.reasoning: list[Json] = []
-        self.calls: dict[object, tuple[str, str, list[str]]] = {}
+        self.calls: list[_Call] = []
+        self.call_at: dict[int | None, _Call] = {}
         self.links: list[str] = []
         self.stop: str | None = None
 
@@ -169,19 +174,29 @@ class _Reply:
             code = error.get("code") if isinstance(error, dict) else None
             raise from_status(code if isinstance(code, int) else 500, chunk, {})
         if usage := chunk.get("usage"):
-            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-            self.draft.usage = Usage(usage["prompt_tokens"] - cached, usage["completion_tokens"], cached)
-            if usage.get("cost") is not None:
-                self.draft.billed = round(usage["cost"] * 1_000_000)
+            self._count(usage)
         for choice in chunk.get("choices") or ():
             self.stop = choice.get("finish_reason") or self.stop
             self._take_delta(choice.get("delta") or {})
+
+    def _count(self, usage: Json) -> None:
+        details = usage.get("prompt_tokens_details") or {}
+        read, written = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
+        fresh = max(0, usage["prompt_tokens"] - read - written)
+        self.draft.usage = Usage(fresh, usage["completion_tokens"], read, written)
+        if isinstance(cost := usage.get("cost"), int | float):
+            if usage.get("is_byok"):  # On a key of the customer's, OpenRouter's cost is only its fee.
+                cost += (usage.get("cost_details") or {}).get("upstream_inference_cost") or 0
+            self.draft.billed = round(cost * 1_000_000)
 
     def _take_delta(self, delta: Json) -> None:
         if text := delta.get("content") or delta.get("refusal"):
             self.text.append(text)
             self.draft.pieces.append(text)
-        if thought := delta.get("reasoning_content") or delta.get("reasoning"):
+        if thought := delta.get(WANTED_BACK):
+            self.thought.append(thought)
+            self.signature = WANTED_BACK
+        elif thought := delta.get("reasoning"):
             self.thought.append(thought)
         for detail in delta.get("reasoning_details") or ():
             last = self.reasoning[-1] if self.reasoning else {}
@@ -193,27 +208,23 @@ class _Reply:
             note["url_citation"]["url"] for note in delta.get("annotations") or () if "url_citation" in note
         ]
         for part in delta.get("tool_calls") or ():
-            function = part.get("function") or {}
-            first: tuple[str, str, list[str]] = part.get("id") or "", function.get("name") or "", []
-            pieces = self.calls.setdefault(part.get("index", part.get("id")), first)[2]
-            pieces.append(function.get("arguments") or "")
+            function, index = part.get("function") or {}, part.get("index")
+            call, id, name = self.call_at.get(index), part.get("id"), function.get("name")
+            if not call or (name and id and id != call[0]):  # Ollama can give every call the same index.
+                call = self.call_at[index] = id or "", name or "", []
+                self.calls.append(call)
+            call[2].append(function.get("arguments") or "")
 
     def whole(self) -> Replied:
         if self.stop in (None, "error"):
             raise cut_short()
-        blocks: list[Block] = [Thought("".join(self.thought))] if self.thought else []
+        blocks: list[Block] = [Thought("".join(self.thought), self.signature)] if self.thought else []
         blocks += map(Opaque, self.reasoning)
         blocks += [Text("".join(self.text))] if self.text else []
         empty = "" if self.stop == "length" else "{}"
-        blocks += (
-            parsed_call(id, name, "".join(pieces) or empty) for id, name, pieces in self.calls.values()
-        )
+        blocks += (parsed_call(id, name, "".join(pieces) or empty) for id, name, pieces in self.calls)
         if not self.draft.usage.output:
-            written = [
-                *self.text,
-                *self.thought,
-                *(p for _, _, pieces in self.calls.values() for p in pieces),
-            ]
+            written = [*self.text, *self.thought, *(piece for call in self.calls for piece in call[2])]
             self.draft.usage = replace(self.draft.usage, output=sum(map(len, written)) // 4)
         stop = STOPS.get(self.stop or "", "tools" if self.calls else "end")
         return Replied(tuple(blocks), stop, links=tuple(self.links))

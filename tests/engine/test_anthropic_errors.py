@@ -1,12 +1,14 @@
 """What the real SDK makes of the provider's errors, with respx in the provider's place."""
 
+import json
+
 import httpx2
 import pytest
 
 from bot.config.schema import Model
 from bot.models.anthropic import Anthropic
 from bot.models.interface import Draft, Heard, HistoryRefused, ModelError, Prompt, TooLong, TryAgain
-from storage.steps import Opaque
+from storage.steps import Call, Opaque
 from tests.stand_ins.model.anthropic import _event, error
 
 URL = "https://api.anthropic.com/v1"
@@ -15,6 +17,7 @@ HELLO = Prompt("Be brief.", (), [Heard(parts=["hello"])])
 
 @pytest.fixture
 async def provider(httpx2_mock):
+    httpx2_mock.get(f"{URL}/models/claude-sonnet-5-6").respond(json={"id": "claude-sonnet-5-6"})
     provider = Anthropic(Model(model="claude-sonnet-5-6", api_key="sk-0123456789"))
     yield provider
     await provider.close()
@@ -27,6 +30,7 @@ async def provider(httpx2_mock):
         (400, "prompt is too long: 210000 tokens > 200000", TooLong, "outgrown"),
         (400, "Invalid `signature` in `thinking` block", HistoryRefused, "thinking"),
         (413, "Request exceeds the maximum allowed number of bytes.", TooLong, "outgrown"),
+        (400, "input length and `max_tokens` exceed context limit", TooLong, "outgrown"),
         (429, "slow down", TryAgain, "rate limit"),
         (529, "Overloaded", TryAgain, "busy or down"),
     ],
@@ -87,3 +91,38 @@ async def test_the_providers_own_search_goes_back_whole_and_vouches_for_its_addr
 
     assert reply.blocks == (Opaque(use | {"input": {"query": "a"}}), Opaque(found))
     assert reply.links == ("https://a.example",) and draft.usage.searches == 1
+
+
+async def test_a_call_cut_off_before_its_arguments_is_not_taken_to_have_none(provider, httpx2_mock):
+    use = {"type": "tool_use", "id": "toolu_1", "name": "list_files", "input": {}}
+    start = _event("content_block_start", index=0, content_block=use)
+    for stop, garbled in [("max_tokens", True), ("tool_use", False)]:
+        httpx2_mock.post(f"{URL}/messages").respond(
+            text=start + _event("message_delta", delta={"stop_reason": stop})
+        )
+        reply = await provider.reply(HELLO, Draft())
+        assert reply.blocks == (Call("toolu_1", "list_files", {}, garbled=garbled),)
+
+
+@pytest.mark.parametrize(
+    ("thinking", "takes", "sent"),
+    [
+        (True, "adaptive enabled", "adaptive"),
+        (True, "enabled disabled", "enabled"),
+        (False, "adaptive disabled", "disabled"),
+        (False, "adaptive between_tools", "between_tools"),
+        (False, "adaptive", None),
+    ],
+)
+async def test_thinking_is_set_in_the_way_that_the_model_takes(httpx2_mock, thinking, takes, sent):
+    kinds = {it: {"supported": it in takes} for it in ("adaptive", "enabled", "disabled", "between_tools")}
+    about = httpx2_mock.get(f"{URL}/models/m").respond(json={"capabilities": {"thinking": {"types": kinds}}})
+    route = httpx2_mock.post(f"{URL}/messages")
+    route.respond(text=_event("message_delta", delta={"stop_reason": "end_turn"}))
+    provider = Anthropic(Model(model="m", api_key="sk-0123456789", thinking=thinking))
+    for _ in range(2):
+        await provider.reply(HELLO, Draft())
+    await provider.close()
+
+    assert json.loads(route.calls[0].request.content).get("thinking", {}).get("type") == sent
+    assert about.call_count == 1

@@ -4,10 +4,16 @@ from itertools import pairwise
 
 import pytest
 
+from bot.models import calling
 from tests.stand_ins.model import KEY, Call, call, says
 from tests.waiting import until
 
 both = pytest.mark.parametrize("provider", ["anthropic", "openai"])
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(calling, "backoff", lambda failures: 0.01)
 
 
 @both
@@ -23,6 +29,7 @@ async def test_calls_thoughts_and_costs_make_the_round_trip(team, provider):
 
     assert "Both matter." in await thread.unfold(await thread.sees("Both run 41.", "Finished"))
     assert team.model.requests[1].results == ["api runs version 41", "wörker runs version 41"]
+    assert "Both matter." in json.dumps(team.model.requests[1].body)
     assert (
         team.query("SELECT cost FROM tasks") == team.query("SELECT cost FROM spend") == [(3 * (200 + 200),)]
     )
@@ -85,14 +92,14 @@ async def test_retry_after_is_obeyed_and_a_broken_stream_is_tried_again(team, pr
     await team.start(provider=provider)
     times = []
     replies = [
-        says(status=429, headers={"retry-after": "1"}),
         says("Half an ans", cut_off=True),
+        says(status=429, headers={"retry-after": "0.3"}),
         says("Whole."),
     ]
     team.model.answer = lambda request: times.append(time.monotonic()) or replies.pop(0)
 
     assert "Half" not in (await (await team.says("ann", "@helper hi")).sees("Whole.", "Finished")).text
-    assert times[1] - times[0] >= 1
+    assert times[2] - times[1] >= 0.3
 
 
 @both
@@ -165,6 +172,15 @@ async def test_a_long_task_is_compacted_and_goes_on_with_its_record_whole(team, 
         text in after.heard for text in ("check them all", "Notes: one is on 41.", "second runs version")
     )
     assert team.query("SELECT 1 FROM steps WHERE body LIKE '%first runs version 41%'")
+
+
+async def test_the_log_stands_in_for_notes_that_the_model_did_not_write(team):
+    await team.start()
+    team.model.will(call("ops__lookup", service="first"), says(call("list_files"), tokens=(120_000, 20)))
+    team.model.will(says(thought="Where to begin", stop="max_tokens"), "All on 41.")
+    await (await team.says("ann", "@helper check them all")).sees("All on 41.")
+
+    assert "Result: first runs version 41" in team.model.requests[-1].heard
 
 
 async def test_a_task_that_stays_too_long_fails_with_advice(team):

@@ -12,6 +12,7 @@ KEYS = {
     "tools",
     "tool_choice",
     "thinking",
+    "output_config",
     "stream",
     "cache_control",
 }

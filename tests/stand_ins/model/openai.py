@@ -15,6 +15,7 @@ def read(body):
     assert body.get("tools") != [] and len(set(tools)) == len(tools) <= 128, "bad list of tools"
     assert all(re.fullmatch(r"[\w-]{1,64}", name, re.ASCII) for name in tools), "bad tool name"
     assert tools or "tool_choice" not in body, "tool_choice needs tools"
+    assert all(map(_has_items, body.get("tools", []))), "array schema missing items"
     system, turns, expected = "", [], set()
     for message in body["messages"]:
         role, content = message["role"], message.get("content") or ""
@@ -40,6 +41,11 @@ def read(body):
         turns[-1]["media"] += re.findall(r'"data:([\w/]+);base64', json.dumps(parts))
     assert turns and not expected, "each call needs one result"
     return system, tools, turns
+
+
+def _has_items(tool):
+    arguments = tool["function"].get("parameters", {}).get("properties", {}).values()
+    return all("items" in it for it in arguments if isinstance(it, dict) and it.get("type") == "array")
 
 
 def whole(reply):
@@ -77,10 +83,12 @@ class Stream:
                 "function": {"name": call.tool, "arguments": ""},
             }
             parts = [first, *({"function": {"arguments": piece}} for piece in reply.pieces(call.json))]
-            out += (_chunk({"tool_calls": [{"index": number} | part]}) for part in parts)
+            out += (
+                _chunk({"tool_calls": [{"index": 0 if reply.one_index else number} | part]}) for part in parts
+            )
         out.append(_chunk({}, STOPS[reply.stop or ("tool_use" if reply.calls else "end_turn")]))
         if self.counts:
             read, written = reply.tokens
             usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
-            out.append(_chunk(usage=usage))
+            out.append(_chunk(usage=usage | reply.usage))
         return "".join([*out, "data: [DONE]\n\n"]).encode()

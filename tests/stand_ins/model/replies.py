@@ -23,6 +23,10 @@ class Reply:
     stop: str = ""
     """In Anthropic's words."""
     tokens: tuple = (100, 20)
+    usage: dict = field(default_factory=dict)
+    """More for Chat Completions' count of them."""
+    one_index: bool = False
+    """Every call streams under index 0, as from Ollama."""
     piece: int = 10_000
     """Characters in each streamed piece."""
     delay: float = 0
