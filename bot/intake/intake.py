@@ -11,6 +11,7 @@ from bot.gateway.host import AccountHost
 from bot.gateway.sender import Sender
 from bot.intake import changes, controls, messages
 from bot.intake.desk import Desk
+from bot.intake.replays import Replays
 from bot.lanes import Lanes
 from bot.refusals import Refusal
 from bot.view.words import BROKEN
@@ -28,11 +29,23 @@ class Intake:
     def __init__(self, workspace: Workspace, host: AccountHost, account: Account, sender: Sender) -> None:
         self._workspace, self._host, self._account, self._sender = workspace, host, account, sender
         self._lanes = Lanes(f"Reading as {host.name}", self._work)
-        self._rescans = Lanes(f"Reading as {host.name}", lambda key, poked: host.retry_unreadable())
+        self._rescans = Lanes(f"Reading as {host.name}", lambda key, poked: self._rescan())
+        self._replays = Replays(workspace.store, host.name)
 
     async def start(self) -> None:
-        self._workspace.store.listeners[f"inbox {self._host.name}"] = self._lanes.poke
+        await self._replays.load()
         self._workspace.store.listeners[f"missed inbox {self._host.name}"] = self._rescans.poke
+        if self._replays.expected:
+            self._rescans.poke("")
+        else:
+            await self._rescan()
+
+    async def _rescan(self) -> None:
+        if self._replays.expected:
+            while self._account.listener.problem:  # noqa: ASYNC110 - a listener announces nothing.
+                await asyncio.sleep(0.02)
+            await self._replays.mark()
+        self._workspace.store.listeners[f"inbox {self._host.name}"] = self._lanes.poke
         await self._host.retry_unreadable()
 
     async def close(self) -> None:
@@ -52,7 +65,9 @@ class Intake:
         retries = self._host.retries
         event = None
         try:
-            await _handle(desk, event := await self._account.listener.read(payload))
+            event = await self._account.listener.read(payload)
+            if not await self._replays.absorbs(desk, payload, event):
+                await _handle(desk, event)
         except (Unavailable, StorageError):
             raise
         except Refusal as refusal:

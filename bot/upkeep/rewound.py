@@ -1,6 +1,6 @@
 """A restored database is behind the world: all that it was about to do may have been done since.
 
-So nothing in it goes on by itself. It reads no event again, makes up for no schedule, and resumes no run.
+So nothing in it goes on by itself. It obeys no event again, makes up for no schedule, and resumes no run.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,7 +9,9 @@ from functools import partial
 
 from bot.agents.catalogue import own_tools
 from bot.config.schema import PLATFORMS, Config
+from bot.intake.replays import REPLAYING
 from bot.run import children
+from bot.triggers import deliveries
 from bot.triggers.definitions import next_run
 from bot.workspace import Workspace
 from gate import audit
@@ -85,13 +87,18 @@ def _only_reads(config: Config, agent: str, name: str) -> bool:
 
 
 async def _start_afresh(tx: Transaction) -> None:
-    for platform in PLATFORMS:  # With no cursors, history is not work. Pinned usernames stay pinned.
-        await tx.run(
-            """DELETE FROM notes
-               WHERE workspace = :workspace AND owner LIKE :accounts AND name NOT LIKE 'person:%'""",
+    for platform in (*PLATFORMS, "console"):  # By what is stored: an account may rejoin the config later.
+        accounts = await tx.run(
+            """SELECT owner FROM notes WHERE workspace = :workspace AND owner LIKE :accounts UNION
+               SELECT account FROM inbox WHERE workspace = :workspace AND account LIKE :accounts""",
             accounts=f"{platform}/%",
         )
-    await tx.run("UPDATE inbox SET payload = NULL WHERE workspace = :workspace AND payload IS NOT NULL")
+        await notes.write(tx, REPLAYING, {row[0]: "" for row in accounts})
+    await tx.run(
+        """UPDATE inbox SET payload = NULL
+           WHERE workspace = :workspace AND account = :webhooks AND payload IS NOT NULL""",
+        webhooks=deliveries.INBOX,
+    )
     for table in ("credentials", "leases", "errands"):  # A token may have been revoked since.
         await tx.run(f"DELETE FROM {table} WHERE workspace = :workspace")
     for trigger in await triggers.select(tx, "due_at IS NOT NULL"):

@@ -8,6 +8,7 @@ import pytest
 from tests.fleet.servers import Database
 from tests.programs import program
 from tests.stand_ins.model import call, says
+from tests.waiting import until
 
 DOUBT = {"It happened", "It did not happen"}
 
@@ -15,14 +16,27 @@ DOUBT = {"It happened", "It did not happen"}
 async def go_back(team, cli):
     await team.bot.stop()
     told = await cli("restore", "backup.zip")
-    await team.bot.start()
+    await come_back(team)
     return told
 
 
+async def come_back(team):
+    await team.bot.start()
+    await until(lambda: not team.query("SELECT 1 FROM notes WHERE owner = 'replaying'"), "it to catch up")
+
+
+async def notices(team, *rooms):
+    """The threads in which people were told to ask again, once for each time."""
+    posts = [post for room in (team.room, *rooms) for post in await team.chat.messages(room)]
+    return sorted(post.thread for post in posts if "mention me and ask again" in post.text)
+
+
 @pytest.mark.parametrize("platform", ["slack", "matrix-encrypted", "mattermost-reactions"])
-async def test_nothing_done_since_the_backup_is_done_again(team, cli):
+async def test_nothing_done_since_the_backup_is_done_again_and_nobody_is_left_waiting(team, cli):
     await team.start()
-    team.model.will(call("ops__deploy", service="api"), "The api is live.")
+    team.model.will("Hello.", call("ops__deploy", service="api"), "The api is live.")
+    old = await team.says("ann", "@helper the password is hunter2")
+    await old.sees("Hello.")
     thread = await team.says("ann", "@helper ship the api")
     card = await thread.card()
     await team.idle()
@@ -30,21 +44,71 @@ async def test_nothing_done_since_the_backup_is_done_again(team, cli):
     await thread.click("ann", card, "Approve")
     await thread.sees("The api is live.")
     team.model.will(call("ops__annotate", service="db", note="slow"), "Noted.")
-    await (await team.says("bob", "@helper note that the db is slow")).sees("Noted.")
+    noted = await team.says("bob", "@helper note that the db is slow")
+    await noted.sees("Noted.")
+    await noted.reply("bob", "stop")
+    await team.chat.delete("ann", team.room, old.root)
+    await team.dms("bob", "help")
+    await team.gets_dm("bob", "Send me a message")
     await team.idle()
+    cut_off = await team.says("ann", "@helper think hard")
+    await cut_off.sees("Working")
+    await team.bot.stop()
+    missed = await team.says("ann", "@helper ship the db")
+    await missed.reply("ann", "@helper and the cache")
+    await noted.reply("bob", "and that the cache is cold")
+    await thread.reply("ann", "did not happen")
+    await team.says("ann", "lunch, anyone?")
+    answered = len(await noted.posts())
 
     assert "under way: 1" in await go_back(team, cli)
     doubt = await thread.sees("Did this happen?", "restored from a backup", buttons=DOUBT)
     await thread.click("ann", doubt, "It happened")
     await thread.sees("I may have got further than I remember")
     await team.settle()
-    assert team.ops.ledger == ["deploy api", "annotate db"] and len(team.model.requests) == 4
+    assert team.ops.ledger == ["deploy api", "annotate db"] and len(team.model.requests) == 6
     assert await thread.sees("The api is live.")
+    told = await notices(team, await team.chat.dm("bob"))
+    assert told == sorted([cut_off.root, missed.root, noted.root])
+    assert len(await noted.posts()) == answered + 1 and len(await team.chat.dms("bob")) == 2
+    assert team.query("SELECT 1 FROM tasks WHERE title = 'A deleted message'")
 
     team.model.will("It was live already.")
     await thread.reply("ann", "continue")
     await thread.sees("It was live already.")
     assert "restored from a backup" in team.model.requests[-1].heard
+    team.model.will("On its way.")
+    await missed.reply("ann", "@helper yes, please")
+    await missed.sees("On its way.")
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_a_catch_up_that_is_cut_short_or_comes_late_repeats_nothing(team, cli, monkeypatch):
+    monkeypatch.setattr("adapters.slack.feed.FIRST_PAUSE", 0.1)
+    await team.start()
+    await cli("backup", "backup.zip")
+    team.model.will("Done.", "Done too.")
+    done = await team.says("ann", "@helper do it")
+    await done.sees("Done.")
+    await team.bot.stop()
+    await cli("restore", "backup.zip")
+
+    async with team.chat.cut_off():
+        await team.bot.launch()
+        await until(lambda: refused(team), "a start that gets nowhere")
+        await team.bot.stop()
+    assert team.query("SELECT 1 FROM notes WHERE owner = 'replaying' AND name = 'slack/helper'")
+    team.chat.slack.faults["conversations.history"] = "internal_error"
+    await come_back(team)
+    team.chat.slack.faults.clear()
+    await until(lambda: team.query("SELECT 1 FROM inbox WHERE key LIKE ?", f"%{done.root}"), "the room")
+    await (await team.says("ann", "@helper and this")).sees("Done too.")
+    assert len(team.model.requests) == 2 and len(await done.posts()) == 1
+
+
+async def refused(team):
+    status, problem = await team.bot.health()
+    return status == 503 and "Slack" in problem
 
 
 @pytest.mark.parametrize("platform", ["matrix-encrypted"])
@@ -203,9 +267,11 @@ async def test_postgresql_is_restored_with_its_own_tools_and_then_made_safe(
         admin.query(f"CREATE DATABASE {(name := command[0].replace('-', '_'))}")
     team.bot.configure({"storage": {"url": postgres_server.url(name)}})
     await run("pg_restore", "--dbname", postgres_server.url(name), "dump")
+    missed = await team.says("ann", "@helper ship the db")
     await cli(*command)
     await team.bot.start()
     await thread.sees("Did this happen?", buttons=DOUBT)
+    await missed.sees("ask again")
     assert team.ops.ledger == ["deploy api"]
     await team.bot.stop()
 

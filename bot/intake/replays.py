@@ -1,0 +1,176 @@
+"""After a restore, catching up brings events that the bot may have acted on since the backup.
+
+None of them starts or steers anything. Whoever has had no answer is told to ask again.
+"""
+
+import re
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import NamedTuple, cast
+
+from adapters.errors import Refused
+from adapters.events import Click, Edited, Event, Unreadable
+from adapters.interface import Place
+from bot.intake.desk import Desk
+from bot.intake.rules import Say, Situation, Start, Word, meaning
+from bot.triggers.chat import fits
+from bot.triggers.definitions import table_of
+from bot.triggers.settings import Rule
+from bot.view.words import STATES
+from storage import notes, outbox, tasks, triggers
+from storage.chat import Json, Message
+from storage.database import Store, Transaction, now
+
+ASK_AGAIN = (
+    "I was restored from a backup, and cannot tell how far I got with this."
+    " If it still needs doing, mention me and ask again."
+)
+REPLAYING = "replaying"
+"""Owns a note for each account that has not caught up since a restore."""
+STRAGGLERS_FOR = 24 * 3600 * 1000
+"""A room that could not be read at first is caught up later, among live events."""
+DEPTH, THREADS_KEPT = 100, 200
+
+_UNDER_WAY = "|".join(STATES[state] for state in ("working", "approval", "question", "unconfirmed"))
+_OPEN = re.compile(rf"\b({_UNDER_WAY}|Paused by an admin)( ·| from )")
+"""The status line of a post that promises more."""
+
+
+class _Post(NamedTuple):
+    id: str
+    mine: bool
+    open: bool
+
+
+@dataclass
+class Replays:
+    store: Store
+    account: str
+    restored_at: int = 0
+    expected: bool = False
+    """Until the account has caught up, after however many starts, nothing in its inbox counts as new."""
+    _threads: dict[Place, list[_Post]] = field(default_factory=dict)
+
+    async def load(self) -> None:
+        async with self.store.reading() as tx:
+            self.expected = self.account in await notes.read(tx, REPLAYING, "restores")
+            self.restored_at = max(map(int, await notes.read(tx, "restores")), default=0)
+
+    async def mark(self) -> None:
+        """The account has caught up. The mark is in each row, since one may wait days for its key."""
+        async with self.store.transaction() as tx:
+            await tx.run(
+                """UPDATE inbox SET payload = :mark || substr(payload, 2)
+                   WHERE workspace = :workspace AND account = :account AND payload IS NOT NULL""",
+                mark='{"replayed": true, ',
+                account=self.account,
+            )
+            await notes.remove(tx, REPLAYING, self.account)
+        self.expected = False
+
+    async def absorbs(self, desk: Desk, payload: Json, event: Event | None) -> bool:
+        """Whether the event goes no further. Deletions, and edits that ask for nothing, always do go on."""
+        if isinstance(event, Edited) and desk.account.me.id in event.added:
+            event = event.message
+        if "replayed" not in payload:
+            lately = now() < self.restored_at + STRAGGLERS_FOR
+            return lately and isinstance(event, Message) and await self._is_a_straggler(desk, event)
+        match event:
+            case Click():
+                return not await self._posted_anew("key = :key", key=event.key or "")
+            case Message():
+                await self._see_to(desk, event)
+                return True
+            case Unreadable():
+                place = Place(event.room, event.thread or event.id)
+                if answered := await self._was_answered(await self._thread(desk, place), place, event.id):
+                    async with desk.settling(for_now=True):
+                        pass
+                return answered
+        return False
+
+    async def _see_to(self, desk: Desk, message: Message) -> None:
+        here = Place(message.room, message.root)
+        # The backup knows nothing of a thread whose task began after it.
+        spoke = message.thread and any(post.mine for post in await self._thread(desk, here))
+        place = await _answered_in(desk, message, mine=bool(spoke))
+        if place and not await self._was_answered(await self._thread(desk, place), place, message.id):
+            async with desk.settling() as tx:
+                once = f"restored {self.restored_at} {here}"
+                await desk.tell(tx, here, ASK_AGAIN, message.author, once=once)
+
+    async def _is_a_straggler(self, desk: Desk, message: Message) -> bool:
+        if not (place := await _answered_in(desk, message, mine=False)):
+            return False
+        if not any(post.mine for post in _after(message.id, await _read(desk, place))):
+            return False
+        condition = "room = :room AND coalesce(thread, '') = :thread"
+        return not await self._posted_anew(condition, room=place.room, thread=place.thread or "")
+
+    async def _was_answered(self, posts: list[_Post], place: Place, message: str) -> bool:
+        """Whether the agent's last word since, of those that the database has forgotten, was a final one."""
+        async with self.store.reading() as tx:
+            for post in _after(message, posts):
+                if post.mine and not await outbox.of_message(tx, self.account, place.room, post.id):
+                    return not post.open
+        return False
+
+    async def _posted_anew(self, condition: str, **values: str) -> bool:
+        sql = f"""SELECT 1 FROM outbox WHERE workspace = :workspace AND account = :account
+                  AND created_at >= :restored AND {condition} LIMIT 1"""
+        async with self.store.reading() as tx:
+            return bool(await tx.run(sql, account=self.account, restored=self.restored_at, **values))
+
+    async def _thread(self, desk: Desk, place: Place) -> list[_Post]:
+        """One reading serves all its replayed messages, since they were all there by then."""
+        if place not in self._threads:
+            if len(self._threads) >= THREADS_KEPT:
+                self._threads.clear()
+            self._threads[place] = await _read(desk, place)
+        return self._threads[place]
+
+
+def _after(message: str, posts: list[_Post]) -> list[_Post]:
+    """Newest first."""
+    return list(takewhile(lambda post: post.id != message, reversed(posts)))
+
+
+async def _read(desk: Desk, place: Place) -> list[_Post]:
+    try:
+        history = await desk.account.directory.history(place, None, DEPTH)
+    except Refused:
+        return []
+    return [_Post(m.id, m.author.id == desk.account.me.id, bool(_OPEN.search(m.text))) for m in history]
+
+
+async def _answered_in(desk: Desk, message: Message, *, mine: bool) -> Place | None:
+    """Where the answer to it would be. None if it asks for none, as with a decision or a stop."""
+    workspace, here = desk.workspace, Place(message.room, message.root)
+    async with workspace.store.reading() as tx:
+        task = await tasks.in_thread(tx, desk.platform, message.room, message.root)
+        if not message.thread and await _fits_a_rule(tx, desk, message):
+            return here
+    at = Situation(
+        desk.handle,
+        desk.account.me.id,
+        workspace.agent_ids(desk.platform),
+        thread="mine" if (task.agent == desk.handle if task else mine) else "free",
+        state="approval",  # So that "reject" and a reason is a decision.
+        needs_mention=desk.agent.thread_replies == "mention",
+        permitted=workspace.permits(desk.agent, message.author, desk.platform, message.room),
+    )
+    match meaning(message, at):
+        case Word() if message.direct:
+            return Place(message.room, message.thread)
+        case Word() | Start() | Say(context=False):
+            return here
+    return None
+
+
+async def _fits_a_rule(tx: Transaction, desk: Desk, message: Message) -> bool:
+    stored = await triggers.select(tx, "kind = 'rule' AND paused = ''")
+    return any(
+        (rule.agent, desk.workspace.ids.get(f"room {rule.room}")) == (desk.handle, message.room)
+        and fits(rule, message)
+        for rule in (cast(Rule, table_of(trigger)) for trigger in stored)
+    )
