@@ -57,6 +57,7 @@ async def serve(loaded: Loaded, stop: asyncio.Event, role: Role = "all") -> None
             parts.append(asyncio.create_task(_lead(workspace, driver, gateways)))
         else:  # Only now, so that a worker which answers is one that takes tasks.
             await stack.enter_async_context(serving(workspace, gateways))
+        log.info("The console is at %s. `threadwork login` prints a link to it", config.server.address)
         parts.append(asyncio.create_task(stop.wait()))
         try:
             await _first_to_end(parts)

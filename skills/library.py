@@ -88,15 +88,20 @@ def _load(file: Path) -> Skill | str:
 
 
 def _text(file: Path) -> str:
-    from charset_normalizer import from_bytes
-
     if file.stat().st_size > LARGEST_FILE:
         raise ValueError(f"it is over {LARGEST_FILE // 1_000_000} MB")
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    decoded = from_bytes(file.read_bytes(), cp_isolation=encodings, preemptive_behaviour=False).best()
-    if decoded is None or "\0" in str(decoded):
+    text = _decoded(file.read_bytes())
+    if "\0" in text:
         raise ValueError("it is not text; if it should be, save it as UTF-8")
-    return re.sub("\r\n?", "\n", str(decoded))
+    return re.sub("\r\n?", "\n", text)
+
+
+def _decoded(data: bytes) -> str:
+    if data.isascii():  # As the shipped skills are, which spares every start a slow import.
+        return data.decode()
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
 
 
 def _parse(file: Path, text: str) -> Skill:

@@ -14,6 +14,7 @@ from bot.config.errors import ConfigError
 from bot.config.load import load
 from storage.secrets import Secrets
 from tests.bots import merged
+from tests.cli.conftest import Cli
 from tests.stand_ins.model import KEY, call
 from tests.waiting import until
 
@@ -28,7 +29,7 @@ description = "Hilft überall"
 """
 
 
-def loaded(folder, text, variables="MODEL_KEY=sk-0123456789\n"):
+def loaded(folder, text, variables="MODEL_KEY=sk-0123456789\nLATER=\n"):
     (folder / "config.toml").write_bytes(text.encode() if isinstance(text, str) else text)
     (folder / ".env").write_bytes(variables.encode())
     return load(folder / "config.toml")
@@ -97,7 +98,11 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text, variabl
         ),
         (SMALL.replace("MODEL_KEY", "OTHER"), "models.default.api_key", "OTHER is not set"),
         (SMALL.replace("${MODEL_KEY}", "sk-01234\u200b56789"), "models.default.api_key", "copy it again"),
-        (SMALL.replace('"m"', "“m”"), "", "line 2"),
+        (SMALL.replace("${MODEL_KEY}", "“sk-0123456789”"), "models.default.api_key", "curly quote"),
+        (SMALL.replace("MODEL_KEY", "LATER"), "models.default.api_key", "LATER is empty"),
+        (SMALL.replace('"m"', "“m”"), "", "left double quotation mark at line 2"),
+        (SMALL.replace('= "m"', '=\xa0"m"'), "", "no-break space at line 2"),
+        (SMALL.replace('"m"', ""), "", "line 2"),
         (SMALL.encode("utf-16"), "", "save it as UTF-8"),
         ("", "agents", "missing"),
     ],
@@ -132,23 +137,33 @@ def test_a_wrong_config_names_the_key_and_the_fix(tmp_path, text, key, fix):
         ),
     ],
 )
-async def test_the_command_exits_2_with_the_file_and_no_traceback(real_team, tables, said):
+async def test_the_command_exits_2_with_the_file_and_no_traceback(real_team, tmp_path, tables, said):
     real_team.configure(provider="openai", mcp=[], tables=tables)
-    await real_team.bot.launch()
+    ran = await Cli(tmp_path).run("run")
 
-    assert await real_team.bot.process.wait() == 2
-    assert f"{real_team.bot.path}: {said}" in real_team.bot.log and "Traceback" not in real_team.bot.log
+    assert ran.code == 2 and f"config.toml: {said}" in ran.err
 
 
-async def test_a_port_in_use_is_named(real_team):
+async def test_a_port_in_use_is_named(real_team, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         real_team.configure(
             provider="openai", mcp=[], tables={"server": {"listen": f"127.0.0.1:{taken.getsockname()[1]}"}}
         )
-        await real_team.bot.launch()
-        assert await real_team.bot.process.wait() == 2
+        ran = await Cli(tmp_path).run("run")
 
-    assert "server.listen: " in real_team.bot.log
+    assert ran.code == 2 and "server.listen: " in ran.err
+
+
+def test_an_override_that_cannot_be_read_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("THREADWORK_SKILLS", "/srv/skills")
+    with pytest.raises(ConfigError, match=r'must hold JSON.*"skills"'):
+        loaded(tmp_path, SMALL)
+
+
+def test_a_variable_is_hidden_if_its_name_is_like_a_secrets(tmp_path):
+    text = SMALL + 'instructions = "${WIKI_COOKIE} ${TEAM}"'
+    result = loaded(tmp_path, text, "MODEL_KEY=k\nWIKI_COOKIE=0123456789\nTEAM=Operations")
+    assert result.secrets.hide(result.config.agents["helper"].instructions) == "[secret] Operations"
 
 
 async def test_sigterm_lets_an_approved_call_end_and_the_task_goes_on_after_the_restart(real_team):
@@ -160,7 +175,7 @@ async def test_sigterm_lets_an_approved_call_end_and_the_task_goes_on_after_the_
         await team.ops.started("deploy api")
         stopping = asyncio.create_task(team.bot.stop())
         await until(lambda: "Shutting down" in team.bot.log)
-    assert await stopping == 0
+    assert await stopping == 0 and f"The console is at {team.bot.url}" in team.bot.log
     await team.bot.start()
 
     await thread.sees("It is live.")

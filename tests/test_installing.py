@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 from pathlib import Path
 
 import aiohttp
@@ -21,11 +22,11 @@ def run(*command, **options):
 
 @pytest.fixture(params=["wheel", "git"])
 def command(request, tmp_path):
-    source, environment, git = tmp_path / "source", tmp_path / "environment", program("git")
-    for name in run(git, "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
-        if (ROOT / name).exists():
-            (source / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, source / name)
+    source, environment = tmp_path / "source", tmp_path / "environment"
+    for name in tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["root_packages"]:
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, source)
     if request.param == "wheel":
         run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", cwd=source)
         [target] = (source / "dist").iterdir()
@@ -35,7 +36,7 @@ def command(request, tmp_path):
             ["add", "."],
             ["-c", "user.name=A", "-c", "user.email=a@example.org", "commit", "-m", "A"],
         ):
-            run(git, *words, cwd=source)
+            run(program("git"), *words, cwd=source)
         target = f"git+{source.as_uri()}"
 
     run(program("uv"), "venv", "-p", sys.executable, environment)

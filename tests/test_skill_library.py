@@ -63,6 +63,11 @@ async def test_a_skill_reads_the_same_however_it_was_saved(tmp_path, saved):
     assert await read(library, tmp_path, name="notes") == "Be brief."
 
 
+async def test_rare_characters_do_not_make_utf_8_pass_for_another_encoding(tmp_path):
+    put(tmp_path, "notes/SKILL.md", NOTES.replace("Be brief.", "廊淮廉逼"))
+    assert await read(Library([tmp_path]), tmp_path, name="notes") == "廊淮廉逼"
+
+
 def test_changes_apply_at_once_and_later_folders_win(tmp_path):
     library = Library([tmp_path / "a", tmp_path / "b"])
     assert not own(library)

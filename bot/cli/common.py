@@ -4,9 +4,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    from bot.config.load import Loaded
 
 ConfigPath = Annotated[
     Path, Parameter(env_var="THREADWORK_CONFIG", help="The config file.", show_default=True)
@@ -34,3 +37,12 @@ def explained(config: Path) -> Iterator[None]:
         if isinstance(error, OSError) and error.filename:
             sys.exit(f"{error.filename} cannot be used: {error.strerror}.")
         raise
+
+
+@contextmanager
+def configured(config: Path) -> "Iterator[Loaded]":
+    """The config, with the errors of loading it and of the block `explained`."""
+    from bot.config.load import load
+
+    with explained(config):
+        yield load(config)

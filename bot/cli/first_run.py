@@ -6,14 +6,15 @@ import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import App, Parameter, validators
+from cyclopts import App, Group, Parameter, validators
 
-from bot.cli.common import DEFAULT_CONFIG, ConfigPath, explained
+from bot.cli.common import DEFAULT_CONFIG, ConfigPath, configured, explained
 
 
 def register(app: App) -> None:
-    for command in (demo, init, doctor):
-        app.command(command)
+    first = Group("First steps", sort_key=0)
+    for place, command in enumerate((demo, init, doctor)):
+        app.command(command, group=first, sort_key=place)
 
 
 async def demo(
@@ -90,25 +91,19 @@ def init(
     flags |= {"base-url": base_url, "url": url, "user-id": user_id, "admin": admin}
     with explained(config):
         try:
-            missing = init.init(config, flags)
-        except EOFError:
+            print(*init.init(config, flags), sep="\n")
+        except (EOFError, KeyboardInterrupt):
             sys.exit("\nNothing was written.")
-    print(f"Wrote {config}.")
-    if missing:
-        print(f"Fill in {' and '.join(missing)} in {config.parent / '.env'}.")
-    print("Check it with `threadwork doctor`, then start it with `threadwork run`.")
 
 
 async def doctor(*, config: ConfigPath = DEFAULT_CONFIG) -> None:
     """Check a config against the live services, and say how to fix each problem. The bot can keep running."""
     from bot.cli.printing import say
-    from bot.config.load import load
     from bot.first_run.doctor import examine
     from bot.first_run.findings import Findings
 
     logging.basicConfig(handlers=[logging.NullHandler()])
-    with explained(config):
-        loaded = load(config)
+    with configured(config) as loaded:
         findings = Findings(lambda level, key, text: say(loaded.secrets.hide(f"{level:4}  {key}: {text}")))
         await examine(loaded, findings)
     if failures := sum(level == "FAIL" for level, _ in findings.problems):

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from cyclopts import App
 
-from bot.cli.common import DEFAULT_CONFIG, ConfigPath, explained
+from bot.cli.common import DEFAULT_CONFIG, ConfigPath, configured
 
 if TYPE_CHECKING:
     from bot.config.load import Loaded
@@ -26,10 +26,8 @@ def copy(*, config: ConfigPath = DEFAULT_CONFIG) -> None:
     """
     import asyncio
 
-    from bot.config.load import load
-
-    with explained(config):
-        counts = asyncio.run(_copy(load(config)))
+    with configured(config) as loaded:
+        counts = asyncio.run(_copy(loaded))
     for table, rows in sorted(counts.items()):
         print(f"{rows:>10,}  {table}")
     print(f"Copied and verified {sum(counts.values()):,} rows. Start the bot, and it will use PostgreSQL.")

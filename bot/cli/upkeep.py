@@ -8,7 +8,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from bot.cli.common import DEFAULT_CONFIG, ConfigPath, explained
+from bot.cli.common import DEFAULT_CONFIG, ConfigPath, configured
 
 Yes = Annotated[bool, Parameter(alias="-y", help="Do not ask first.")]
 
@@ -34,14 +34,13 @@ def backup(
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Write the database, files and keys to one private file. The bot can keep running."""
-    from bot.config.load import load
     from bot.upkeep import archive
 
     file = file or Path()
     if file.is_dir():
         file /= time.strftime("threadwork-%Y%m%d-%H%M%S.zip")
-    with explained(config):
-        archive.write(loaded := load(config), file)
+    with configured(config) as loaded:
+        archive.write(loaded, file)
     print(file)
     if loaded.config.storage.url:
         print(ONLY_FILES, file=sys.stderr)
@@ -54,28 +53,26 @@ async def restore(
 
     With PostgreSQL, run pg_restore before this.
     """
-    from bot.config.load import load
     from bot.upkeep import restoring
 
     os.umask(0o077)
-    with explained(config):
-        under_way, aside = await restoring.restore(load(config), file)
+    with configured(config) as loaded:
+        under_way, aside = await restoring.restore(loaded, file)
     print(f"Restored {file}." + (f" What it replaced is in {aside}." if aside else ""))
     _tell_what_follows(under_way)
 
 
 async def after_restore(*, config: ConfigPath = DEFAULT_CONFIG) -> None:
     """Make a database safe to start on, after restoring it with pg_restore or from a disk snapshot."""
-    from bot.config.load import load
     from bot.upkeep import restoring
 
-    with explained(config):
-        _tell_what_follows(await restoring.after_restore(load(config)))
+    with configured(config) as loaded:
+        _tell_what_follows(await restoring.after_restore(loaded))
 
 
 def _tell_what_follows(under_way: int) -> None:
     print(f"Tasks that were under way: {under_way}. Each will ask in its thread before it goes on.")
-    print("Messages sent between the backup and the next start are not read. Tell people to ask again.")
+    print("Nothing sent before the next start is acted on. Whoever had no answer is told to ask again.")
     print("Console sessions and personal tokens have ended. Make new ones.")
 
 
@@ -88,13 +85,12 @@ async def delete_task(
 ) -> None:
     """Delete a task that has ended, with its subtasks and files."""
     from bot.access import Access
-    from bot.config.load import load
     from bot.upkeep import deleting
     from bot.workspace import opened
     from gate.roles import OPERATOR
 
-    with explained(config):
-        async with opened(load(config)) as workspace:
+    with configured(config) as loaded:
+        async with opened(loaded) as workspace:
             task = await Access(workspace, OPERATOR).task(id)
             _confirm(f"task {task.id}, “{task.title}”,", yes)
             await deleting.delete_task(workspace, task)
@@ -111,13 +107,12 @@ async def delete_person(
     """Delete a person's tasks, memories, schedules, settings and tokens, and their words in other tasks."""
     from bot.api.operation import Caller
     from bot.api.people import named
-    from bot.config.load import load
     from bot.upkeep import people
     from bot.workspace import opened
     from gate.roles import OPERATOR
 
-    with explained(config):
-        async with opened(load(config)) as workspace:
+    with configured(config) as loaded:
+        async with opened(loaded) as workspace:
             person = named(Caller(workspace, OPERATOR, "cli"), who)
             _confirm(f"the data of {who}", yes)
             deleted = await people.delete_person(workspace, person)

@@ -1,6 +1,8 @@
 """A wrong setting, told as its key and its fix."""
 
 import difflib
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import get_args
@@ -17,9 +19,19 @@ class ConfigError(Exception):
         self.problems = problems
         """Pairs of a key, which may be empty, and what to do about it."""
 
-    @classmethod
-    def of(cls, error: ValidationError) -> "ConfigError":
-        return cls(*((_key(details["loc"]), _fix(details)) for details in error.errors()))
+
+def problems_in(error: ValidationError) -> list[tuple[str, str]]:
+    return [(_key(details["loc"]), _fix(details)) for details in error.errors()]
+
+
+def toml_fix(text: str, error: ValueError) -> str:
+    """A web page or a word processor leaves characters that look right, so the one at fault is named."""
+    if place := re.search(r"line (\d+), column (\d+)", str(error)):
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not found.isascii():
+            name = unicodedata.name(found, "special character").lower()
+            return f"it is not valid TOML; retype the {name} at {place[0]}"
+    return f"it is not valid TOML; fix this: {error}"
 
 
 @contextmanager
@@ -28,7 +40,7 @@ def extra_needed(key: str, extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError:
         raise ConfigError(
-            (key, f'this needs an extra; install again with it, as in pip install ".[{extra}]"')
+            (key, f'this needs an extra; install again with it, as in uv tool install ".[{extra}]"')
         ) from None
 
 

@@ -10,14 +10,16 @@ from typing import Any
 
 from dotenv import dotenv_values
 from pydantic import BaseModel, SecretStr, ValidationError
+from pydantic_settings import SettingsError
 
 from bot.config.checks import loose_ends
-from bot.config.errors import ConfigError
+from bot.config.errors import ConfigError, problems_in, toml_fix
 from bot.config.schema import Config
+from skills.settings import SECRET_NAME
+from storage.chat import Json
 from storage.secrets import Secrets
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_SECRET_NAME = re.compile("key|token|secret|pass|credential|auth|dsn", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -32,49 +34,74 @@ class Loaded:
         return self.folder / self.config.data_dir.expanduser()
 
 
-def load(path: Path) -> Loaded:
-    folder = path.absolute().parent
-    try:
-        tables = tomllib.loads(path.read_text("utf-8-sig"))
-        saved = dotenv_values(folder / ".env", encoding="utf-8-sig", interpolate=False)
-    except FileNotFoundError:
-        raise ConfigError(("", "there is no such file; copy config.example.toml, or pass --config")) from None
-    except OSError as error:
-        raise ConfigError(("", f"{error.filename} cannot be read: {error.strerror}")) from None
-    except UnicodeDecodeError:
-        raise ConfigError(("", "it, or the .env beside it, is not UTF-8; save it as UTF-8")) from None
-    except tomllib.TOMLDecodeError as error:
-        raise ConfigError(("", f"it is not valid TOML; fix this: {error}")) from None
+@dataclass(frozen=True, slots=True)
+class Use:
+    """One ${VARIABLE} in the file."""
 
-    used: list[tuple[str, str]] = []
-    variables = {name: value for name, value in saved.items() if value is not None} | dict(os.environ)
-    tables = _expanded(tables, "", variables, used)
-    if unset := [(key, name) for key, name in used if name not in variables]:
+    key: str
+    name: str
+    value: str | None
+
+    @property
+    def is_secret(self) -> bool:
+        return bool(SECRET_NAME.search(self.name)) or ".env." in self.key or ".headers." in self.key
+
+
+def load(path: Path) -> Loaded:
+    tables, uses = read(path)
+    if unset := [use for use in uses if use.value is None]:
         fix = "{} is not set; export it, or put it in a .env file beside this one"
-        raise ConfigError(*((key, fix.format(name)) for key, name in unset))
+        raise ConfigError(*((use.key, fix.format(use.name)) for use in unset))
     try:
         config = Config(**tables)
+    except SettingsError as error:
+        raise ConfigError(
+            ("", f"a THREADWORK_ variable for a list or a table must hold JSON; {error}")
+        ) from None
     except ValidationError as error:
-        raise ConfigError.of(error) from None
-    if problems := list(loose_ends(config)):
+        empty = {use.key: f"{use.name} is empty; fill it in, in .env" for use in uses if not use.value}
+        raise ConfigError(*((key, empty.get(key, fix)) for key, fix in problems_in(error))) from None
+    if problems := loose_ends(config):
         raise ConfigError(*problems)
-
-    given = [
-        variables[name].strip()
-        for key, name in used
-        if _SECRET_NAME.search(name) or ".env." in key or ".headers." in key
-    ]
-    return Loaded(config, folder, Secrets([*given, *_secrets(config)]))
+    given = [use.value.strip() for use in uses if use.value and use.is_secret]
+    return Loaded(config, path.absolute().parent, Secrets([*given, *_secrets(config)]))
 
 
-def _expanded(value: Any, key: str, variables: Mapping[str, str], used: list[tuple[str, str]]) -> Any:
-    """`value` with each ${VARIABLE} filled in. Adds each key and variable to `used`."""
+def read(path: Path) -> tuple[Json, list[Use]]:
+    """The file's tables, unchecked, with each ${VARIABLE} filled in. One that is not set is left empty."""
+    try:
+        text = path.read_text("utf-8-sig")
+        tables = tomllib.loads(text)
+    except FileNotFoundError:
+        raise ConfigError(("", "there is no such file; run `threadwork init`, or pass --config")) from None
+    except OSError as error:
+        raise ConfigError(("", f"it cannot be read: {error.strerror}")) from None
+    except UnicodeDecodeError:
+        raise ConfigError(("", "it is not UTF-8; save it as UTF-8")) from None
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(("", toml_fix(text, error))) from None
+    uses: list[Use] = []
+    return _expanded(tables, "", saved_beside(path) | dict(os.environ), uses), uses
+
+
+def saved_beside(path: Path) -> dict[str, str]:
+    """The variables in the `.env` beside a config file."""
+    try:
+        saved = dotenv_values(path.absolute().parent / ".env", encoding="utf-8-sig", interpolate=False)
+    except OSError as error:
+        raise ConfigError(("", f"the .env beside it cannot be read: {error.strerror}")) from None
+    except UnicodeDecodeError:
+        raise ConfigError(("", "the .env beside it is not UTF-8; save it as UTF-8")) from None
+    return {name: value for name, value in saved.items() if value is not None}
+
+
+def _expanded(value: Any, key: str, variables: Mapping[str, str], uses: list[Use]) -> Any:
     if isinstance(value, dict):
-        return {name: _expanded(v, f"{key}.{name}".lstrip("."), variables, used) for name, v in value.items()}
+        return {name: _expanded(v, f"{key}.{name}".lstrip("."), variables, uses) for name, v in value.items()}
     if isinstance(value, list):
-        return [_expanded(item, key, variables, used) for item in value]
+        return [_expanded(item, key, variables, uses) for item in value]
     if isinstance(value, str):
-        used += [(key, name) for name in _VARIABLE.findall(value)]
+        uses += [Use(key, name, variables.get(name)) for name in _VARIABLE.findall(value)]
         return _VARIABLE.sub(lambda match: variables.get(match[1], ""), value)
     return value
 

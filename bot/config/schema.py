@@ -117,12 +117,18 @@ class Prices(Table):
     """For input written to the cache, if that costs something else."""
 
 
+def _sendable_key(key: SecretStr) -> SecretStr:
+    if not key.get_secret_value().isascii():
+        raise ValueError("it holds a curly quote or another special character; copy it again")
+    return key
+
+
 class Model(Table):
     provider: Literal["anthropic", "openai", "openrouter"] = "anthropic"
     """Whose API it speaks. For Ollama, vLLM or llama.cpp, `"openai"` with a `base_url`."""
     model: Annotated[str, Field(min_length=1)]
     """The provider's id for the model."""
-    api_key: Secret | None = None
+    api_key: Annotated[Secret, AfterValidator(_sendable_key)] | None = None
     """The operator's key. Only a server at `base_url` may do without one."""
     base_url: Address | None = None
     """For a local server, or a gateway in front of the provider."""

@@ -31,6 +31,12 @@ async def _matrix(scratch: Workspace, handle: str) -> str:
         raise BadSetting("members", 'nobody may instruct it; add members = ["@*:example.org"], or [people]')
     async with aiohttp.ClientSession() as session, AsyncExitStack() as stack:
         server = Homeserver(session, settings.homeserver, settings.user_id)
+        try:
+            await server.request("GET", "/_matrix/client/versions")
+        except Refused:
+            raise BadSetting(
+                "homeserver", "no client API is there; write the address without a path"
+            ) from None
         if settings.password:
             login = {"type": "m.login.password", "password": settings.password.get_secret_value()}
             user = {"identifier": {"type": "m.id.user", "user": settings.user_id}}

@@ -18,7 +18,7 @@ import aiohttp
 
 from bot import credentials, logs
 from bot.config.load import Loaded
-from bot.config.schema import Config, Model
+from bot.config.schema import Config
 from bot.first_run import providers, tour
 from bot.refusals import Invalid
 from bot.service import serve
@@ -91,7 +91,7 @@ async def real_model(base_url: str | None, model: str | None) -> Json | None:
     """A provider's key is never sent to `base_url`."""
     if base_url:
         try:
-            url = Model(model="any", base_url=base_url).base_url
+            url = providers.local_address(base_url)
         except ValueError:
             raise Invalid("--base-url needs a full address, such as http://localhost:11434/v1.") from None
         return {"provider": "openai", "base_url": url, "model": model or await _first_model(f"{url}/models")}

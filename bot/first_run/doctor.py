@@ -26,10 +26,12 @@ from bot.models.interface import Draft, Heard, ModelError, Prompt
 from bot.workspace import Workspace, opened
 from skills.shell import sandbox_problem
 from storage import migrations, notes
-from storage.database import Connection, StorageError, Store
+from storage.database import Connection, StorageError, Store, Transaction
 from storage.sqlite import Sqlite
 
 Problem = tuple[str, str] | None
+
+OLDEST_POSTGRES = 14
 
 
 async def examine(loaded: Loaded, findings: Findings) -> None:
@@ -71,7 +73,9 @@ class _Examined(Equipment):
             try:
                 await caller.provider.reply(Prompt("Be brief.", [], [Heard(parts=["Say OK."])]), Draft())
             except ModelError as error:
-                raise ConfigError((f"models.{name}", f"{error} Check model and base_url.")) from None
+                raise ConfigError(
+                    (f"models.{name}", f"{str(error).rstrip('.')}. Check model and base_url.")
+                ) from None
             return f"{caller.settings.model} answers" + " on the workspace's own key" * caller.own_key
 
         await self._findings.check(f"models.{name}", answers())
@@ -127,6 +131,8 @@ async def _database(loaded: Loaded, scratch: Store) -> str:
             connection.row_factory = sqlite3.Row
             made = "SELECT 1 FROM sqlite_master WHERE name = 'migrations'"
         async with Store(connection, scratch.workspace, loaded.secrets).reading() as tx:
+            if connection.dialect == "postgres":
+                await _fit_for_use(tx)
             if not await tx.run(made):
                 return "the database is empty, and will be set up at the first start"
             applied = {row[0] for row in await tx.run("SELECT name FROM migrations")}
@@ -138,11 +144,23 @@ async def _database(loaded: Loaded, scratch: Store) -> str:
     return "the database opens"
 
 
+async def _fit_for_use(tx: Transaction) -> None:
+    [(version, user, may_create)] = await tx.run(
+        "SELECT current_setting('server_version_num')::int / 10000, quote_ident(current_user),"
+        " has_schema_privilege(current_schema(), 'CREATE')"
+    )
+    if version < OLDEST_POSTGRES:
+        raise StorageError(f"This is PostgreSQL {version}. Upgrade it to {OLDEST_POSTGRES} or later.")
+    if not may_create:
+        grant = f"GRANT CREATE ON SCHEMA public TO {user}"
+        raise StorageError(f"{user} may not create tables. As the database's owner, run: {grant}")
+
+
 async def _temporal(scratch: Workspace) -> str:
     with extra_needed("temporal", "temporal"):
         from bot.run.temporal import Temporal
     await Temporal.connect(scratch)
-    return "answers"
+    return "answers, and has the namespace"
 
 
 async def _reachable(server: Server) -> str:

@@ -7,6 +7,7 @@ from json import loads
 import pytest
 
 from tests.bots import COMMAND
+from tests.cli.forked import forked
 
 
 @dataclass
@@ -17,7 +18,7 @@ class Ran:
 
 
 class Cli:
-    """The installed command, in the folder of the bot's config."""
+    """The command, in the folder of the bot's config. `spawn` starts the installed one, and `run` a fork."""
 
     def __init__(self, folder):
         self.folder, self.environment = folder, {}
@@ -29,10 +30,9 @@ class Cli:
         )
 
     async def run(self, *words, stdin=""):
-        process = await self.spawn(*words)
-        out, err = await process.communicate(stdin.encode())
-        assert b"Traceback" not in err, err.decode()
-        return Ran(process.returncode, out.decode(), err.decode())
+        ran = Ran(*await forked(words, self.folder, os.environ | self.environment, stdin))
+        assert "Traceback" not in ran.err, ran.err
+        return ran
 
     async def __call__(self, *words, stdin=""):
         ran = await self.run(*words, stdin=stdin)

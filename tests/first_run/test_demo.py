@@ -19,7 +19,7 @@ async def demo(cli, *flags):
     """Gives the link that it opened, and its copy of the sample project. Its port is always taken."""
     opened = cli.folder / "opened"
     cli.environment |= {
-        "BROWSER": f"sh -c 'echo $0 > {opened}' %s",
+        "BROWSER": f"/bin/sh -c 'echo $0 > {opened}' %s",
         "THREADWORK_DATA_DIR": str(cli.folder / "real"),
     }
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -39,6 +39,7 @@ async def demo(cli, *flags):
 
 
 async def test_the_tour_goes_from_a_first_message_to_an_approved_result(cli, browser):
+    cli.environment = {"PATH": ""}  # The tour needs no program but Python.
     async with demo(cli) as (link, project):
         page = await browser.signs_in(link)
         thread = page.get_by_role("region", name="Thread")

@@ -83,10 +83,39 @@ async def test_a_missing_scope_and_a_taken_port_are_named(team, cli):
 
 
 @pytest.mark.parametrize("platform", ["matrix"])
-@pytest.mark.parametrize(
-    "wrong", [{"access_token": "wrong"}, {"password": "wrong", "access_token": None}, {"user_id": "@a:b"}]
-)
-async def test_a_wrong_matrix_setting_is_named(team, cli, wrong):
+async def test_a_wrong_matrix_setting_is_named(team, cli):
+    account = team.chat.account("helper")
+    wrong = {
+        "access_token": {"access_token": "wrong"},
+        "password": {"password": "wrong", "access_token": None},
+        "user_id": {"user_id": "@a:b"},
+        "homeserver": {"homeserver": f"{account['homeserver']}/_matrix/client"},
+    }
     team.model.will("OK.")
-    team.configure(tables={"agents": {"helper": {"matrix": wrong}}})
-    assert (await findings(team, cli))[f"agents.helper.matrix.{next(iter(wrong))}"].startswith("FAIL")
+    agents = {key: {"matrix": account | change} for key, change in wrong.items()}
+    team.configure(mcp=[], tables={"agents": agents})
+    found = await findings(team, cli)
+    assert all(found[f"agents.{key}.matrix.{key}"].startswith("FAIL") for key in wrong), found
+
+
+async def test_postgres_and_temporal_are_checked_and_left_as_they_were(team, cli, database, temporal):
+    async def with_(url, **settings):
+        tables = {"storage": {"url": url}, "temporal": {"address": temporal.address} | settings}
+        team.configure(provider="openai", mcp=[], tables=tables)
+        team.model.will("OK.")
+        return await findings(team, cli)
+
+    found = await with_(database.url)
+    assert found["storage"].startswith("ok the database is empty") and found["temporal"].startswith("ok")
+    assert not database.query("SELECT 1 FROM pg_tables WHERE schemaname = 'public'")
+    await cli("task", "list")
+    assert (await with_(database.url))["storage"].startswith("ok the database opens")
+
+    database.query("CREATE ROLE newcomer LOGIN")
+    database.query("REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+    found = await with_(database.url.replace("//test@", "//newcomer@"), namespace="typo")
+    assert "GRANT CREATE ON SCHEMA public TO newcomer" in found["storage"]
+    assert "typo" in found["temporal.namespace"]
+
+    found = await with_(database.url.replace("/test", "/typo"), address=f"127.0.0.1:{free_port()}")
+    assert "correct storage.url" in found["storage"] and "start it" in found["temporal.address"]

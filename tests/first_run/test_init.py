@@ -53,15 +53,17 @@ async def test_for_slack_it_prints_the_manifest_and_its_link_and_names_what_is_l
     out = await cli("init", "--platform", "slack", "--agent", "scout", "--admin", "U012ABC")
     [link] = [line for line in out.splitlines() if line.startswith("https://api.slack.com/apps?")]
     manifest = json.loads(parse_qs(urlsplit(link).query)["manifest_json"][0])
+    assert "Keeping the ANTHROPIC_API_KEY" in out and "Taking SLACK_BOT_TOKEN from the environment" in out
     assert (
         manifest
-        == json.JSONDecoder().raw_decode(out)[0]
+        == json.JSONDecoder().raw_decode(out, out.index("{"))[0]
         == json.loads(await cli("slack", "manifest", "scout"))
     )
     assert "Fill in SLACK_APP_TOKEN in .env" in out
     assert (tmp_path / ".env").read_text().split() == [
         *("ANTHROPIC_API_KEY=already-here", "OTHER=kept", "SLACK_APP_TOKEN=''", "SLACK_BOT_TOKEN='xoxb-1'")
     ]
+    assert "SLACK_APP_TOKEN is empty" in (await cli.run("doctor")).err
     assert "exists" in (await cli.run("init", "--platform", "console")).err
 
 
@@ -71,12 +73,13 @@ async def test_on_a_terminal_it_asks_and_asks_again_after_a_bad_answer(cli, tmp_
     answers = [
         "teams",
         "Mattermost",
-        "",
+        "@helper",
         "local",
+        "\x1b[Dqwen",
         "qwen",
-        "http://localhost:11434/v1",
+        "http://localhost:11434",
         "chat",
-        "https://chat.test/",
+        "https://chat.test/api/v4/",
     ]
     os.write(keyboard, "\n".join([*answers, "@Ann", ""]).encode())
     out, err = await (await cli.spawn("init", stdin=terminal)).communicate()
@@ -86,11 +89,22 @@ async def test_on_a_terminal_it_asks_and_asks_again_after_a_bad_answer(cli, tmp_
     account = config.agents["helper"].mattermost
     assert (account.url, account.token.get_secret_value()) == ("https://chat.test", "it's-a-#token$x")
     assert config.people["admin"].mattermost == "ann" and config.models["default"].provider == "openai"
+    assert (config.models["default"].model, config.models["default"].base_url) == (
+        "qwen",
+        "http://localhost:11434/v1",
+    )
 
 
 @pytest.mark.parametrize(
     ("flags", "problem"),
-    [("", "--platform: it is needed"), ("--platform console --agent a]b", "--agent: use a name of")],
+    [
+        ("", "--platform: it is needed"),
+        ("--platform console --agent a]b", "--agent: use a name of"),
+        (
+            "--platform matrix --url https://a.test --user-id @a:b --admin @a:b",
+            "--admin: that is the agent's",
+        ),
+    ],
 )
 async def test_a_missing_or_bad_flag_is_named_and_nothing_is_written(cli, tmp_path, flags, problem):
     ran = await cli.run("init", *flags.split())
