@@ -47,42 +47,49 @@ async def request(
             guard(str(place[0]))
         return socket.socket(family, kind, protocol)
 
-    def unsure(error: Exception) -> Unsure:
-        return Unsure(f"The answer from {url.host} broke off or made no sense ({type(error).__name__}).")
-
-    async def once(sent: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-        """aiohttp sends a PUT or DELETE again if it sees that the connection dropped."""
-        try:
-            return await send(sent)
-        except aiohttp.ClientConnectorError as error:
-            cause = getattr(error.os_error, "strerror", None) or error.os_error
-            raise ToolError(f"{url.host} could not be reached: {cause}") from None
-        except aiohttp.ConnectionTimeoutError:
-            raise ToolError(f"{url.host} could not be reached in time.") from None
-        except aiohttp.ClientConnectionError as error:
-            raise unsure(error) from None
-
     connector = aiohttp.TCPConnector(socket_factory=guarded, happy_eyeballs_delay=None)
     timeout = aiohttp.ClientTimeout(total=seconds, sock_connect=min(10, seconds / 2))
     try:
         async with (
-            aiohttp.ClientSession(connector=connector, timeout=timeout, middlewares=[once]) as session,
+            aiohttp.ClientSession(connector=connector, timeout=timeout, middlewares=[only_once]) as session,
             session.request(method, url, headers=headers, json=json, allow_redirects=False) as response,
         ):
-            content = bytearray()
-            while len(content) <= most_bytes and (chunk := await response.content.read(2**16)):
-                content += chunk
+            content = await just_over(most_bytes, response)
+    except aiohttp.ClientConnectorError as error:
+        cause = getattr(error.os_error, "strerror", None) or error.os_error
+        raise ToolError(f"{url.host} could not be reached: {cause}") from None
+    except aiohttp.ConnectionTimeoutError:
+        raise ToolError(f"{url.host} could not be reached in time.") from None
     except TimeoutError:
         raise Unsure(f"{url.host} did not answer within {seconds:g} s.") from None
     except (aiohttp.InvalidURL, UnicodeError):
         raise ToolError(f"{url.host} is not a valid host.") from None
     except aiohttp.ClientError as error:
-        raise unsure(error) from None
+        kind = type(error).__name__
+        raise Unsure(f"The answer from {url.host} broke off or made no sense ({kind}).") from None
     return Answer(
         response.status,
         response.content_type,
         response.charset,
         response.headers.get("Location"),
-        bytes(content[:most_bytes]),
+        content[:most_bytes],
         whole=len(content) <= most_bytes,
     )
+
+
+async def only_once(sent: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """A middleware. aiohttp sends a PUT or DELETE again if it sees that the connection dropped."""
+    try:
+        return await send(sent)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
+        raise Unsure(f"{sent.url.host} hung up before it answered.") from None
+
+
+async def just_over(most: int, response: aiohttp.ClientResponse) -> bytes:
+    """The body, or enough of it to show that it has more than `most` bytes."""
+    content = bytearray()
+    while len(content) <= most and (chunk := await response.content.read(2**16)):
+        content += chunk
+    return bytes(content)

@@ -29,6 +29,11 @@ SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 20000
 [security]
 INSTALL_LOCK = true
+[queue]
+; The default queue is polled, with pauses of up to two seconds.
+TYPE = channel
+[git.config]
+core.fsync = none
 [webhook]
 ALLOWED_HOST_LIST = loopback
 [cron.update_checker]

@@ -49,7 +49,9 @@ async def checks(repo: Repo, sha: str) -> list[Check]:
             runs = await repo.all(f"commits/{sha}/check-runs", "check_runs")
         except Refused:  # A fine-grained token may see Actions' runs and not check runs.
             runs = await repo.all("actions/runs", "workflow_runs", head_sha=sha)
-        found += [Check(_state(run), run["name"], run["html_url"] or "") for run in runs]
+        found += [
+            Check(_state(run), run.get("name") or _workflow(run), run["html_url"] or "") for run in runs
+        ]
     return sorted(found)
 
 

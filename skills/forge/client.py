@@ -13,6 +13,7 @@ import aiohttp
 from yarl import URL
 
 from skills.forge.settings import Settings
+from skills.http import just_over, only_once
 from skills.tool import ToolError, Unsure
 from storage.chat import Json
 
@@ -55,7 +56,6 @@ class Answer:
     more: bool
     """Whether it links to a further page."""
     total: int
-    """For some lists Gitea gives only this count, and no link."""
 
     def json(self) -> Any:
         try:
@@ -111,21 +111,24 @@ class Forge:
         self, path: str, page: int, inside: str = "", /, **query: str | int
     ) -> tuple[list[Json], bool]:
         """One page of a list, and whether another follows. `inside` is the key that holds the list."""
-        items, answer = await self._page(path, page, inside, query)
-        return items, answer.more
+        items, more, _ = await self._page(path, page, inside, query)
+        return items, more
 
     async def _page(
         self, path: str, page: int, inside: str, query: dict[str, str | int]
-    ) -> tuple[list[Json], Answer]:
+    ) -> tuple[list[Json], bool, int]:
+        """Also the length of the whole list, since Gitea does not always link to a further page."""
         answer = await self.read(path, query | {"page": page, "per_page" if self.github else "limit": PAGE})
-        return (answer.json()[inside] if inside else answer.json()) or [], answer
+        found = answer.json()
+        items, total = (found[inside], found.get("total_count", 0)) if inside else (found, 0)
+        return items or [], answer.more, max(total, answer.total)
 
     async def all(self, path: str, inside: str = "", /, **query: str | int) -> list[Json]:
         found: list[Json] = []
         for page in range(1, MOST_PAGES + 1):
-            items, answer = await self._page(path, page, inside, query)
+            items, more, total = await self._page(path, page, inside, query)
             found += items
-            if not items or not (answer.more or len(found) < answer.total):
+            if not items or not (more or len(found) < total):
                 return found
         raise TooLarge(
             f"{self.name} has more than {PAGE * MOST_PAGES:,} of these, which is too many to read."
@@ -148,7 +151,7 @@ class Forge:
     async def write(self, method: str, path: str, body: Json) -> Any:
         # A redirect would turn a POST into a GET that seems to succeed.
         answer = await self._send(
-            method, path, "", LARGEST_ANSWER, json=body, allow_redirects=False, middlewares=(_only_once,)
+            method, path, "", LARGEST_ANSWER, json=body, allow_redirects=False, middlewares=(only_once,)
         )
         try:
             return json.loads(answer.body or "{}")
@@ -165,31 +168,17 @@ class Forge:
         url = URL(f"{URL(self.settings.api_url)}/{path}", encoded=True)
         try:
             async with self._session.request(method, url, headers=headers, **options) as response:
-                body = bytearray()
-                async for chunk in response.content.iter_any():
-                    body += chunk
-                    if len(body) > most:
-                        kind = TooLarge if method == "GET" else Unsure
-                        raise kind(f"The answer from {self.name} is over {most // 1_000_000} MB.")
+                body = await just_over(most, response)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise _Busy(f"{self.name} cannot be reached: {error}.") from None
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Unsure(f"{self.name} did not answer in full ({type(error).__name__}).") from None
+        if len(body) > most:
+            kind = TooLarge if method == "GET" else Unsure
+            raise kind(f"The answer from {self.name} is over {most // 1_000_000} MB.")
         if response.status >= 300:
-            raise _failure(self.name, response.status, response.headers, bytes(body))
-        return Answer(bytes(body), "next" in response.links, int(response.headers.get("x-total-count", 0)))
-
-
-async def _only_once(
-    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-) -> aiohttp.ClientResponse:
-    """aiohttp itself repeats a PUT or DELETE after these errors, so it must not see them."""
-    try:
-        return await send(request)
-    except aiohttp.ClientConnectorError:
-        raise
-    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
-        raise Unsure("The forge hung up before it answered.") from None
+            raise _failure(self.name, response.status, response.headers, body)
+        return Answer(body, "next" in response.links, int(response.headers.get("x-total-count", 0)))
 
 
 def _failure(name: str, status: int, headers: Mapping[str, str], body: bytes) -> Exception:

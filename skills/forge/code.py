@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from io import BytesIO
 from itertools import islice
 
-from skills.forge.client import Forge
+from skills.forge.client import Forge, Refused
 from skills.forge.repo import Repo, quoted, subject
 from skills.forge.scope import Number, Scope, Words
 from skills.tool import ToolError, tool
@@ -16,6 +16,7 @@ from storage.chat import Json
 PAGE = 24_000
 MOST_ROWS = 100
 MOST_COMMITS_IN_A_DIFF = 30
+MOST_ENTRIES_ON_GITHUB = 1000
 LARGEST_ARCHIVE = 50_000_000
 LARGEST_UNPACKED = 500_000_000
 LARGEST_SEARCHED_FILE = 1_000_000
@@ -57,7 +58,10 @@ async def read_code(scope: Scope, repo: str, path: str = "", ref: str = "", line
     if entry is None:
         raise ToolError(f"There is no “{path}” at {ref or opened.default_branch} in {opened.name}.")
     if isinstance(entry, list):
-        return "\n".join(each["path"] + "/" * (each["type"] == "dir") for each in entry) or "[Empty.]"
+        names = [each["path"] + "/" * (each["type"] == "dir") for each in entry]
+        if opened.github and len(names) >= MOST_ENTRIES_ON_GITHUB:
+            names.insert(0, "[GitHub lists no more of a folder than these. search_code finds other names.]")
+        return "\n".join(names) or "[Empty.]"
     if entry["type"] != "file":
         return f"[A {entry['type']} that leads to {entry.get('target') or entry.get('submodule_git_url')}.]"
     return f"{entry['html_url']}\n{await to_thread(_numbered, await opened.text(entry), line)}"
@@ -120,9 +124,11 @@ async def _from_index(repo: Repo, text: str, folder: str) -> list[str]:
     answer = await repo.forge.read(
         "search/code", {"q": query, "per_page": MOST_ROWS}, accept="application/vnd.github.text-match+json"
     )
-    return [
+    found = answer.json()
+    gave_up = ["[GitHub's search ran out of time, so matches may be missing.]"] * found["incomplete_results"]
+    return gave_up + [
         f"{item['path']}: {' '.join(match['fragment'].split())}"
-        for item in answer.json()["items"]
+        for item in found["items"]
         if item["repository"]["full_name"] == repo.name
         for match in item.get("text_matches") or [{"fragment": ""}]
     ]
@@ -132,9 +138,12 @@ async def _from_index(repo: Repo, text: str, folder: str) -> list[str]:
 async def list_commits(scope: Scope, repo: str, ref: str = "", path: str = "", page: Number = 1) -> str:
     """List the commits on a branch, newest first, or only those that touch `path`."""
     commits, more = await (await scope.repo(repo)).commits(ref, path.strip("/"), page)
-    authors = (commit["commit"]["author"] for commit in commits)
-    rows = [f"{subject(c)} ({by['name']}, {by['date'][:10]})" for c, by in zip(commits, authors, strict=True)]
-    return paged(rows, more, page)
+    return paged([_commit_row(commit) for commit in commits], more, page)
+
+
+def _commit_row(commit: Json) -> str:
+    by = commit["commit"]["author"]
+    return subject(commit) + (f" ({by['name']}, {by['date'][:10]})" if by else "")
 
 
 @tool("read", "Read a diff in {repo}")
@@ -146,7 +155,7 @@ async def read_diff(
         raise ToolError("Give either `pull`, or `commit` with or without `since`.")
     opened = await scope.repo(repo)
     if pull:
-        return await _diff(opened, f"pulls/{pull}")
+        return await _pull_diff(opened, pull)
     sha = (await opened.head(commit))["sha"]
     if not since:
         return await _diff(opened, f"commits/{sha}" if opened.github else f"git/commits/{sha}")
@@ -158,6 +167,19 @@ async def read_diff(
         raise ToolError(f"That is {len(commits)} commits. Read {MOST_COMMITS_IN_A_DIFF} or fewer at a time.")
     diffs = [f"{subject(c)}\n{await _diff(opened, 'git/commits/' + c['sha'])}" for c in reversed(commits)]
     return "\n".join(diffs) or "[No changes.]"
+
+
+async def _pull_diff(repo: Repo, number: int) -> str:
+    try:
+        return await _diff(repo, f"pulls/{number}")
+    except Refused as error:
+        if error.status != 406:  # GitHub's answer to more than 300 files or 20,000 lines.
+            raise
+    return "\n".join(
+        f"--- a/{file.get('previous_filename', file['filename'])}\n+++ b/{file['filename']}\n"
+        + file.get("patch", f"[{file['status']}; no lines are shown]")
+        for file in await repo.all(f"pulls/{number}/files")
+    )
 
 
 async def _diff(repo: Repo, path: str) -> str:

@@ -122,7 +122,17 @@ async def create_issue(
     opened = await scope.repo(repo)
     fields = {"labels": await _labels(opened, labels or []), "assignees": assignees or []}
     issue = await opened.write("POST", "issues", title=title, body=await scope.linked(body), **fields)
-    return f"Opened #{issue['number']}: {issue['html_url']}"
+    ignored = _ignored(issue, labels=labels or None, assignees=assignees or None)
+    return f"Opened #{issue['number']}: {issue['html_url']}{ignored}"
+
+
+def _ignored(issue: Json, **wanted: list[str] | None) -> str:
+    """A forge drops labels and assignees that the token may not set, and reports success."""
+    if not (fields := _differences(issue, wanted)):
+        return ""
+    return (
+        f"\n[Its {' and '.join(fields)} were not set as asked. The bot or an assignee may lack write access.]"
+    )
 
 
 def _differences(issue: Json, wanted: Json) -> Json:
@@ -178,10 +188,10 @@ async def update_issue(
     issue = await opened.write("PATCH", f"issues/{number}", **fields)
     if chosen is not None and not opened.github:
         try:
-            await opened.write("PUT", f"issues/{number}/labels", labels=chosen)
+            issue["labels"] = await opened.write("PUT", f"issues/{number}/labels", labels=chosen)
         except ToolError as error:
             raise ToolError(f"All but the labels were changed. {error}") from None
-    return f"Updated {issue['html_url']}"
+    return f"Updated {issue['html_url']}{_ignored(issue, labels=labels, assignees=assignees)}"
 
 
 async def _comment_preview(scope: Scope, repo: str, number: int, **_: object) -> Preview:

@@ -1,5 +1,7 @@
 """Every tool against a real Gitea."""
 
+import json
+
 import pytest
 
 from skills.forge import client
@@ -98,7 +100,7 @@ async def test_an_issue_from_opening_to_closing(bench, repo):
         "assignees": ["ann"],
     }
     assert not await bench.asks("create_issue", **fields)
-    assert "/issues/1" in await (await bench.approve("create_issue", **fields)).run_and_check()
+    assert (await (await bench.approve("create_issue", **fields)).run_and_check()).endswith("/issues/1")
     assert await (await bench.approve("create_issue", **fields)).happened() is False
 
     await (await bench.approve("comment_on_issue", repo=name, number=1, body="Firefox too.")).run_and_check()
@@ -114,12 +116,12 @@ async def test_an_issue_from_opening_to_closing(bench, repo):
     await until(indexed)
     update = await bench.approve("update_issue", repo=name, number=1, state="closed", labels=["urgent"])
     assert "-state: open" in update.card and "+state: closed" in update.card
-    await update.run_and_check()
+    assert (await update.run_and_check()).endswith("/issues/1")
     assert await bench.call("search_issues", repo=name) == "[None.]"
     assert (await repo.get("issues/1"))["assignee"]["login"] == "ann"
 
 
-async def test_long_lists_come_in_pages(bench, repo, monkeypatch):
+async def test_long_lists_come_in_pages(bench, owner, repo, monkeypatch):
     monkeypatch.setattr(client, "PAGE", 2)
     for count in range(3):
         await repo.api("POST", "issues", title=f"Issue {count}")
@@ -132,6 +134,14 @@ async def test_long_lists_come_in_pages(bench, repo, monkeypatch):
     assert (await bench.call("read_issue", repo=repo.name, number=1)).count("Comment ") == 3
     assert await bench.call("search_issues", repo=repo.name, label="label2") == "[None.]"
     assert "3 passed" in await bench.call("read_ci", repo=repo.name)
+
+    jobs = {name: {"runs-on": "idle", "steps": [{"run": "true"}]} for name in ("one", "two", "three")}
+    await repo.push({".gitea/workflows/ci.yml": json.dumps({"on": "push", "jobs": jobs})})
+
+    async def all_jobs_show():
+        return (await owner.call("read_ci", repo=repo.name)).count("job=") == 3
+
+    await until(all_jobs_show)
 
 
 async def test_every_write_to_a_public_repository_asks(bench, gitea):

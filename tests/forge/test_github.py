@@ -123,8 +123,10 @@ async def test_code_is_searched_in_the_archive_unless_the_repository_is_large(be
         "text_matches": [{"fragment": "port\n= 80"}],
     }
     stray = hit | {"repository": {"full_name": "acme/secret"}}
-    github.on("GET search/code", {"items": [hit, stray]}, accept="application/vnd.github.text-match+json")
+    answers = {"items": [hit, stray], "incomplete_results": False}, {"items": [], "incomplete_results": True}
+    github.on("GET search/code", *answers, accept="application/vnd.github.text-match+json")
     assert await bench.call("search_code", **API, text="port") == "app.py: port = 80"
+    assert "may be missing" in await bench.call("search_code", **API, text="port")
 
 
 async def test_large_files_and_diffs(bench, github):
@@ -138,6 +140,24 @@ async def test_large_files_and_diffs(bench, github):
     ]:
         github.on(f"GET {R}/{path}", path.encode(), accept="application/vnd.github.diff")
         assert await bench.call("read_diff", **API, **which) == path
+
+    too_large = reply(406, "Sorry, the diff exceeded the maximum number of files (300).")
+    github.on(f"GET {R}/pulls/7", too_large, accept="application/vnd.github.diff")
+    moved = {"filename": "b", "previous_filename": "a", "status": "renamed", "patch": "@@ -1 +1 @@\n-x\n+y"}
+    github.on(f"GET {R}/pulls/7/files", [moved, {"filename": "c.png", "status": "added"}])
+    diff = await bench.call("read_diff", **API, pull=7)
+    assert diff.startswith("--- a/a\n+++ b/b\n@@ -1 +1 @@\n-x\n+y\n") and "b/c.png\n[added;" in diff
+
+    github.on(f"GET {R}/contents/many", [{"path": f"many/{n}", "type": "file"} for n in range(1000)])
+    assert "lists no more" in await bench.call("read_code", **API, path="many")
+
+
+async def test_what_github_may_leave_null(bench, github):
+    github.on(f"GET {R}/commits", [COMMIT | {"commit": COMMIT["commit"] | {"author": None}}])
+    assert await bench.call("list_commits", **API) == f"{SHA[:10]} Fix it"
+    github.on(f"GET {R}/commits/{SHA}/check-runs", reply(403, "Resource not accessible"))
+    github.on(f"GET {R}/actions/runs", {"workflow_runs": [RUN | {"name": None}]})
+    assert "Failed: ci.yml" in (await bench.approve("merge_pull_request", **SEVEN)).card
 
 
 async def test_a_pull_request_is_read_across_pages(bench, github):
@@ -162,14 +182,14 @@ async def test_issues_pull_requests_and_suggestions_use_githubs_fields(bench, gi
     github.on(f"GET {R}/labels", [{"id": 1, "name": "Bug"}])
     github.on(f"POST {R}/issues", ISSUE)
     create = await bench.approve("create_issue", **API, title="x", body="y", labels=["bug"])
-    await create.run()
+    assert "labels were not set" in await create.run()
     (sent,) = github.sent(f"POST {R}/issues")
     github.on(f"GET {R}/issues", [ISSUE, ISSUE | {"body": sent["body"]}])
     assert sent["labels"] == ["Bug"] and await create.happened() is True
     assert github.sent(f"GET {R}/issues")[0]["creator"] == "helper"
 
     github.on(f"PATCH {R}/issues/7", ISSUE)
-    await bench.call("update_issue", **SEVEN, labels=[])
+    assert await bench.call("update_issue", **SEVEN, labels=[]) == f"Updated {ISSUE['html_url']}"
     assert github.sent(f"PATCH {R}/issues/7") == [{"labels": []}]
 
     github.on(f"POST {R}/pulls", PULL)
