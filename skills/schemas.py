@@ -1,9 +1,11 @@
 """Whether a schema from outside is fit to check arguments with, and to show to a model."""
 
 import re
+from copy import deepcopy
 
 from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.validators import validator_for
+from referencing.jsonschema import DRAFT202012
 
 from storage.chat import Json
 
@@ -28,3 +30,14 @@ def flaw(schema: Json) -> str | None:
         if not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", name):
             return f"model providers refuse an argument called {name!r}"
     return None
+
+
+def with_items(schema: Json) -> Json:
+    """A valid schema in which every array names its items, if only as anything. OpenAI insists."""
+    parts: list[Json | bool] = [schema := deepcopy(schema)]
+    while parts:
+        if isinstance(part := parts.pop(), dict):
+            if "array" in part.get("type", ()):
+                part.setdefault("items", {})
+            parts += DRAFT202012.subresources_of(part)
+    return schema

@@ -10,7 +10,7 @@ from typing import Any
 from mcp import types
 
 from gate.policy import matches
-from skills.schemas import flaw
+from skills.schemas import flaw, with_items
 from skills.settings import Mcp, plain
 from skills.tool import Context, Result, Tool
 from storage.chat import Json
@@ -63,7 +63,7 @@ def _mended(server: str, entry: Json) -> Json:
     return {
         "name": entry["name"],
         "description": description.strip(),
-        "inputSchema": schema,
+        "inputSchema": with_items(schema),
         "annotations": {
             key: value for key, value in hints.items() if key != "title" and isinstance(value, bool)
         },

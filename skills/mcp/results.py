@@ -13,8 +13,6 @@ from skills.tool import Result, ToolError
 from storage.steps import SavedFile
 
 MOST_IMAGES = 8
-LARGEST_IMAGE = 3_750_000
-"""What providers take, once it is in base64."""
 _SHOWN = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
@@ -34,9 +32,10 @@ def result_of(returned: types.CallToolResult, folder: Path, call: str) -> Result
                 parts.append(f"[A file came back, but could not be saved: {error}]")
                 continue
             parts.append(f"[Saved as {file.path}]")
-            if file.media_type in _SHOWN and file.size <= LARGEST_IMAGE:
+            if file.media_type in _SHOWN:
                 images.append(file)
-    if not parts and returned.structured_content is not None:
+    has_text = any(isinstance(block, types.TextContent) and block.text for block in returned.content)
+    if not has_text and returned.structured_content is not None:
         parts.append(json.dumps(returned.structured_content, ensure_ascii=False))
     if returned.is_error:
         raise ToolError("\n".join(parts) or "It failed, and the server did not say why.")

@@ -157,8 +157,11 @@ class Server:
         cursor = None
         for _ in range(MOST_PAGES):
             page = await client.list_tools(cursor=cursor)
+            # An empty cursor is a valid one, but some servers end with it, and then start over.
+            if cursor == "" and listed and page.tools[:1] == listed[:1]:
+                break
             listed += page.tools
-            if not (cursor := page.next_cursor):
+            if (cursor := page.next_cursor) is None:
                 break
         if listed != self._listed:
             self.tools, self._listed = offered(self.name, self.settings, listed, self._call), listed

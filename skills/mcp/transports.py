@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import anyio
 import httpx2
@@ -21,9 +21,27 @@ from skills.settings import Mcp, plain
 log = logging.getLogger(__name__)
 
 LARGEST_MESSAGE = 32_000_000
+_TOO_LARGE = f"it sent a message of more than {LARGEST_MESSAGE / 1e6:g} MB"
 
 statuses: ContextVar[list[int]] = ContextVar("statuses")
 """Collects the HTTP status of each message that the current task sends, which the SDK does not pass on."""
+
+
+class _Bounded(httpx2.AsyncByteStream):
+    """The SDK bounds an event, but reads any other answer to its end."""
+
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > LARGEST_MESSAGE:
+                raise httpx2.StreamError(_TOO_LARGE)
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
 
 
 @asynccontextmanager
@@ -31,11 +49,13 @@ async def over_http(settings: Mcp) -> AsyncIterator[Any]:
     async def note(response: httpx2.Response) -> None:
         if response.request.method == "POST":
             statuses.get([]).append(response.status_code)
+        if not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
+            response.stream = _Bounded(cast(httpx2.AsyncByteStream, response.stream))
 
     # Making a client loads certificates, which is slow. Each request has a time limit of its own.
     client = await asyncio.to_thread(
         httpx2.AsyncClient,
-        headers=plain(settings.headers),
+        headers={"Accept-Encoding": "identity"} | plain(settings.headers),  # So that its size can be told.
         timeout=httpx2.Timeout(10, read=max(300, settings.timeout_seconds + 1)),
         limits=httpx2.Limits(max_connections=None),
         event_hooks={"response": [note]},
@@ -77,7 +97,7 @@ async def over_stdio(
                     if message := _message(name, line):
                         await arrived.send(message)
             except ValueError:
-                return ended(f"it sent a message of more than {LARGEST_MESSAGE / 1e6:g} MB")
+                return ended(_TOO_LARGE)
             await asyncio.wait([relaying], timeout=0.2)
             ended(f"it ended, saying: {last_words}" if last_words else "it ended")
 

@@ -26,6 +26,15 @@ def call(name, arguments):
     }
 
 
+def page(tools, cursor):
+    """An empty cursor leads to the second page of a long list, and wrongly ends a short one."""
+    if len(tools) <= 100:
+        return {"tools": tools, "nextCursor": ""}
+    at = 0 if cursor is None else int(cursor or 100)
+    more = {"nextCursor": str(at + 100) if at else ""} if tools[at + 100 :] else {}
+    return {"tools": tools[at : at + 100], **more}
+
+
 print("Starting up!", flush=True)
 for line in sys.stdin:
     request = json.loads(line)
@@ -39,9 +48,7 @@ for line in sys.stdin:
         }
         send(id=request["id"], result={"protocolVersion": "2025-06-18", **about})
     elif request["method"] == "tools/list":
-        tools, at = json.loads(listing.read_text()), int(params.get("cursor") or 0)
-        more = {"nextCursor": str(at + 100)} if tools[at + 100 :] else {}
-        send(id=request["id"], result={"tools": tools[at : at + 100], **more})
+        send(id=request["id"], result=page(json.loads(listing.read_text()), params.get("cursor")))
     elif request["method"] == "tools/call":
         send(id=request["id"], **call(params["name"], params.get("arguments") or {}))
     else:

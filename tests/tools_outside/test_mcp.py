@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from skills.mcp import Server
-from skills.mcp.listing import tool_name
+from skills.mcp.listing import mended, tool_name
 from skills.settings import Mcp
 from skills.tool import ToolError, Unsure
 from tests.ops import Ops, free_port, listening
@@ -149,6 +149,14 @@ async def test_a_bad_schema_costs_neither_the_tool_nor_its_neighbours(connect, o
         assert (await server.call(name, a="x")).startswith(name)
 
 
+def test_an_array_is_given_the_items_that_openai_insists_on():
+    def schema(**items):
+        rows = {"type": "array", "items": {"type": ["array", "null"], **items}, "default": {"type": "array"}}
+        return {"type": "object", "properties": {"rows": rows}}
+
+    assert mended("s", [{"name": "t", "inputSchema": schema()}])[0]["inputSchema"] == schema(items={})
+
+
 async def test_hints_count_only_when_trusted(connect, odd):
     hints = [{"readOnlyHint": True}, {"destructiveHint": False}, {}]
     command = odd(*({"name": f"t{n}", "inputSchema": {}, "annotations": it} for n, it in enumerate(hints)))
@@ -168,10 +176,9 @@ async def test_what_comes_back(connect, odd, folder):
     (shown,) = task.record.steps[-1].media
     assert shown.media_type == "image/gif" and (folder / shown.path).read_bytes() == GIF
 
-    assert (
-        await server.call("one", answer={"result": {"content": [], "structuredContent": {"a": 1}}})
-        == '{"a": 1}'
-    )
+    for content in ([], images):
+        result = {"content": content, "structuredContent": {"a": 1}}
+        assert (await server.call("one", answer={"result": result})).endswith('{"a": 1}')
     with pytest.raises(ToolError, match="refused the call: bad"):
         await server.call("one", answer={"error": {"code": -32602, "message": "bad"}})
     for answer in ({"error": {"code": -32603, "message": "oops"}}, {"result": {"content": 7}}):
