@@ -6,6 +6,9 @@ import subprocess
 import aiohttp
 import pytest
 
+from bot.config.schema import Model
+from bot.models.calling import provider_for
+from bot.models.interface import Draft, Heard, Prompt, TooLong
 from tests import tiny_model
 from tests.ops import free_port, listening
 from tests.programs import program
@@ -19,26 +22,15 @@ def llama():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(
             "run `uv run --group tiny-model python -m tests.tiny_model`"
         )
-    command = [
-        server,
-        "-m",
-        tiny_model.FILE,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "-c",
-        "2048",
-        "-t",
-        "1",
-    ]
-    command += ["--temp", "0", "--offline", "--chat-template", "chatml"]
+    options = f"--host 127.0.0.1 --port {port} -c 2048 -t 1 --temp 0 --offline --chat-template chatml"
+    # Left to itself the model rambles, and each reply that is cut off leads to another.
+    command = [server, "-m", tiny_model.FILE, *options.split(), "--grammar", 'root ::= [A-Z][a-z]{4,8} "."']
     with listening(command, port, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
         yield f"http://127.0.0.1:{port}"
 
 
 @pytest.mark.parametrize(("provider", "path"), [("anthropic", ""), ("openai", "/v1")])
-async def test_a_reply_streams_in_and_its_tokens_are_counted(team, llama, provider, path):
+async def test_a_reply_is_streamed_and_counted_and_a_long_prompt_is_refused(team, llama, provider, path):
     model = {
         "provider": provider,
         "model": "smollm2",
@@ -60,4 +52,9 @@ async def test_a_reply_streams_in_and_its_tokens_are_counted(team, llama, provid
     assert '"kind":"text"' in body
     [(tokens, unpriced)] = team.query("SELECT tokens, unpriced_tokens FROM spend")
     assert tokens == unpriced > 100
-    await thread.sees("Reply")
+    await thread.sees("Finished")
+
+    direct = provider_for(Model(**model))
+    with pytest.raises(TooLong):
+        await direct.reply(Prompt("Be brief.", (), [Heard(parts=["word " * 3000])]), Draft())
+    await direct.close()
