@@ -31,9 +31,13 @@ class Sent:
     """For each emoji: the message it is on, and what takes it off, which is empty until its receipt comes."""
     diverted: bool = False
     """Its room refused it, so it goes to the requester's DM."""
+    stale: list[str] = field(default_factory=list)
+    """Progress messages that an answer has passed by, and that are still to be deleted."""
 
 
 SENT = TypeAdapter(Sent)
+STALE = -1
+"""In place of a page's number: the last of `Sent.stale`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +94,8 @@ class Job:
             return Request("delete", Urgency.USEFUL, len(sent.pages) - 1)
         if post and pages and sent.files < len(post.files):
             return Request("upload", Urgency.NEEDED)
+        if sent.stale:
+            return Request("delete", Urgency.USEFUL, STALE)
 
         emojis = [self.wanted.mark] if self.wanted.mark else []
         if post and pages and not self._writer.has_buttons:
@@ -101,6 +107,15 @@ class Job:
             if emoji not in emojis or message != self.reaction_target:
                 return Request("unreact", Urgency.NICE, emoji=emoji)
         return next((Request("react", urgency, emoji=e) for e in emojis if e not in sent.reactions), None)
+
+    def may_post_instead(self, request: Request) -> bool:
+        """Whether this edit would turn progress into the answer, and a new message has another budget."""
+        limit, room = self._writer.limit, self.room or ""
+        return (
+            request == Request("edit", Urgency.NEEDED)
+            and not self._writer.leaves_tombstones
+            and limit("post", room).name != limit("edit", room).name
+        )
 
     def _urgency_of_edit(self) -> Urgency:
         post = self.wanted.post

@@ -11,7 +11,7 @@ from adapters.interface import Account, Place
 from adapters.markdown import literal
 from adapters.posts import Post
 from bot.gateway.budget import Budget, Urgency
-from bot.gateway.plan import SENT, Job, Page, Request, Sent
+from bot.gateway.plan import SENT, STALE, Job, Page, Request, Sent
 from bot.lanes import Lanes, nap
 from bot.view.wanted import Wanted
 from storage import outbox, tasks
@@ -57,10 +57,11 @@ class Sender:
         return found.at if found else None
 
     async def _work(self, lane: str, poked: asyncio.Event) -> None:
+        in_doubt = lane in self._in_doubt
         try:
             jobs = await self._jobs(lane)
             while jobs:
-                await self._step(jobs, poked)
+                await self._step(jobs, poked, in_doubt)
                 if poked.is_set():
                     poked.clear()
                     jobs = await self._jobs(lane)
@@ -79,7 +80,7 @@ class Sender:
         self._in_doubt.discard(lane)
         return jobs
 
-    async def _step(self, jobs: list[Job], poked: asyncio.Event) -> None:
+    async def _step(self, jobs: list[Job], poked: asyncio.Event, in_doubt: bool) -> None:
         """Make the most urgent request that the budget allows, or wait. Finished jobs leave the list."""
         requests = [(job, job.next()) for job in jobs]
         ready = sorted(((j, r) for j, r in requests if r), key=lambda pair: pair[1].urgency)
@@ -91,6 +92,10 @@ class Sender:
         for job, request in ready:
             limit = self._writer.limit(request.action, job.room or job.entry.person or "")
             if wait := self._budget.take(limit, request.urgency, time.monotonic()):
+                if job.may_post_instead(request) and not in_doubt:  # Or the edit may have been made.
+                    job.sent.stale += [page.message for page in job.sent.pages]
+                    job.sent.pages = []
+                    return await self._note([job])
                 waits.append(wait)
                 if request.urgency == Urgency.NEEDED:
                     break
@@ -126,7 +131,8 @@ class Sender:
                 await writer.edit(place, there.message, there.mark, page)
                 there.digest = digest
             case "delete":
-                await writer.delete(place.room, sent.pages[-1].message)
+                stale = request.page == STALE
+                await writer.delete(place.room, sent.stale[-1] if stale else sent.pages[-1].message)
                 _forget(sent, request.page)
             case "upload":
                 assert job.wanted.post
@@ -222,7 +228,7 @@ def _place(job: Job) -> Place:
 
 
 def _forget(sent: Sent, page: int) -> None:
-    gone = sent.pages.pop(page).message
+    gone = sent.stale.pop() if page == STALE else sent.pages.pop(page).message
     sent.reactions = {emoji: at for emoji, at in sent.reactions.items() if at[0] != gone}
 
 

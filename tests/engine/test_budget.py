@@ -75,5 +75,9 @@ class TestSlacksLimits:
         for request in requests:
             request.reply("The end.")
         for thread in threads:
-            await thread.sees("The end.", "Finished", seconds=90)
-        assert team.chat.slack.rate_limited.total() <= 5
+            await thread.sees("The end.", "Finished")
+        assert team.chat.slack.calls["chat.update"] <= 50 and team.chat.slack.rate_limited.total() <= 5
+
+        await until(lambda: team.chat.slack.calls["chat.delete"] > 5, "passed-by progress to be deleted")
+        for thread in threads:
+            assert sum("The end." in post.text for post in await thread.posts()) == 1
