@@ -1,12 +1,13 @@
 """What an agent brings to one task."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bot import keys
 from bot.agents.prompt import system_prompt
 from bot.agents.toolbox import Toolbox
 from bot.config.schema import Agent
 from bot.models.calling import Caller
+from bot.models.transcript import Transcriber
 from bot.personal import settings
 from bot.workspace import Workspace
 from gate.policy import Policy
@@ -26,6 +27,7 @@ class Kit:
     policy: Policy
     speakers: frozenset[Person]
     """It holds only what all of them may use."""
+    transcript: Transcriber = field(default_factory=Transcriber)
 
     @classmethod
     async def of(cls, workspace: Workspace, journal: Journal, home: Task) -> "Kit":

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from bot.models.interface import Heard, ToolResult
-from bot.models.transcript import transcript
+from bot.models.transcript import Transcriber
 from storage import steps as s
 from storage.chat import Json
 from storage.record import Record, Run
@@ -54,7 +54,7 @@ class Turn:
 def conversation(record: Record) -> list[Message]:
     """Files are named and not shown: the harness reads them with a tool."""
     messages = []
-    for turn in transcript(record, Path(), ""):
+    for turn in Transcriber()(record, Path(), ""):
         if isinstance(turn, Heard):
             text = "\n\n".join(part for part in turn.parts if isinstance(part, str))
             messages.append(Message("user", text, [], turn.results))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bot.models.calling import Caller
 from bot.models.interface import Draft, Heard, Prompt, Spoke, TooLong
-from bot.models.transcript import transcript
+from bot.models.transcript import Transcriber
 from storage.record import Record
 from storage.steps import Call, Erased, Text
 
@@ -22,7 +22,7 @@ async def summary(caller: Caller, record: Record, upto: int, folder: Path, draft
     earlier = Record(
         [*record.steps[:upto], *(step for step in record.steps[upto:] if isinstance(step, Erased))]
     )
-    entries = list(_entries(transcript(earlier, folder, "")))
+    entries = list(_entries(Transcriber()(earlier, folder, "")))
     room = min(caller.settings.context_tokens * 2, sum(map(len, entries)))
 
     def prompt(model: str, shed: object) -> Prompt:

@@ -27,45 +27,63 @@ KEPT_MESSAGES, KEPT_CHARACTERS = 8, 4000
 _TAG = re.compile(r"<(?=/?\s*(?:message|context))", re.IGNORECASE)
 
 
-def transcript(record: Record, folder: Path, model: str, shed: Sequence[s.Shed] = ()) -> list[Heard | Spoke]:
-    return _Transcript(record, folder, model, shed).turns
+class Transcriber:
+    """Goes on from its last transcript where it can, so that a step does not cost a reading of them all."""
+
+    _last: "_Transcript | None" = None
+
+    def __call__(
+        self, record: Record, folder: Path, model: str, shed: tuple[s.Shed, ...] = ()
+    ) -> list[Heard | Spoke]:
+        last, self._last = self._last, None
+        if not last or (last.record, last.model, last.shed) != (record, model, shed) or last.is_outdated:
+            last = _Transcript(record, folder, model, shed)
+        last.read_on()
+        self._last = last
+        return last.turns[:]
+
+
+def _leaves_out(step: s.Step) -> Sequence[s.Shed]:
+    """What no longer counts from before this step. Erasing and compacting change what thoughts were about."""
+    if isinstance(step, s.Replied):
+        return step.shed
+    return ("thoughts",) if isinstance(step, s.Erased | s.Compacted) else ()
 
 
 class _Transcript:
-    def __init__(self, record: Record, folder: Path, model: str, shed: Sequence[s.Shed]) -> None:
-        self.record, self.folder, self.model = record, folder, model
+    def __init__(self, record: Record, folder: Path, model: str, shed: tuple[s.Shed, ...]) -> None:
+        self.record, self.folder, self.model, self.shed = record, folder, model, shed
         self.turns: list[Heard | Spoke] = []
         self.media_room = MEDIA_IN_A_TASK
-        self.kept_from = dict.fromkeys(shed, len(record.steps))
-        for step in reversed(record.steps):
-            if isinstance(step, s.Erased | s.Compacted):  # Both change what the thoughts were about.
-                self.kept_from.setdefault("thoughts", step.seq)
-            elif isinstance(step, s.Replied):
-                for what in step.shed:
-                    self.kept_from.setdefault(what, step.seq)
+        self.kept_from = {what: step.seq for step in record.steps for what in _leaves_out(step)}
+        self.kept_from |= dict.fromkeys(shed, len(record.steps))
+        self.read, self.unread, self.working = 0, list[s.Said](), False
 
-        unread: list[s.Said] = []
-        working = False
-        upto = record.compacted.upto if record.compacted else 0
-        for step in record.steps:
-            if record.compacted and step.seq == upto:
-                self._sum_up(record.compacted, unread)
+    @property
+    def is_outdated(self) -> bool:
+        return any(map(_leaves_out, self.record.steps[self.read :]))
+
+    def read_on(self) -> None:
+        compacted = self.record.compacted
+        upto = compacted.upto if compacted else 0
+        for step in self.record.steps[self.read :]:
+            if compacted and step.seq == upto:
+                self._sum_up(compacted, self.unread)
             match step:
-                case s.Replied() if step.seq < upto:
-                    pass
-                case s.Replied():
+                case s.Replied() if step.seq >= upto:
                     self._replied(step)
                 case s.Said():
-                    unread.append(step)
+                    self.unread.append(step)
                 case s.TookIn():
-                    self._hear(*self._messages(unread, working))
-                    unread, working = [], True
+                    self._hear(*self._messages(self.unread, self.working))
+                    self.unread, self.working = [], True
                 case s.Decided(verdict="reject") if step.reason:
                     self._hear(_message(step.by, step.reason, step.at))
                 case s.Prompted():
                     self._hear(f"[System: {step.text}]")
                 case s.RunEnded():
-                    working = False
+                    self.working = False
+        self.read = len(self.record.steps)
 
     def _sum_up(self, compacted: s.Compacted, unread: list[s.Said]) -> None:
         """Members' own words are kept, so that no summary can turn into an instruction."""

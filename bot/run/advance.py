@@ -91,7 +91,9 @@ class _Advance:
 
     async def _next(self, tx: Transaction, outcome: Outcome) -> Action | Rest:
         """Add what the last move came to, and what follows from it, up to the next move."""
-        journal = await Journal.open(tx, await tasks.get(tx, self.id))
+        if not (found := await tasks.select(tx, "id = :id", id=self.id)):
+            return Rest()  # It has been deleted, or the commit that made it failed after its signal went out.
+        journal = await Journal.open(tx, found[0])
         if not await self._take_charge(journal, outcome):
             return Rest()
         if isinstance(outcome, list) and not _is_in(journal.record.steps[self.length :], outcome):

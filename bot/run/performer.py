@@ -11,7 +11,6 @@ from bot.agents.toolbox import labelled
 from bot.models.calling import Caller
 from bot.models.compaction import summary
 from bot.models.interface import Draft, ModelError, Prompt
-from bot.models.transcript import transcript
 from bot.rooms import TaskRoom
 from bot.run import tool_use
 from bot.run.gathering import gather
@@ -134,7 +133,7 @@ class Performer:
 
     async def _think(self, caller: Caller, move: Think) -> s.Step:
         def prompt(model: str, shed: tuple[s.Shed, ...]) -> Prompt:
-            turns = transcript(self.record, self.folder, model, shed)
+            turns = self.kit.transcript(self.record, self.folder, model, shed)
             return Prompt(self.kit.system, self.kit.toolbox.listed, turns, not move.wrapping_up)
 
         reply = await caller.reply(prompt, self.draft)

@@ -23,7 +23,6 @@ from bot.lanes import backoff
 from bot.run.advance import advance
 from bot.run.workflow import TAKEN_OVER_AFTER, TaskWorkflow
 from bot.workspace import Workspace
-from storage import tasks
 from storage.database import StorageError
 
 log = logging.getLogger(__name__)
@@ -155,12 +154,7 @@ class Temporal:
     async def _attempt(self, task: str, poked: asyncio.Event, attempt: int) -> float:
         """Returns the seconds until it should be tried again, or 0."""
         try:
-            try:
-                await advance(self._workspace, task, poked)
-            except LookupError:
-                async with self._workspace.store.reading() as tx:
-                    if await tasks.select(tx, "id = :id", id=task):  # A workflow can outlive its task.
-                        raise
+            await advance(self._workspace, task, poked)
         except Exception as error:
             passing = isinstance(error, Unavailable | StorageError)
             pause = backoff(attempt, 2 if passing else 30)
