@@ -1,6 +1,7 @@
 """The bot under test: inside the test's own process, or as the installed command."""
 
 import asyncio
+import os
 import signal
 import sqlite3
 import sys
@@ -12,6 +13,7 @@ import tomli_w
 
 from bot.config.load import load
 from bot.service import serve
+from tests.forking import Fork
 from tests.waiting import until
 
 COMMAND = str(Path(sys.executable).with_name("threadwork"))
@@ -105,3 +107,15 @@ class Process(Bot):
 
     async def kill(self):
         await self.stop(signal.SIGKILL)
+
+
+class Forked(Process):
+    """Quicker to start. With a `command`, it runs that instead."""
+
+    command = None
+
+    async def launch(self):
+        if self.command:
+            return await super().launch()
+        (log := self.folder / "log").touch()
+        self.process = Fork(["run", "--config", self.path], "/", self.environment or os.environ, {2: log})

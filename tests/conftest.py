@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.bots import InProcess, Process
+from tests.bots import Forked, InProcess
 from tests.fleet.fleet import Fleet
 from tests.fleet.servers import Postgres, Temporal
 from tests.loopback import sitecustomize
@@ -149,12 +149,12 @@ async def team(chat, model, ops, tmp_path, caplog, request):
 
 
 @pytest.fixture
-async def real_team(chat, model, tmp_path, request):
-    """The installed command in a process of its own, with an MCP server on stdio."""
+async def real_team(chat, model, ops, tmp_path, request):
+    """In a process of its own, which can be killed."""
     if request.config.getoption("fleet"):
-        async with on_a_fleet(request, chat, model, Ops(tmp_path)) as team:
+        async with on_a_fleet(request, chat, model, ops) as team:
             yield team
         return
-    team = Team(chat, model, Process(tmp_path), Ops(tmp_path))
+    team = Team(chat, model, Forked(tmp_path), ops)
     yield team
     await team.bot.kill()

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 
 from bot.config.schema import Model, Prices
@@ -47,15 +48,15 @@ async def rates_of(model: Model, store: Store) -> list[Rate]:
         return [Rate(model.prices)]
     name = f"{version('genai-prices')} {model.provider} {model.model}"
     async with store.reading() as tx:
-        listed = (await notes.read(tx, "prices")).get(name)
-    if listed is None:
-        listed = await asyncio.to_thread(_listed, model.provider, model.model)
+        known = (await notes.read(tx, "prices")).get(name)
+    if known is None:
+        known = await asyncio.to_thread(listed, model.provider, model.model)
         async with store.transaction() as tx:
-            await notes.write(tx, "prices", {name: listed})
-    return [Rate(Prices(**rate.pop("prices")), **rate) for rate in json.loads(listed)]
+            await notes.write(tx, "prices", {name: known})
+    return [Rate(Prices(**rate.pop("prices")), **rate) for rate in json.loads(known)]
 
 
-def _listed(provider: str, model: str) -> str:
-    return subprocess.check_output(
-        [sys.executable, "-Pm", "bot.models.price_list", provider, model], text=True
-    )
+@cache
+def listed(provider: str, model: str) -> str:
+    command = sys.executable, "-Pm", "bot.models.price_list", provider, model
+    return subprocess.check_output(command, text=True)

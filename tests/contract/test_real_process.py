@@ -1,11 +1,12 @@
-import pytest
-
+from tests.bots import COMMAND
+from tests.ops import Ops
 from tests.stand_ins.model import call, says
 from tests.waiting import until
 
 
-@pytest.mark.parametrize("killed", [False, True])
-async def test_from_a_mention_to_an_approved_result(real_team, killed):
+async def test_from_a_mention_through_a_kill_to_an_approved_result(real_team, platform, tmp_path):
+    if platform == "matrix":  # Once as people run it: the installed command, with an MCP server on stdio.
+        real_team.bot.command, real_team.ops = (COMMAND,), Ops(tmp_path)
     team = await real_team.start()
     team.model.will(says("Checking what is live.", call("ops__lookup", service="api")))
     with team.ops.holding():
@@ -18,9 +19,8 @@ async def test_from_a_mention_to_an_approved_result(real_team, killed):
     request.reply("Switching to the worker.", call("ops__deploy", service="worker"))
     card = await thread.card("Switching to the worker.")
 
-    if killed:
-        await team.bot.kill()
-        await team.bot.start()
+    await team.bot.kill()
+    await team.bot.start()
     await thread.click("bob", card, "Approve")
     await thread.sees("This waits for Ann")
     team.model.will("The worker is live.")

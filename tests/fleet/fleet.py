@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from storage import relay
 from tests.bots import Bot, health
-from tests.fleet.forking import fork
+from tests.forking import Fork
 from tests.ops import free_port
 from tests.waiting import until
 
@@ -30,13 +30,15 @@ class Member:
 
     @property
     def alive(self):
-        return bool(self.process and self.process.is_alive())
+        return bool(self.process and self.process.returncode is None)
 
     def launch(self):
         if not self.alive:
             arguments = ["run", "--config", str(self.fleet.path), "--role", self.role]
             own = {"THREADWORK_SERVER__LISTEN": self.listen} if self.listen else {}
-            self.process = fork(arguments, self._log, dict(self.fleet.environment or os.environ) | own)
+            self.process = Fork(
+                arguments, "/", dict(self.fleet.environment or os.environ) | own, {2: self._log}
+            )
 
     async def health(self):
         return await health(self.url)
@@ -56,7 +58,7 @@ class Member:
 
     def send(self, number):
         if self.alive:
-            os.kill(self.process.pid, number)
+            self.process.send_signal(number)
 
     @contextmanager
     def frozen(self):
@@ -69,9 +71,8 @@ class Member:
     async def stop(self, how=signal.SIGTERM):
         if process := self.process:
             self.send(how)
-            await until(lambda: not process.is_alive(), lambda: f"the {self.role} to end: {self.log}", 60)
-            self.process = None
-            return process.exitcode
+            code, self.process = await process.wait(), None
+            return code
 
     async def kill(self):
         await self.stop(signal.SIGKILL)

@@ -14,6 +14,7 @@ from tests.stand_ins.model.replies import Call, Reply, call, says
 
 __all__ = ["KEY", "Call", "Reply", "call", "says", "serve_model"]
 
+MODELS = {"anthropic": "claude-sonnet-5-6", "openai": "gpt-5"}
 KEY = "sk-test-0123456789abcdef"
 
 
@@ -69,7 +70,7 @@ class Model:
 
     def config(self, provider="anthropic"):
         url = self.url if provider == "anthropic" else f"{self.url}/v1"
-        model = "claude-sonnet-5-6" if provider == "anthropic" else "gpt-5"
+        model = MODELS.get(provider, MODELS["openai"])
         return {"provider": provider, "model": model, "api_key": KEY, "base_url": url}
 
     async def _handle(self, http):
