@@ -18,6 +18,8 @@ from tests.platforms.synapse import running_synapse
 PAUSE = 3
 """Seconds in which one task begins on each platform."""
 PAUSES_IN_A_BATCH = 32
+KEPT_ALIVE = 16
+"""Seconds after which an idle connection is closed, and so no longer counts as a file handle."""
 
 
 async def soak(minutes: float, folder: Path) -> bool:
@@ -38,6 +40,7 @@ async def soak(minutes: float, folder: Path) -> bool:
                 for count, cases in (await world.faults()).items():
                     totals[count] += len(cases)
                     print(*(f"{count}: {case}\n" for case in cases), sep="", end="")
+                await asyncio.sleep(KEPT_ALIVE)
                 tasks += sum(world.notes.acts[kind] for kind in Story.KINDS)
                 print(
                     f"{(time.monotonic() - began) / 60:6.1f}{tasks:10}{process.memory_info().rss / 1e6:11.1f}"

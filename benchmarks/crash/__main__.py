@@ -1,47 +1,30 @@
 """Kill the bot under load, and count what went wrong. Exits 1 if anything did."""
 
 import argparse
-import asyncio
-import logging
-import pkgutil
-import shutil
 import sys
-import tempfile
 import time
 from collections import Counter
-from pathlib import Path
+from concurrent.futures import ProcessPoolExecutor, as_completed
 
-from benchmarks.crash.rounds import play
-from benchmarks.crash.system import Opener
-from benchmarks.crash.world import World, open_world
-from tests.platforms.synapse import running_synapse
+from benchmarks.crash.rounds import play_alone
 
 
-async def run(opener: Opener, kills: int, per_round: int, first_seed: int) -> bool:
+def run(system: str, kills: int, per_round: int, first_seed: int, at_once: int) -> bool:
     totals, acts, began = Counter[str](), Counter[str](), time.monotonic()
-    for seed, done in enumerate(range(0, kills, per_round), first_seed):
-        folder, now = Path(tempfile.mkdtemp(prefix=f"crash-{seed}-")), min(per_round, kills - done)
-        with running_synapse(folder / "synapse") as synapse:
-            async with open_world(opener, synapse, folder, str(seed)) as world:
-                found = await play(world, now, str(seed))
-                wrong = {count: cases for count, cases in found.items() if cases}
-                if keep := wrong or "Traceback" in world.system.log:
-                    await _save_rooms(world, folder)
-        totals.update({count: len(cases) for count, cases in found.items()})
-        acts += world.notes.acts
-        verdict = f"{wrong or 'a traceback in the log'}; see {folder}" if keep else "clean"
-        print(f"{done + now} kills, {time.monotonic() - began:.0f} s, seed {seed}: {verdict}", flush=True)
-        if not keep:
-            shutil.rmtree(folder)
+    with ProcessPoolExecutor(at_once) as pool:
+        rounds = {
+            pool.submit(play_alone, system, min(per_round, kills - done), seed): seed
+            for seed, done in enumerate(range(0, kills, per_round), first_seed)
+        }
+        for round in as_completed(rounds):
+            found, load, verdict = round.result()
+            totals.update({count: len(cases) for count, cases in found.items()})
+            acts += load
+            print(f"{time.monotonic() - began:.0f} s, seed {rounds[round]}: {verdict}", flush=True)
     print("\nLoad:", ", ".join(f"{times:,} {act}" for act, times in sorted(acts.items())))
     for count, times in totals.items():
         print(f"{times:5} {count}")
     return not totals.total()
-
-
-async def _save_rooms(world: World, folder: Path) -> None:
-    for room in world.rooms:
-        (folder / room.chat.platform).write_text("\n".join(map(repr, await room.chat.messages(room.id))))
 
 
 if __name__ == "__main__":
@@ -49,7 +32,7 @@ if __name__ == "__main__":
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--round", type=int, default=25, help="kills on one set of data and accounts")
     parser.add_argument("--seed", type=int, default=1, help="of the first round; each round adds one")
+    parser.add_argument("--at-once", type=int, default=4, help="rounds that run side by side")
     parser.add_argument("--system", default="benchmarks.crash.system:one_process", help="an Opener")
     given = parser.parse_args()
-    logging.getLogger("aiohttp.server").disabled = True  # The stand-ins lose their client at every kill.
-    sys.exit(not asyncio.run(run(pkgutil.resolve_name(given.system), given.kills, given.round, given.seed)))
+    sys.exit(not run(given.system, given.kills, given.round, given.seed, given.at_once))

@@ -104,9 +104,11 @@ class World:
 
 
 @asynccontextmanager
-async def open_world(opener: Opener, synapse: Synapse, folder: Path, seed: str) -> AsyncIterator[World]:
+async def open_world(
+    opener: Opener, synapse: Synapse, folder: Path, seed: str, *, encrypted: bool = False
+) -> AsyncIterator[World]:
     async with AsyncExitStack() as stack:
-        openings = slack.open_chat(), matrix.open_chat(synapse), mattermost.open_chat()
+        openings = slack.open_chat(), matrix.open_chat(synapse, encrypted=encrypted), mattermost.open_chat()
         chats = [await stack.enter_async_context(opening) for opening in openings]
         model, ledger = await stack.enter_async_context(serve_model()), Ledger(folder)
         stack.callback(lambda: [orphan.kill() for orphan in ledger.processes()])
