@@ -20,11 +20,13 @@ async def log(
 
 
 async def entries(tx: Transaction, limit: int, before: int | None = None) -> list[Json]:
-    """Newest first."""
+    """Newest first. A page goes past `limit` to the end of its last millisecond, where the next starts."""
+    earlier = "FROM audit WHERE workspace = :workspace AND at < :before"
     rows = await tx.run(
-        """SELECT at, action, actor, route, task, detail FROM audit
-           WHERE workspace = :workspace AND at < :before ORDER BY at DESC LIMIT :limit""",
-        before=before or 2**62,
+        f"""SELECT at, action, actor, route, task, detail {earlier}
+            AND at >= (SELECT min(at) FROM (SELECT at {earlier} ORDER BY at DESC LIMIT :limit) AS page)
+            ORDER BY at DESC""",
+        before=2**62 if before is None else before,
         limit=limit,
     )
     return [dict(row) | {"detail": json.loads(row["detail"])} for row in rows]

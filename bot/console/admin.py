@@ -29,8 +29,5 @@ async def show_audit(visit: Visit) -> web.Response:
     opened = {entry.task for entry in entries if entry.task and entry.detail is not None}
     async with visit.store.reading() as tx:
         titles = {task.id: task.title for id in opened for task in await tasks.starting_with(tx, id)}
-    older = None
-    if len(entries) == ENTRIES_SHOWN:
-        # A page starts over at its last moment, which further entries may share.
-        older = entries[-1].at + (entries[0].at != entries[-1].at)
+    older = entries[-1].at if len(entries) >= ENTRIES_SHOWN else None
     return await visit.page("audit", entries=entries, titles=titles, older=older)

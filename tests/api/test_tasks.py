@@ -26,6 +26,7 @@ async def test_a_task_from_the_api_lands_in_the_dm_and_is_decided_there_or_here(
     assert (await ann.request("POST", f"{path}{card['number']}", {"verdict": "approve"}))[0] == 409
     await team.gets_dm("ann", "It is live.")
     assert team.ops.ledger == ["deploy api"] and ("approve", "api") in team.audit()
+    assert task["origin"] == "api"
 
 
 async def test_a_retry_with_a_key_takes_effect_once(team):
@@ -82,6 +83,22 @@ async def test_pages_hold_each_task_once_and_search_finds_answers(team):
     rest = await ann.ok("GET", f"tasks?limit=2&cursor={first['next']}")
     assert sorted(it["id"] for it in first["tasks"] + rest["tasks"]) == sorted(it["id"] for it in made[::2])
     assert rest["next"] is None and not (await ann.ok("GET", "tasks?words=otter"))["tasks"]
+
+
+async def test_pages_of_the_audit_log_hold_each_entry_once_though_some_share_a_moment(team):
+    await team.start()
+    ada = await as_person(team, "ada")
+    for word in ("one", "two", "three"):
+        await ada.ok("POST", "memory", agent="helper", line=word)
+    team.query("UPDATE audit SET at = 5")
+    await ada.ok("PUT", "keys/default", key="sk-the-workspace-key")
+    await ada.ok("DELETE", "keys/default")
+
+    entries = await ada.ok("GET", "audit?limit=1")
+    while page := await ada.ok("GET", f"audit?limit=2&before={entries[-1]['at']}"):
+        entries += page
+
+    assert sorted(entry["action"] for entry in entries) == [*["remember"] * 3, "remove key", "set key"]
 
 
 async def test_a_deleted_message_is_in_neither_the_thread_nor_the_steps(team):
