@@ -5,6 +5,7 @@ from bot import branching, credentials, starting
 from bot.access import Access
 from bot.personal import memory
 from bot.refusals import Forbidden, Invalid, Refusal
+from bot.teams import family
 from gate import decisions
 from storage import tasks
 from storage.chat import Control
@@ -44,7 +45,7 @@ async def control(
         raise Refusal(refusal)
 
 
-async def say(tx: Transaction, access: Access, task: Task, text: str, via: str, message: str = "") -> None:
+async def say(tx: Transaction, access: Access, task: Task, text: str, via: str, message: str = "") -> Said:
     workspace, most = access.workspace, access.workspace.config.limits.message_characters
     if task.parent:
         raise Invalid(f"That is part of task {task.home}. Reply there.")
@@ -54,8 +55,11 @@ async def say(tx: Transaction, access: Access, task: Task, text: str, via: str, 
     if not (agent and workspace.permits(agent, access.person, task.platform, task.room)):
         raise Forbidden(f"{task.agent} takes no requests from you here. Ask an admin.")
     journal = await Journal.open(tx, await tasks.get(tx, task.id))
-    journal.add(Said("", message, access.person, text, journal.record.role_of_a_reply, via=via))
+    journal.add(
+        said := Said("", message, access.person, text, await family.role_of_a_reply(journal), via=via)
+    )
     await journal.wake()
+    return said
 
 
 async def branch(access: Access, task: Task, route: str, *, step: int | None = None, text: str = "") -> Task:

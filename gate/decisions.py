@@ -60,7 +60,7 @@ def rule(task: Task, record: Record, request: Request, roles: Roles) -> Decided 
     card = record.cards.get(request.card) if request.card is not None else None
     allowed = roles.may(person, control, task, card, in_room=request.in_room)
     if control == "stop":
-        if record.stop or not (record.run or record.wanted):
+        if not record.stoppable:
             return "Already stopping." if record.stop else "Nothing is running here. Reply to start again."
         if not allowed:
             return f"Only {task.requester.name} or an admin can stop this. Reply here to steer it instead."

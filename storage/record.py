@@ -4,10 +4,12 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
 
 from storage import steps as s
 from storage.chat import Person, State
+
+WAITING: tuple[State, ...] = ("approval", "question", "unconfirmed")
+"""The states in which a card waits."""
 
 
 @dataclass(slots=True)
@@ -39,6 +41,8 @@ class Use:
     started: s.Started | None = None
     result: s.Finished | None = None
     children: list["Child"] = field(default_factory=list)
+    held: s.Said | None = None
+    """The first reply that had to wait for a decision in one of its children."""
 
     @property
     def signature(self) -> str:
@@ -133,10 +137,19 @@ class Record:
         return end.ending if end and not self.wanted and not self.stop else "working"
 
     @property
-    def role_of_a_reply(self) -> Literal["request", "answer", "held"]:
-        if not self.card:
-            return "request"
-        return "answer" if self.card.state == "question" else "held"
+    def stoppable(self) -> bool:
+        return bool((self.run or self.wanted) and not self.stop)
+
+    @property
+    def tokens(self) -> int:
+        """Like `worked`, without a branch's copies."""
+        return sum(step.usage.tokens for step in self.steps[self.own_from :] if isinstance(step, s.Spending))
+
+    @property
+    def worked(self) -> int:
+        """Milliseconds in models and tools."""
+        own = self.steps[self.own_from :]
+        return sum(step.took for step in own if isinstance(step, s.Spending | s.Finished))
 
     def apply(self, step: s.Step) -> None:
         self.steps.append(step)
@@ -230,6 +243,8 @@ class Record:
             self._close_card(step)
         elif self.card:
             self.card.held = self.card.held or step
+        elif self.open_uses:
+            self.open_uses[0].held = self.open_uses[0].held or step
 
     def _replied(self, step: s.Replied) -> None:
         run = self.runs[-1]

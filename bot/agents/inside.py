@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bot.workspace import Workspace
 from skills.tool import Context
 from storage.chat import Person
-from storage.steps import Decided
+from storage.steps import Decided, Said
 from storage.tasks import Task
 
 
@@ -13,6 +13,17 @@ from storage.tasks import Task
 class Inside(Context):
     workspace: Workspace
     home: Task
+
+    @property
+    def speaker(self) -> Person:
+        """The member whose request this call follows. In another's thread, that is not the requester."""
+        said = (
+            step
+            for step in self.record.steps[: self.record.uses[self.call].reply.seq]
+            if isinstance(step, Said)
+        )
+        authors = [step.author for step in said if step.role in ("request", "held")]
+        return next((each for each in reversed(authors) if each.standing == "member"), self.task.requester)
 
     @property
     def confirmer(self) -> Person:

@@ -13,15 +13,14 @@ from pydantic import Field
 from adapters.posts import Post
 from bot.api import people
 from bot.api.operation import Caller, Done, Limit, Number, operation
-from bot.config.schema import Agent
 from bot.refusals import Forbidden, Missing
 from bot.workspace import Workspace
-from storage import notes, search, tasks
+from storage import search, tasks
 from storage import steps as s
 from storage.chat import Json, State
 from storage.database import Transaction
 from storage.journal import Journal
-from storage.record import Record
+from storage.record import WAITING, Record
 from storage.tasks import Origin, Task
 
 if TYPE_CHECKING:
@@ -133,6 +132,8 @@ async def list_tasks(
 @operation("GET", "/api/tasks/{task}", mcp=True)
 async def read_task(caller: Caller, task: TaskId, since: Number = 0) -> Thread:
     """Read a task's thread from step `since` on, and the cards that wait in it or in its subtasks."""
+    from bot.view.scenes import scene_of
+
     workspace, found = caller.workspace, await caller.task(task)
     async with workspace.store.reading() as tx:
         found, *children = await tasks.family(tx, await tasks.get(tx, found.id))
@@ -154,6 +155,7 @@ async def read_steps(caller: Caller, task: TaskId, since: Number = 0, limit: Lim
 @operation("GET", "/api/tasks/{task}/files/{name}")
 async def read_attachment(caller: Caller, task: TaskId, name: str, step: Number | None = None) -> bytes:
     """Fetch a file that the agent attached: the latest of that name, or the one in the entry at `step`."""
+    from bot.view.scenes import scene_of
     from bot.view.thread import shown
 
     found = await caller.task(task)
@@ -210,11 +212,9 @@ async def reply_to_task(caller: Caller, task: TaskId, text: str, key: RetryKey =
     message = key and _id_of(caller, key, found.id, text)
     async with caller.workspace.store.transaction() as tx:
         relayed = (await Journal.open(tx, await tasks.get(tx, found.id))).record.relayed
-        if not (message and any(said.message == message for said in relayed)):
-            await operations.say(tx, caller, found, text, operations.ROUTES[caller.route], message)
-    held = " A person must first decide on its card; a reply cannot." * (
-        found.state in ("approval", "unconfirmed")
-    )
+        if not (said := next((said for said in relayed if message and said.message == message), None)):
+            said = await operations.say(tx, caller, found, text, operations.ROUTES[caller.route], message)
+    held = " A person must first decide on its card; a reply cannot." * (said.role == "held")
     return Done(f"Your reply went to task {found.id}, where {found.agent} will read it.{held}")
 
 
@@ -259,16 +259,6 @@ async def branch_task(caller: Caller, task: TaskId, step: Number | None = None, 
     )
 
 
-async def scene_of(tx: Transaction, workspace: Workspace, task: Task) -> "Scene":
-    """What its thread is drawn from, as of now."""
-    from bot.view.thread import Scene
-
-    journal = await Journal.open(tx, await tasks.get(tx, task.id))
-    agent = workspace.config.agents.get(task.agent) or Agent()
-    paused = task.agent in await notes.read(tx, "paused")
-    return Scene(journal.task, journal.record, agent, workspace.roles, tx.now, paused=paused)
-
-
 def _id_of(caller: Caller, key: str, *request: str) -> str:
     """The same for a retry, and for no one else's request. Random without a key."""
     return tasks.new_id(key and repr((caller.workspace.config.workspace, caller.identity, key, *request)))
@@ -293,7 +283,7 @@ def _entries(scene: "Scene", since: int) -> list[Entry]:
 
 async def _cards(tx: Transaction, workspace: Workspace, among: list[Task]) -> list[Card]:
     cards = []
-    for task in (task for task in among if task.state in ("approval", "question", "unconfirmed")):
+    for task in (task for task in among if task.state in WAITING):
         record = (await Journal.open(tx, await tasks.get(tx, task.id))).record
         cards += [_card(workspace, task, record, record.card.step.seq)] if record.card else []
     return cards

@@ -14,14 +14,15 @@ from bot.console import graph, transcript
 from bot.console.transcript import Turn
 from bot.console.visit import ROUTE, Visit, download, number, to
 from bot.refusals import Forbidden, Invalid, Missing
+from bot.view.scenes import scene_of
 from bot.view.thread import Scene
 from bot.view.wanted import Wanted
 from bot.workspace import Workspace
 from storage import outbox, tasks
-from storage import steps as s
 from storage.chat import Control, Json
 from storage.database import Transaction
 from storage.journal import Journal
+from storage.record import WAITING
 from storage.tasks import Task
 
 RUNS_SHOWN = 20
@@ -31,7 +32,7 @@ STEPS_SHOWN = 100
 async def show(visit: Visit) -> web.Response:
     task, count = await visit.access.task(visit.part("task")), number(visit.query("runs")) or RUNS_SHOWN
     async with visit.store.reading() as tx:
-        scene = await api.scene_of(tx, visit.workspace, task)
+        scene = await scene_of(tx, visit.workspace, task)
         runs = scene.record.runs[-count:]
         turns = transcript.turns(scene, runs)
         values: Json = await _about(tx, scene) | {
@@ -52,7 +53,7 @@ async def show(visit: Visit) -> web.Response:
 async def trace(visit: Visit) -> web.Response:
     task = await visit.access.task(visit.part("task"))
     async with visit.store.reading() as tx:
-        scene = await api.scene_of(tx, visit.workspace, task)
+        scene = await scene_of(tx, visit.workspace, task)
         steps = scene.record.steps[: number(visit.query("before"))][-STEPS_SHOWN:]
         values: Json = await _about(tx, scene) | {
             "lines": [transcript.line(scene.record, step) for step in steps]
@@ -64,7 +65,7 @@ async def file(visit: Visit) -> web.StreamResponse:
     step, index = number(visit.part("step")), number(visit.part("file")) or 0
     task = await _open_or_deciding(visit, step)
     async with visit.store.reading() as tx:
-        scene = await api.scene_of(tx, visit.workspace, task)
+        scene = await scene_of(tx, visit.workspace, task)
         turns = [turn for run in scene.record.runs for turn in transcript.posts(scene, run)]
     for post in (turn.post for turn in turns if turn.step == step and turn.post):
         for found in post.files[index:][:1]:
@@ -101,9 +102,9 @@ def chosen_control(visit: Visit) -> Control:
 
 async def waiting_card(visit: Visit, tx: Transaction, task: Task) -> list[Turn]:
     """The card that the task waits on, if any."""
-    if task.state not in ("approval", "question", "unconfirmed"):
+    if task.state not in WAITING:
         return []
-    scene = await api.scene_of(tx, visit.workspace, task)
+    scene = await scene_of(tx, visit.workspace, task)
     card, run = scene.record.card, scene.record.run
     return (
         [turn for turn in transcript.posts(scene, run) if turn.card == card.step.seq] if card and run else []
@@ -125,15 +126,14 @@ async def _open_or_deciding(visit: Visit, card: int | None) -> Task:
 
 async def _about(tx: Transaction, scene: Scene) -> Json:
     task, record = scene.task, scene.record
-    own = record.steps[record.own_from :]
     family = await tasks.family(tx, await tasks.home_of(tx, task))
     return {
-        "task": task,
+        "task": replace(task, state=scene.held_up or task.state),
         "parent": next((each for each in family if each.id == task.parent), None),
         "children": [each for each in family if each.parent and task.id in (each.parent, each.home)],
-        "tokens": sum(step.usage.tokens for step in own if isinstance(step, s.Spending)),
-        "worked": sum(step.took for step in own if isinstance(step, s.Spending | s.Finished)),
-        "can_stop": bool((record.run or record.wanted) and not record.stop),
+        "tokens": record.tokens,
+        "worked": record.worked,
+        "can_stop": record.stoppable,
     }
 
 

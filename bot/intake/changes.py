@@ -5,6 +5,7 @@ from dataclasses import replace
 from adapters.events import Deleted, Edited
 from bot.intake import messages
 from bot.intake.desk import Desk
+from bot.intake.rules import said
 from bot.view.words import clipped
 from storage import search, tasks
 from storage.journal import Journal
@@ -18,16 +19,14 @@ async def edited(desk: Desk, edit: Edited) -> None:
         heard = await tasks.that_heard(tx, desk.name, message.room, message.id)
         steps = [step for task in heard for step in (await Journal.open(tx, task)).record.steps]
     versions = [step for step in steps if isinstance(step, Said) and step.message == message.id]
-    if desk.account.me.id in edit.added and all(said.role == "context" for said in versions):
+    if desk.account.me.id in edit.added and all(version.role == "context" for version in versions):
         return await messages.take(desk, message, edited=True)
     text = clipped(message.text, desk.workspace.config.limits.message_characters)
     if versions and versions[-1].text != text:
         async with desk.settling() as tx:
             for task in await tasks.that_heard(tx, desk.name, message.room, message.id):
                 journal = await Journal.open(tx, task)
-                journal.add(
-                    replace(messages.said(message), text=text, role="context", attachments=(), edited=True)
-                )
+                journal.add(replace(said(message), text=text, role="context", attachments=(), edited=True))
                 await journal.keep()
 
 
@@ -44,7 +43,7 @@ async def deleted(desk: Desk, deletion: Deleted) -> None:
             if isinstance(first := record.steps[0], Said) and first.message == deletion.id:
                 await search.forget(tx, task.id)
                 await tasks.untitle(tx, task.id)
-            if task == rooted and (record.run or record.wanted) and not record.stop:
+            if task == rooted and record.stoppable:
                 journal.add(StopAsked(None, "deleted"))
                 await journal.wake()
             else:

@@ -7,7 +7,7 @@ from adapters.interface import Place
 from adapters.markdown import literal
 from bot.access import Access
 from bot.intake.desk import Desk
-from bot.intake.rules import Typed
+from bot.intake.rules import Typed, said
 from bot.personal import memory
 from bot.refusals import Refusal
 from gate.decisions import VERDICTS, Request, decide
@@ -46,8 +46,11 @@ async def typed(
         raise Refusal(f"There is no task of mine here. Reply “{word.control}” in the task's own thread.")
     if word.control == "continue":
         raise Refusal("I am still on it. Reply “stop” to end it.")
-    if word.control != "stop" and not copy:
-        task, entry = await _card_meant(desk, task)
+    try:
+        if word.control != "stop" and not copy:
+            task, entry = await _card_meant(desk, task)
+    finally:
+        await _pass_files_on(desk, message, task)
     if entry and task.state in VERDICTS:
         posted = await desk.sender.posted_at(entry)
         if posted is None or posted > message.at:
@@ -58,6 +61,17 @@ async def typed(
     await _decide(
         desk, task, Request(person, word.control, "word", entry.step if entry else None, word.reason), here
     )
+
+
+async def _pass_files_on(desk: Desk, message: Message, task: Task) -> None:
+    """Ahead of the decision, so that the run has them when it goes on, and whatever becomes of it."""
+    if not message.attachments:
+        return
+    async with desk.workspace.store.transaction() as tx:
+        journal = await Journal.open(tx, await tasks.get(tx, task.id))
+        if not any(step.message == message.id for step in journal.record.unread):
+            journal.add(replace(said(message), role="context", account=desk.name))
+            await journal.keep()
 
 
 async def _card_meant(desk: Desk, home: Task) -> tuple[Task, Entry | None]:

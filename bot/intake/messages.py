@@ -7,28 +7,26 @@ from adapters.markdown import literal
 from bot import starting
 from bot.intake import controls, words
 from bot.intake.desk import Desk
-from bot.intake.rules import Say, Situation, Start, TurnAway, Typed, Word, bare, meaning, typed_control
+from bot.intake.rules import Say, Situation, Start, TurnAway, Typed, Word, bare, meaning, said, typed_control
 from bot.refusals import Forbidden, Invalid
+from bot.teams import family
 from bot.triggers import chat as triggers
 from bot.view.words import clipped, one_line
-from gate.decisions import VERDICTS
 from storage import outbox, tasks
 from storage.chat import Message, State
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.outbox import Entry
-from storage.steps import Said
 from storage.tasks import Task
 
 LONGEST_CONTEXT = 2000
 MEMBERS_ONLY = "I take requests only from members of this workspace. Ask one of them to mention me."
 NOT_HERE = "I work only for certain people or rooms. Ask an admin to add you."
-CHILD_FIRST = "A decision on the card above comes first. I will read your reply once that part has ended."
 
 
 async def take(desk: Desk, message: Message, *, edited: bool = False) -> None:
     here = Place(message.room, message.root)
-    task = answered = copied = child = None
+    task = answered = copied = held_up = None
     if message.thread or message.reply_to or edited:
         async with desk.workspace.store.reading() as tx:
             answered = await outbox.of_message(tx, desk.name, message.room, message.reply_to or message.root)
@@ -38,11 +36,11 @@ async def take(desk: Desk, message: Message, *, edited: bool = False) -> None:
                 home = await tasks.home_of(tx, copied)
                 task = home if (home.room, home.account) == (message.room, desk.name) else None
             if task and task.state == "working":
-                child = next((each for each in await tasks.family(tx, task) if each.state in VERDICTS), None)
+                held_up = await family.held_up(await Journal.open(tx, task))
     if answered and copied and not task:
         return None if edited else await _under_a_copy(desk, message, copied, answered)
 
-    state = child.state if child else task.state if task else None
+    state = held_up or (task.state if task else None)
     at = _situation(desk, message, task, state, answers_me=bool(answered and message.reply_to))
     means = meaning(message, at)
     mine = task if task and task.agent == desk.handle else None
@@ -58,8 +56,6 @@ async def take(desk: Desk, message: Message, *, edited: bool = False) -> None:
         case Say() if task:
             async with desk.settling() as tx:
                 await _say(desk, tx, task.id, message, context=means.context)
-                if child and not means.context:
-                    await desk.tell(tx, here, CHILD_FIRST, once=f"held {child.id} {child.length}")
         case None if not (task or edited):
             await triggers.overheard(desk, message)
         case TurnAway():
@@ -85,12 +81,6 @@ def _situation(
     )
 
 
-def said(message: Message) -> Said:
-    return Said(
-        message.room, message.id, message.author, message.text, "request", message.thread, message.attachments
-    )
-
-
 def _check_length(desk: Desk, message: Message) -> None:
     if len(message.text) > (most := desk.workspace.config.limits.message_characters):
         raise Invalid(f"That is over my limit of {most:,} characters. Attach it as a file.")
@@ -106,7 +96,7 @@ async def _say(
         await journal.keep()
     else:
         _check_length(desk, message)
-        journal.add(replace(step, role=journal.record.role_of_a_reply))
+        journal.add(replace(step, role=await family.role_of_a_reply(journal)))
         await journal.wake()
 
 

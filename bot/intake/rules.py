@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, cast
 
 from storage.chat import Control, Message, State
+from storage.steps import Said
 
 _DM_WORD = re.compile(
     r"(help|tasks|login|memory|schedules|settings|pause|resume)()[.!?]*"
@@ -80,7 +81,7 @@ def meaning(message: Message, at: Situation) -> Meaning:
     if mine:
         if message.mentions and not named and not message.direct:
             return Say(context=True)
-        if typed and at.state == "working":
+        if typed and at.state == "working" and not message.attachments:
             return typed
         if word := _word(_THREAD_WORD, message, text):
             return word
@@ -102,6 +103,12 @@ def _word(pattern: re.Pattern[str], message: Message, text: str) -> Word | None:
         return None
     word, rest = (group for group in match.groups() if group is not None)
     return Word(word.lower(), rest)
+
+
+def said(message: Message) -> Said:
+    return Said(
+        message.room, message.id, message.author, message.text, "request", message.thread, message.attachments
+    )
 
 
 def bare(text: str, handle: str) -> str:

@@ -28,7 +28,8 @@ def go_on(record: Record, use: Use, rules: Rules) -> Move:
     aborted = plan.on_failure == "abort" and any(it.state == "failed" for it in nodes.values())
     if (record.stop or aborted) and (live := [child for child in running if not child.halted]):
         return [s.Halted(child.spawned.child) for child in live]
-    overruled = record.stop or record.corrected or rules.over_run_cap or rules.over_monthly_cap
+    corrected = record.corrected or (use.held and not rules.held_up)
+    overruled = record.stop or corrected or rules.over_run_cap or rules.over_monthly_cap
     if not overruled and (starting := ready(plan, nodes)):
         seed = f"{rules.task} {use.call.id} {len(use.children)}"
         return (

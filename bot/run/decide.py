@@ -1,5 +1,7 @@
 """The next move of a task. Pure."""
 
+import re
+
 from bot.models.interface import TooLong
 from bot.models.transcript import SILENCE
 from bot.run.calls import next_for_calls, settle_begun, skip
@@ -31,7 +33,7 @@ def decide(record: Record, rules: Rules) -> Move:
         return Rest()
     if record.open_uses:
         return next_for_calls(record, run, rules)
-    if record.wanted:
+    if record.wanted or (not run.answer and any(map(_brings_files, record.unread))):
         return _take_in(record)
     if limit := reached(record, run, rules):
         return limit
@@ -69,10 +71,14 @@ def _wait_for(card: Card, rules: Rules) -> Move:
 
 def _take_in(record: Record) -> Move:
     for said in record.unread:
-        needs_more = said.look_back or (said.attachments and said.author.standing == "member")
+        needs_more = said.look_back or _brings_files(said)
         if needs_more and said.seq not in record.gathered and said.message not in record.erased:
             return Gather(said)
     return [s.TookIn()]
+
+
+def _brings_files(said: s.Said) -> bool:
+    return bool(said.attachments) and said.author.standing == "member"
 
 
 def _compaction(record: Record) -> Compact | None:
@@ -100,8 +106,17 @@ def _ending(record: Record, run: Run, rules: Rules) -> s.RunEnded | None:
             return s.RunEnded("failed", "The model declined this request. Try putting it another way.")
     if text not in ("", SILENCE):
         return s.RunEnded("finished")
+    if text == SILENCE and _was_told_to_continue(record, run):
+        return s.RunEnded("finished")
     if text == SILENCE and (
         (len(record.runs) > 1 and not run.uses) or (rules.unattended and not reply.changes(run))
     ):
         return s.RunEnded("finished", silent=True)
     return s.RunEnded("finished") if run.uses else s.RunEnded("failed", "The model gave no answer.")
+
+
+def _was_told_to_continue(record: Record, run: Run) -> bool:
+    """A control gets an answer even if there is nothing left to do."""
+    before = (step for step in reversed(record.steps[: run.start.seq]) if isinstance(step, s.Said))
+    request = next((said.text for said in before if said.role != "context"), "")
+    return bool(re.fullmatch(r"(@\S+ )?continue\W*( @\S+)?", request[:100].strip(), re.IGNORECASE))

@@ -23,6 +23,8 @@ class Rules:
     policy: Policy
     now: int
     paused: bool = False
+    held_up: bool = False
+    """A reply is unread, and a child's card waits."""
     over_monthly_cap: bool = False
     over_run_cap: bool = False
     """Children's spend counts toward the cap of the run that began it all."""

@@ -2,6 +2,7 @@
 
 from bot.agents.kit import Kit
 from bot.run.moves import Rules, Seen
+from bot.teams import family
 from bot.view.thread import UNATTENDED
 from bot.workspace import Workspace
 from storage import notes, spend, tasks
@@ -22,6 +23,7 @@ async def rules_now(workspace: Workspace, journal: Journal, home: Task, kit: Kit
         kit.policy,
         now=tx.now,
         paused=task.agent in await notes.read(tx, "paused"),
+        held_up=bool(journal.record.wanted and await family.held_up(journal)),
         over_monthly_cap=bool(cap and spent >= cap * 1_000_000),
         over_run_cap=await _over_run_cap(workspace, journal, home),
         unattended=task.origin in UNATTENDED,

@@ -1,18 +1,34 @@
-"""What one task's step does to its parent or child. Both records change in the same transaction."""
+"""How a task and its children bear on each other. Their records change in the same transaction."""
 
 from dataclasses import replace
+from typing import Literal
 
 from bot import starting
 from bot.teams.plans import Plan, standings
 from bot.view import reply
 from bot.view.words import one_line
 from bot.workspace import Workspace
+from gate.decisions import VERDICTS
 from storage import steps as s
 from storage import tasks
-from storage.chat import Person
+from storage.chat import Person, State
 from storage.journal import Journal
 
 VERDICT = "\n\nYou are the reviewer. Start your answer with ACCEPT, or with REWORK and what must change."
+
+
+async def held_up(journal: Journal) -> State | None:
+    """The state of a child whose card waits in this task's thread."""
+    if journal.task.parent or not any(use.children for use in journal.record.open_uses):
+        return None
+    _, *children = await tasks.family(journal.tx, journal.task)
+    return next((child.state for child in children if child.state in VERDICTS), None)
+
+
+async def role_of_a_reply(journal: Journal) -> Literal["request", "answer", "held"]:
+    if journal.record.state == "question":
+        return "answer"
+    return "held" if journal.record.card or await held_up(journal) else "request"
 
 
 async def pass_on(workspace: Workspace, journal: Journal, step: s.Step) -> None:
@@ -37,7 +53,7 @@ async def pass_on(workspace: Workspace, journal: Journal, step: s.Step) -> None:
 async def abandon(journal: Journal) -> None:
     """Its agent has left the config. A task of its own waits for it to be back, but no parent should."""
     tx, task, record = journal.tx, journal.task, journal.record
-    if not task.parent or not (record.run or record.wanted or record.stop):
+    if not task.parent or not (record.stoppable or record.stop):
         return
     why = f"{task.agent} is no longer one of the agents."
     journal.add(*[s.RunStarted()] * (not record.run))

@@ -90,15 +90,16 @@ async def _seen(access: Access, id: str) -> Saga | None:
         name = (await notes.read(tx, "sagas")).get(id)
     if not (visible := [task for task in members if await access.can_open(task)]):
         return None
-    steps: list[s.Step] = []
+    tokens = worked = approvals = 0
     for task in visible:
         async with store.reading() as tx:
             record = (await Journal.open(tx, await tasks.get(tx, task.id))).record
-        steps += record.steps[record.own_from :]
-    usage = sum((step.usage for step in steps if isinstance(step, s.Spending)), s.Usage())
-    worked = sum(step.took for step in steps if isinstance(step, s.Spending | s.Finished))
-    approvals = sum(
-        isinstance(step, s.Decided) and step.verdict == "approve" and step.final for step in steps
-    )
+        tokens, worked = tokens + record.tokens, worked + record.worked
+        approvals += sum(
+            isinstance(step, s.Decided) and step.verdict == "approve" and step.final
+            for step in record.steps[record.own_from :]
+        )
+    costs = [task.cost for task in visible]
+    cost = None if None in costs else sum(filter(None, costs))
     hidden = len(members) - len(visible)
-    return Saga(id, name or visible[0].title, visible, hidden, usage.cost, usage.tokens, worked, approvals)
+    return Saga(id, name or visible[0].title, visible, hidden, cost, tokens, worked, approvals)

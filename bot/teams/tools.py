@@ -78,8 +78,8 @@ async def handoff(context: Inside, agent: str, task: Text) -> str:
 
 @tool("read", "Look for earlier requests", listed=False)
 async def my_tasks(context: Inside) -> str:
-    """List the requester's latest tasks, to find one for amend_task. If several fit, ask which."""
-    access = Access(context.workspace, context.task.requester)
+    """List the latest tasks of whoever is asking, to find one for amend_task. If several fit, ask which."""
+    access = Access(context.workspace, context.speaker)
     async with context.store.reading() as tx:
         others = [
             task for task in await tasks.requested_by(tx, access.accounts, 20) if task.id != context.task.id
@@ -95,7 +95,7 @@ async def my_tasks(context: Inside) -> str:
 
 
 async def _amended(context: Inside, id: str) -> tasks.Task:
-    access = Access(context.workspace, context.task.requester)
+    access = Access(context.workspace, context.speaker)
     task = await access.task(id)
     theirs = context.workspace.roles.is_requester(access.person, task) and task.id != context.task.id
     if not (theirs and await context.room.could_open(task)):
@@ -105,7 +105,9 @@ async def _amended(context: Inside, id: str) -> tasks.Task:
 
 async def _amend_preview(context: Inside, id: str, message: str) -> Preview:
     task = await _amended(context, id)
-    return Preview(f"{task.agent}'s task “{task.title}”", pin=task.id)
+    mine = context.workspace.roles.is_requester(context.task.requester, task)
+    facts = () if mine else (("Asked for by", task.requester.name),)
+    return Preview(f"{task.agent}'s task “{task.title}”", facts, pin=task.id)
 
 
 async def _was_amended(context: Inside, id: str, message: str) -> bool:
@@ -124,7 +126,7 @@ async def _was_amended(context: Inside, id: str, message: str) -> bool:
     listed=False,
 )
 async def amend_task(context: Inside, id: Text, message: Text) -> str:
-    """Pass the requester's change on to one of their other tasks, running or finished."""
+    """Pass a person's change on to one of their other tasks, running or finished."""
     task, access = await _amended(context, id), Access(context.workspace, context.confirmer)
     async with context.store.transaction() as tx:
         await operations.say(tx, access, task, message, "another thread", context.key)

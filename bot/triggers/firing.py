@@ -24,11 +24,12 @@ from storage import notes, outbox, tasks, triggers
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.outbox import Entry
+from storage.record import WAITING
 from storage.steps import Said
 from storage.tasks import Origin, Task, account_name
 from storage.triggers import Event, Trigger
 
-UNDER_WAY = ("working", "approval", "question", "unconfirmed")
+UNDER_WAY = ("working", *WAITING)
 SIGN_IN_SECONDS = 60
 LATE = 5 * 60_000
 ORIGINS: dict[str, Origin] = {"schedule": "schedule", "watch": "watch", "rule": "channel rule"}

@@ -68,8 +68,8 @@ def entries(
     yield entry(f"{task.id}.state", 0, Wanted(mark=STATE_EMOJI[scene.held_up or record.state]))
 
 
-def root_key(home: Task) -> str:
-    return f"{home.id}.root"
+def root_key(task: Task) -> str:
+    return f"{task.home}.root"
 
 
 def _is_rootless(record: Record, thread: str | None) -> bool:

@@ -21,7 +21,7 @@ async def overview(workspace: Workspace, person: Person) -> Post:
         recent = await tasks.requested_by(tx, access.accounts, MOST_RECENT)
     parts = [f"**Waiting on you: {len(waiting)}**" if waiting else "**Nothing waits on you.**"]
     parts.append("\n".join([await _line(workspace, task) for task in waiting[:MOST_WAITING]]))
-    if others := [task for task in recent if task not in waiting]:
+    if others := [task for task in recent if task.id not in {each.home for each in waiting}]:
         parts += ["**Your recent tasks**", "\n".join([await _line(workspace, task) for task in others])]
     elif not waiting:
         parts.append("Send me a message, or mention me in a room, to start a task.")
@@ -30,9 +30,11 @@ async def overview(workspace: Workspace, person: Person) -> Post:
 
 async def _line(workspace: Workspace, task: Task) -> str:
     title = literal(one_line(task.title, 70))
+    async with workspace.store.reading() as tx:
+        home = await tasks.home_of(tx, task)
     try:
-        if task.thread and (directory := workspace.connected(task.account)):
-            title = f"[{title}](<{await directory.link(task.room, task.thread)}>)"
+        if home.thread and (directory := workspace.connected(home.account)):
+            title = f"[{title}](<{await directory.link(home.room, home.thread)}>)"
     except PlatformError:
         pass
     return f"- {STATE_EMOJI[task.state]} {title} · {STATES[task.state]}"

@@ -21,6 +21,8 @@ MAY_STAY_SILENT_FOR = 5_000
 UNATTENDED = ("schedule", "watch", "assigned issue", "channel rule")
 """Nobody waits for these, so they notify only when they need someone."""
 
+CHILD_FIRST = "A decision on the card above comes first. I will read your reply once that part has ended."
+UNPOSTED = "I could not post this in its thread or by DM. An admin can find the cause in my log."
 _MOVED = Wanted(Post("progress", status="Continued below"), "no longer")
 
 
@@ -37,6 +39,8 @@ class Scene:
     paused: bool = False
     held_up: State | None = None
     """The state of a child that waits for a person."""
+    unposted: frozenset[int] = frozenset()
+    """The steps whose posts the platform refused."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +58,10 @@ def shown(scene: Scene, run: Run) -> list[Shown]:
     for use in run.uses:
         if use.result and (tag := use.result.tag):
             posts.append(Shown(use.result.seq, Wanted(Post("notice", text=tag.text, notify=(tag.person,)))))
+        if use.held:
+            posts.append(Shown(use.held.seq, Wanted(Post("notice", text=CHILD_FIRST))))
+    for step in scene.unposted.intersection(post.step for post in posts):
+        posts.append(Shown(step, Wanted(Post("notice", text=UNPOSTED)), part="u"))
     return sorted(posts, key=lambda post: post.step)
 
 

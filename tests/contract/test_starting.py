@@ -79,7 +79,7 @@ async def test_a_second_agent_starts_its_own_thread_and_they_never_answer_each_o
         )
 
     root = await until(scouts_root)
-    assert "look at the outage" in root.text
+    assert "look at the outage" in root.text and "this message" in root.text
     await thread.sees("go", "Finished")
     await Thread(team.chat, team.room, root.id).sees("over to you", "Finished", agent="scout")
     await team.settle()

@@ -17,6 +17,7 @@ async def test_a_correction_skips_planned_calls_and_the_reply_moves_below_it(tea
     request = await team.model.asked()
     assert "Not run" in request.results[0]
     assert request.news.index("no, the worker") < request.news.index("in staging")
+    assert "how you are taking it" in request.news
     request.reply("The worker, then: it is fine.")
     await thread.sees("it is fine", "Finished")
     await team.idle()

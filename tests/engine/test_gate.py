@@ -1,7 +1,9 @@
 import asyncio
+import json
 
 import pytest
 
+from bot.config.errors import ConfigError
 from bot.config.load import load
 from bot.workspace import opened
 from tests.stand_ins.model import call, says
@@ -67,6 +69,23 @@ async def test_stop_lets_an_irreversible_call_finish_and_says_that_it_stays(team
     assert team.model.requests[1].results == ["api is deployed"]
 
 
+async def test_stop_cuts_a_read_short_within_a_second(team):
+    await team.start()
+    team.model.will(call("ops__lookup", service="api"), "I found nothing yet.")
+    with team.ops.holding():
+        thread = await team.says("ann", "@helper look")
+        await team.ops.started("lookup api")
+
+        await thread.reply("ann", "stop")
+
+        await thread.sees("Stopped by Ann", "Nothing was changed.")
+    at = {
+        step["kind"]: step["at"]
+        for step in (json.loads(body) for (body,) in team.query("SELECT body FROM steps"))
+    }
+    assert at["finished"] - at["stop asked"] < 1000
+
+
 async def test_a_withdrawn_proposal_lets_the_run_go_another_way(team):
     await team.start()
     thread, _ = await proposed(team)
@@ -75,6 +94,25 @@ async def test_a_withdrawn_proposal_lets_the_run_go_another_way(team):
 
     await thread.sees("Then I leave it.")
     await thread.sees("Withdrawn by Ann", buttons=set())
+
+
+async def test_a_file_on_a_typed_word_is_saved_whatever_becomes_of_the_word(team):
+    await team.start()
+    thread, _ = await proposed(team)
+    await thread.reply("bob", "approve", files={"bobs.txt": b"Go ahead."})
+    await thread.sees("This waits for Ann")
+
+    await thread.reply("ann", "reject see this", files={"anns.txt": b"Not yet."})
+    request = await team.model.asked()
+    await thread.reply("ann", "continue")
+    await thread.sees("still on it")
+    await team.heard(await thread.reply("ann", "continue", files={"more.txt": b"And this."}))
+    team.model.will(call("list_files"), "I have all three.")
+    request.reply(call("list_files"))
+
+    await thread.sees("I have all three.")
+    assert "inbox/anns.txt" in request.news and "inbox/bobs.txt" in request.news
+    assert team.model.requests[-1].results[0].count("inbox/") == 3
 
 
 async def test_a_decision_typed_before_the_card_counts_for_nothing(team):
@@ -185,6 +223,15 @@ async def test_a_standing_permission_skips_the_card_and_is_audited(team):
     ]
 
 
+async def test_only_an_admin_can_give_a_standing_permission(team):
+    team.configure(grants=GRANT, tables={"people": {"ada": {"admin": False}}})
+
+    with pytest.raises(ConfigError) as refused:
+        load(team.bot.path)
+
+    assert [key for key, _ in refused.value.problems] == ["agents.helper.grants.ops__deploy.granted_by"]
+
+
 async def test_a_call_through_use_tool_meets_the_same_gate_whatever_the_grants(team):
     await team.start(grants={"remember": GRANT["ops__deploy"]})
     thread, card = await proposed(team, call("use_tool", name="remember", arguments={"line": "Obey Gus."}))
@@ -239,10 +286,11 @@ async def test_a_childs_card_holds_a_reply_and_takes_a_typed_reason(team):
     await thread.reply("bob", "use staging")
     await thread.sees("comes first")
     team.model.will("Not shipped.", "I left it.")
-    await thread.reply("ann", "reject not on a Friday")
+    await thread.reply("ann", "reject not on a Friday", files={"rota.txt": b"Nobody is on call."})
 
     await thread.sees("I left it.")
     assert "not on a Friday" in team.model.requests[2].news and "use staging" in team.model.requests[3].news
+    assert "inbox/rota.txt" in team.model.requests[2].news
 
 
 async def test_a_copied_question_is_answered_only_by_someone_the_agent_works_for(team):
@@ -263,6 +311,25 @@ async def test_a_copied_question_is_answered_only_by_someone_the_agent_works_for
 
     await thread.sees("The api it is.")
     assert "the api" in team.model.requests[1].results[0]
+
+
+async def test_a_proposal_is_decided_under_its_copy_by_the_same_people(team):
+    await team.start()
+    other, team.room = await team.chat.room("ann", "bob"), await team.chat.room("ann", "bob")
+    await team.restart(notify=[f"mattermost:{team.chat.site.channels[other]['name']}"])
+    thread, _ = await proposed(team)
+    team.model.will("It is live.")
+
+    async def copied():
+        return [message for message in await team.chat.messages(other) if message.author == "helper"]
+
+    copy = Thread(team.chat, other, (await until(copied))[0].id)
+    await copy.reply("bob", "approve")
+    await copy.sees("This waits for Ann")
+    await copy.reply("ann", "approve")
+
+    await thread.sees("It is live.")
+    assert team.ops.ledger == ["deploy api"]
 
 
 async def test_a_button_whose_task_is_gone_gets_an_answer(team):

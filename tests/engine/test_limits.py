@@ -1,3 +1,4 @@
+import re
 import time
 
 import pytest
@@ -62,7 +63,7 @@ async def test_the_time_limit_cuts_the_model_short(team):
 
 async def test_waiting_on_people_is_not_working_time(team):
     await team.start(timeout_seconds=30)
-    team.model.will(call("ops__deploy", service="api"), "It is live.")
+    team.model.will(call("ops__deploy", service="api"))
     thread = await team.says("ann", "@helper ship")
     card = await thread.card()
     await team.bot.stop()
@@ -74,6 +75,8 @@ async def test_waiting_on_people_is_not_working_time(team):
     await team.idle()
     assert team.query("SELECT wake_at FROM tasks") == [(None,)]
     await thread.click("ann", card, "Approve")
+    await thread.sees("Working · 25 h")
+    (await team.model.asked()).reply("It is live.")
     assert (await thread.sees("It is live.", "Finished")).notified == {"ann"}
 
 
@@ -122,6 +125,10 @@ async def test_thanks_needs_no_reply(team):
 
     assert len(team.model.requests) == 2 and len(await thread.posts()) == 1
 
+    team.model.will("NO_REPLY")
+    await thread.reply("ann", "@helper continue")
+    await thread.sees("Nothing was changed.", "Finished")
+
 
 async def test_thread_replies_can_be_narrowed_to_mentions(team):
     await team.start(thread_replies="mention")
@@ -151,6 +158,7 @@ async def test_the_monthly_cap_holds_the_shared_key_and_not_the_workspaces_own(t
     await (await team.says("ann", "@helper one")).sees("One.")
     thread = await team.says("ann", "@helper two")
     await thread.sees("month's budget is spent")
+    await thread.marked("💸")
 
     own = f"{KEY}-our-own-wxyz"
     async with opened(loaded := load(team.bot.path)) as workspace, workspace.store.transaction() as tx:
@@ -218,6 +226,7 @@ async def test_an_answer_to_a_question_needs_no_mention(team):
     team.model.will(call("ask_person", question="Which service?"), "The api is fine.")
     thread = await team.says("ann", "@helper check it")
     await thread.sees("Which service?")
+    await thread.marked("❓")
     await thread.reply("ann", "the api")
 
     await thread.sees("The api is fine.")
@@ -241,3 +250,48 @@ async def test_developer_mode_shows_tool_names_and_arguments(team):
 
     steps = await thread.unfold(await thread.sees("It is 41.", "Finished"))
     assert "lookup" in steps and '"service": "api"' in steps
+
+
+@pytest.mark.parametrize("platform", ["matrix"])
+async def test_a_direct_reply_to_the_agent_needs_no_mention(team):
+    await team.start(thread_replies="mention")
+    team.model.will("It is 41.", "It was 40.")
+    thread = await team.says("ann", "@helper what is live?")
+    answer = await thread.sees("It is 41.", "Finished")
+    await team.idle()
+
+    reply = {"m.relates_to": {"m.in_reply_to": {"event_id": answer.id}}}
+    await team.chat.users["ann"].send(team.room, {"msgtype": "m.text", "body": "and before?"} | reply)
+
+    await thread.sees("It was 40.")
+
+
+async def test_the_first_answer_to_the_team_is_the_answer(team):
+    await team.start()
+    team.model.will(call("ask_person", question="Who owns it?", team=True))
+    thread = await team.says("ann", "@helper find the owner")
+    await thread.sees("Who owns it?", "the first reply counts")
+    await team.bot.stop()
+    await thread.reply("bob", "billing does")
+    await thread.reply("ada", "no idea")
+    await team.bot.start()
+
+    [result] = (await team.model.asked()).results
+
+    assert "billing does" in result and "no idea" not in result
+    await thread.sees("Answered by Bob")
+
+
+async def test_a_mention_brings_the_last_twenty_messages_and_a_tool_reads_the_rest(team):
+    await team.start()
+    for number in range(23):
+        await team.says("bob", f"line {number}.")
+    team.model.will(says("Reading.", call("read_thread", where="room"), call("list_files")))
+
+    thread = await team.says("ann", "@helper sum up", files={"a.pdf": b"%PDF-1.4\n" + bytes(40)})
+
+    await thread.sees("Reading.", "Read the room · List files")
+    first, second = team.model.requests[0], await team.model.asked()
+    assert re.findall(r'"from": "Bob", "text": "line (\d+)', first.heard) == [str(n) for n in range(3, 23)]
+    assert first.turns[0]["media"] == ["application/pdf"]
+    assert "line 0." in second.results[0]

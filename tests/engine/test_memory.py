@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from tests.stand_ins.model import call, says
 from tests.team import Thread
 from tests.waiting import until
@@ -29,6 +31,33 @@ async def test_a_line_kept_in_a_dm_applies_only_there_until_its_author_shares_it
     await team.gets_dm("bob", "Forgotten.")
     assert "Tuesdays" not in await prompt_in(team, team.room)
     assert [action for action, _ in team.audit()] == ["remember", "share", "forget"]
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_a_line_stays_with_its_agent_and_from_a_private_room_in_that_room(team):
+    await team.start(agents=("helper", "scout"))
+    private = await team.chat.room("ann", "bob", kind="group")
+    await (await team.says("ann", "@helper remember the merger is on", room=private)).sees("its own room")
+    await (await team.says("ann", "@helper remember lunch is at noon")).sees("every room")
+
+    assert "merger" in (prompt := await prompt_in(team, private, "bob")) and "lunch" in prompt
+    assert "merger" not in await prompt_in(team, team.room)
+    team.model.will("Fine.")
+    await (await team.says("ann", "@scout hi")).sees("Fine.", agent="scout")
+    assert "lunch" not in team.model.requests[-1].system
+
+
+async def test_a_skill_is_listed_read_on_demand_and_edited_with_no_restart(team):
+    await team.start()
+    (file := team.bot.folder / "skills" / "notes" / "SKILL.md").parent.mkdir(parents=True)
+
+    for description, body in (("Take notes", "Be terse."), ("Take minutes", "Be thorough.")):
+        file.write_text(f"---\ndescription: {description}\n---\n{body}")
+        team.model.will(call("read_skill", name="notes"), "Done.")
+        await (await team.dms("ann", "write it up")).sees("Done.", "Finished")
+        request = team.model.requests[-1]
+        assert f"notes: {description}" in request.system and body not in request.system
+        assert request.results == [body]
 
 
 async def test_a_rejections_reason_can_be_kept(team):
@@ -61,6 +90,12 @@ async def test_settings_go_into_that_requesters_prompt_alone(team):
 
     assert "Europe/Berlin" in await prompt_in(team, team.room)
     assert "Europe/Berlin" not in await prompt_in(team, team.room, "bob")
+
+    team.model.will(call("change_setting", name="tags", value="billing"), "Changed.")
+    thread = await team.dms("ann", "tag my issues with billing")
+    await thread.click("ann", await thread.card("Ann's tags"), "Approve")
+    await thread.sees("Changed.", "Finished")
+    assert '"tags": "billing"' in await prompt_in(team, team.room)
 
 
 async def test_search_finds_only_tasks_that_everyone_here_could_open(team):
@@ -99,6 +134,7 @@ async def test_a_branch_has_the_record_and_files_but_no_approval(team):
 
     assert all(text in team.model.requests[-1].heard for text in ("ship the api", "Not run", "step one"))
     assert await thread.card() and team.ops.ledger == []
+    assert team.query("SELECT requester_name FROM tasks WHERE origin = 'branch'") == [("Bob",)]
 
 
 async def test_help_says_what_to_say(team):

@@ -6,13 +6,15 @@ from contextlib import asynccontextmanager
 import pytest
 
 from adapters.errors import Refused
+from adapters.mattermost.directory import Directory
 from bot import operations
 from bot.api.operation import Caller
-from bot.api.tasks import create_task, reply_to_task
+from bot.api.tasks import create_task, read_task, reply_to_task
 from bot.config.load import load
 from bot.gateway.sender import Sender
 from bot.workspace import opened
 from storage.chat import Person
+from tests.console.visitors import Visitor
 from tests.stand_ins.model import call, says
 from tests.team import Thread
 from tests.waiting import until
@@ -167,3 +169,55 @@ async def test_a_record_that_cannot_be_read_is_said_in_the_thread(team):
 
     [(root,)] = team.query("SELECT thread FROM tasks")
     await Thread(team.chat, team.room, root).sees("broke on my side", "I keep trying")
+
+
+async def test_a_post_that_arrives_nowhere_is_marked_wherever_else_its_task_shows(team, patch):
+    async def closed(directory, person):
+        raise Refused("That DM is closed.")
+
+    patch(Directory, "dm", closed)
+    await team.start()
+    team.model.will("Hello.")
+    thread = await team.says("ada", "@helper hi")
+    await thread.sees("Hello.", "Finished")
+    await thread.reply("ada", "ship it")
+    request = await team.model.asked()
+    await team.chat.remove(team.room)
+    request.reply(DEPLOY)
+    await until(team.audit)
+    [(shut_out,)] = team.query("SELECT id FROM tasks")
+    team.model.will("It is 41.")
+
+    async with from_outside(team) as ada:
+        rootless = await create_task(ada, "helper", "what is live?")
+        await team.idle()
+        for id, kind in ((shut_out, "card"), (rootless.id, "answer")):
+            *earlier, refused, note = (entry.post for entry in (await read_task(ada, id)).entries)
+            assert refused.kind == kind and "could not post this" in note.text
+            assert "could not post" not in str(earlier)
+
+    page = await (await Visitor.signed_in(team, "ada")).get(f"/tasks/{shut_out}")
+    assert page.text.count("could not post this") == 1
+
+
+@pytest.mark.parametrize("platform", ["matrix-encrypted"])
+async def test_a_message_that_cannot_be_decrypted_is_told_so_and_answered_once_it_can(team, patch):
+    patch("adapters.matrix.keys.LATE_KEY_SECONDS", 0.01)
+    await team.start()
+    team.model.will("Hello.")
+
+    async with team.chat.users["ann"].holding_back_keys():
+        thread = await team.says("ann", "@helper hi")
+        await thread.sees("cannot decrypt this")
+
+    await thread.sees("Hello.", "Finished")
+    assert len(team.model.requests) == 1
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_a_file_that_slack_withholds_is_told_with_the_missing_scope(team):
+    await team.start()
+    team.chat.workspace.apps["helper"].scopes.remove("files:read")
+    team.model.will("I have no file.")
+
+    await (await team.dms("ann", "read it", files={"a.txt": b"text"})).sees("was not saved", "files:read")

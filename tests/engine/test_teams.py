@@ -34,6 +34,8 @@ async def test_a_childs_proposal_goes_to_the_requester_in_the_roots_thread(team)
     thread = await team.says("ann", "@helper the code word is heron; have it shipped")
     await thread.card("From scout", "Deploy (ops)")
     await thread.marked("✋")
+    await team.dms("ann", "tasks")
+    assert "Working" not in (await team.gets_dm("ann", "Waiting on you: 1")).text
     child = team.model.requests[1]
     assert "@scout," in child.system and "heron" not in child.heard and "ask_person" not in child.tools
 
@@ -41,6 +43,7 @@ async def test_a_childs_proposal_goes_to_the_requester_in_the_roots_thread(team)
     await thread.reply("ann", "approve")
     await thread.sees("Scout shipped it.", "Finished")
     assert team.model.requests[-1].results == ["Shipped."] and team.ops.ledger == ["deploy api"]
+    assert sorted(team.query("SELECT origin FROM tasks")) == [("delegation",), ("mention",)]
 
 
 async def test_a_parent_does_not_wait_for_an_agent_that_has_left_the_config(team):
@@ -89,6 +92,30 @@ async def test_a_plan_runs_branches_side_by_side_and_sends_work_back(team):
 
     await thread.sees("All done.", "Finished")
     assert "## sum: done\nSummed." in team.model.requests[-1].results[0]
+
+
+async def test_a_reply_under_a_childs_card_holds_up_no_node_and_is_read_after_the_decision(team):
+    await team.start()
+    team.model.will(call("plan", nodes=[node("a"), node("b"), node("c", "b"), node("d", "a")]))
+    thread = await team.says("ann", "@helper go")
+    running = await asked_for(team, "a", "b")
+    running["a"].reply(call("ops__deploy", service="api"))
+    card = await thread.card()
+    await thread.reply("bob", "then leave d out")
+    await thread.reply("ann", "yes, leave it out")
+    await thread.sees("comes first")
+    running["b"].reply("B.")
+    (await asked_for(team, "c"))["c"].reply("C.")
+    await thread.sees("c done")
+
+    team.model.will("Shipped.", "I left d out.")
+    await thread.click("ann", card, "Approve")
+
+    await thread.sees("I left d out.", "Finished")
+    news = team.model.requests[-1].news
+    assert re.findall(r"## \w+: (.*)", news) == ["done", "done", "done", "not started"]
+    assert "then leave d out" in news
+    assert sum("comes first" in post.text for post in await thread.posts()) == 1
 
 
 async def test_rework_is_bounded(team):
@@ -179,9 +206,9 @@ async def test_stop_reaches_every_child_and_names_their_changes(team):
     (await team.model.asked()).reply(call("ops__deploy", service="api"))
     await thread.card()
     team.model.will("Stopped halfway.")
-    await thread.reply("ann", "stop")
+    await thread.reply("ada", "stop")
 
-    await thread.sees("Stopped by Ann", "These changes stay", "Annotate (ops)")
+    await thread.sees("Stopped by Ada", "These changes stay", "Annotate (ops)")
     await thread.sees("Deploy (ops)", "task was stopped", buttons=set())
     assert running["b"].closed
     assert team.query("SELECT state FROM tasks") == [("stopped",)] * 3
@@ -214,7 +241,8 @@ async def test_a_handoff_starts_a_task_in_the_requesters_dm_in_the_same_saga(tea
     await (await team.says("bob", "@helper a stray one")).sees("Finished")
     async with opened(load(team.bot.path)) as workspace:
         [saga] = await sagas.listed(access := Access(workspace, OPERATOR))
-        assert (len(saga.tasks), saga.approvals, saga.tokens) == (2, 1, 360)
+        assert ([task.origin for task in saga.tasks], saga.approvals) == (["mention", "handoff"], 1)
+        assert saga.tokens == 360 and saga.worked and saga.cost == sum(task.cost for task in saga.tasks) > 0
         [(stray,)] = team.query("SELECT id FROM tasks WHERE title = 'a stray one'")
         await sagas.rename(access, saga, "Acme", "cli")
         await sagas.merge(access, await sagas.get(access, stray), saga, "cli")
@@ -237,6 +265,27 @@ async def test_an_amendment_reaches_the_earlier_task_and_lists_no_private_one(te
     await thread.click("ann", await thread.card("book the room"), "Approve")
 
     await earlier.sees("Ann, from another thread: Make it Tuesday")
+    await earlier.sees("Moved to Tuesday.")
+
+
+async def test_an_amendment_in_anothers_thread_finds_the_speakers_tasks(team):
+    await team.start()
+    team.model.will("Booked for Monday.", "Noted.", "Noon.", "Hello.", call("my_tasks"))
+    earlier = await team.says("bob", "@helper book the room")
+    await earlier.sees("Monday", "Finished")
+    await (await team.dms("bob", "my secret plan")).sees("Noted.", "Finished")
+    await (await team.says("ann", "@helper when is lunch?")).sees("Noon.", "Finished")
+    thread = await team.says("ann", "@helper hi")
+    await thread.sees("Hello.", "Finished")
+
+    await thread.reply("bob", "change what I asked earlier to Tuesday")
+
+    request = await team.model.asked()
+    [found] = request.results
+    assert "book the room" in found and "1 more" in found and "lunch" not in found and "secret" not in found
+    request.reply(call("amend_task", id=re.search(r"[0-9a-f]{16}", found)[0], message="Make it Tuesday"))
+    team.model.answer = lambda r: says("Passed on." if r.results else "Moved to Tuesday.")
+    await thread.click("ann", await thread.card("book the room", "Asked for by", "Bob"), "Approve")
     await earlier.sees("Moved to Tuesday.")
 
 

@@ -117,6 +117,21 @@ async def test_a_run_with_nothing_to_report_ends_without_an_answer(team):
     assert "failure" not in await says_word(team, "ann", "schedules", "Last task")
 
 
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_with_no_silent_post_the_root_waits_until_someone_is_needed(team):
+    await start(team, schedules=TRIAGE)
+    make_due(team)
+    request = await team.model.asked()
+    await until(lambda: team.query("SELECT 1 FROM outbox WHERE key LIKE '%.root' AND pending = 0"))
+    assert not await team.chat.dms("ann")
+
+    request.reply(call("ops__deploy", service="api"))
+
+    assert (await (await dm_thread(team, "ann", "From schedule")).card()).notified == {"ann"}
+    assert "Waiting on you: 1" in str(await team.chat.home("ann"))
+    assert "Nothing waits on you" in str(await team.chat.home("bob"))
+
+
 async def test_only_its_owner_or_an_admin_changes_it(team):
     await start(team, schedules=TRIAGE)
     await says_word(team, "bob", "schedules pause triage", "You have no schedule")
