@@ -191,6 +191,7 @@ class Sender:
         try:
             job.room = await self._directory.dm(task.requester.id)
         except Refused:
+            sent.pages.clear()  # Progress that could not become the answer does not count as showing it.
             return False
         text = literal(f"I cannot post in the thread of “{task.title}”, so it goes on here. {error}")
         await self._tell(f"{task.id}.diverted", text, room=job.room)

@@ -4,13 +4,13 @@ import time
 
 from adapters.posts import Post
 from bot.models.interface import Draft
+from bot.teams import family
 from bot.view.entries import entries, root_key
 from bot.view.thread import Scene
 from bot.view.wanted import Wanted
 from bot.view.words import BROKEN
 from bot.workspace import Workspace
 from storage import outbox, tasks
-from storage.chat import State
 from storage.database import Store
 from storage.journal import Journal
 from storage.outbox import Entry
@@ -51,7 +51,7 @@ class Painter:
             tx.store.secrets.hide("".join(draft.pieces)),
             tx.store.secrets.hide(draft.setback),
             paused,
-            await _held_up(journal),
+            await family.held_up(journal),
         )
         home = await tasks.home_of(tx, task)
         has_root = bool(home.thread or await outbox.get(tx, home.account, root_key(home)))
@@ -76,10 +76,3 @@ async def say_it_is_stuck(store: Store, id: str) -> None:
                 await outbox.want(
                     tx, Entry(f"{id}.stuck", home.account, wanted, home.room, thread=home.thread)
                 )
-
-
-async def _held_up(journal: Journal) -> State | None:
-    if journal.task.parent or not any(use.children for use in journal.record.open_uses):
-        return None
-    _, *children = await tasks.family(journal.tx, journal.task)
-    return next((child.state for child in children if child.state in ("approval", "unconfirmed")), None)

@@ -70,5 +70,5 @@ async def test_a_failure_is_a_new_message_that_says_what_to_do(team):
     team.model.will(says("your credit is used up", status=402))
     thread = await team.says("ann", "@helper hello")
 
-    assert (await thread.sees("credit is used up", "Failed", "continue")).notified == {"ann"}
+    assert (await thread.sees("out of credit", "Failed", "continue")).notified == {"ann"}
     await thread.marked("❗")
