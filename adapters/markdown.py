@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import accumulate
 
 from markdown_it import MarkdownIt
@@ -21,6 +22,8 @@ PARSER.block.ruler.before("blockquote", "too_deep", _too_deep)
 _BLOCKS = MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
 _LABEL = re.compile(r"\[[^\[\]\n]{1,100}\]")
 _DEFINITION = re.compile(rf"^ {{0,3}}({_LABEL.pattern}): *\S{{1,500}} *$", re.MULTILINE)
+_ROOMS = [int(1.06**step) for step in range(200)]
+"""The lengths at which a cut is tried. They are fixed, so a text that grows keeps its earlier cuts."""
 
 
 def literal(text: str) -> str:
@@ -34,11 +37,12 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text}\n{fence}"
 
 
-def split(text: str, fits: Callable[[str], bool]) -> list[str]:
+def split(text: str, fits: Callable[[str], bool], likely: Callable[[str], bool] | None = None) -> list[str]:
     """Cut Markdown into pieces that each fit, between blocks where it can.
 
     A code block or table that has to be cut is opened again in the next piece, and a piece keeps
-    the link definitions it uses. `fits` must hold for any text of a few hundred characters.
+    the link definitions it uses. `fits` must hold for any text of a few hundred characters. If it
+    is slow, `likely` is a quick guess at it, and as long as that is right it is asked once a piece.
     """
     text = re.sub(r"\r\n?", "\n", text)
     definitions = {match[1].lower(): match[0] for match in _DEFINITION.finditer(text)}
@@ -48,39 +52,30 @@ def split(text: str, fits: Callable[[str], bool]) -> list[str]:
         used = (definitions[label] for label in labels if label in definitions)
         return "\n\n".join([piece, *(line for line in used if line not in piece)])
 
+    def too_much(room: int) -> bool:
+        return not (likely or fits)(whole(text[:room]))
+
     pieces = []
-    while (room := _longest_fit(text, lambda start: fits(whole(start)))) < len(text):
-        # Closing a block adds to a piece, and a shorter text can draw larger, so check the cut itself.
-        while not fits(whole((cut := _cut(text, room))[0])) and room > 1:
-            room = room * 9 // 10
-        pieces.append(whole(cut[0]))
-        text = cut[1]
-    return [piece for piece in [*pieces, whole(text)] if piece.strip()] or [""]
+    while text:
+        for room in _ROOMS[bisect_left(_ROOMS, True, lo=1, key=too_much) - 1 :: -4]:
+            head, carried = _cut(text[:room]) if room < len(text) else (text, "")
+            if fits(piece := whole(head)):
+                break
+        pieces.append(piece)
+        text = carried + text[room:]
+    return [piece for piece in pieces if piece.strip()] or [""]
 
 
-def _longest_fit(text: str, fits: Callable[[str], bool]) -> int:
-    """To within a sixteenth, without ever trying much more than one piece's worth."""
-    size = 4096
-    while fits(text[:size]):
-        if size >= len(text):
-            return len(text)
-        size *= 2
-    size = min(size, len(text))
-    while size > 2 and not fits(text[: size // 2]):
-        size //= 2
-    sizes = range(max(1, size // 2), size, max(1, size // 32)) or range(1, 2)
-    return sizes[bisect_left(sizes, True, lo=1, key=lambda n: not fits(text[:n])) - 1]
-
-
-def _cut(text: str, room: int) -> tuple[str, str]:
-    """The first piece, of at most `room` characters of `text`, and the rest."""
-    lines = text[:room].split("\n")
+@lru_cache(maxsize=64)
+def _cut(text: str) -> tuple[str, str]:
+    """A piece made of most of `text`, and how the next one starts."""
+    lines = text.split("\n")
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
-    blocks = [(token, token.map[0], token.map[1]) for token in _BLOCKS.parse(text[:room]) if token.map]
+    blocks = [(token, token.map[0], token.map[1]) for token in _BLOCKS.parse(text) if token.map]
     between_blocks = [starts[first] for token, first, _ in blocks if token.level == 0]
     between_items = [starts[first] for token, first, _ in blocks if token.type == "list_item_open"]
-    choices = (between_blocks, between_items, starts[:-1], [text.rfind(" ", 0, room) + 1])
-    at = next((choice[-1] for choice in choices if choice and choice[-1] > room // 4), room)
+    choices = (between_blocks, between_items, starts[:-1], [text.rfind(" ") + 1])
+    at = next((choice[-1] for choice in choices if choice and choice[-1] > len(text) // 4), len(text))
     head, rest = text[:at].removesuffix("\n"), text[at:]
     for token, first, end in blocks:
         opening = _opening(token, lines[first:end])

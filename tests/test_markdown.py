@@ -32,9 +32,9 @@ def shown(markdown):
 
 
 @seeded
-@given(texts, measures, st.integers(300, 2000))
-def test_no_piece_passes_the_limit_and_no_character_is_dropped(text, size, limit):
-    pieces = split(text, lambda piece: size(piece) <= limit)
+@given(texts, measures, st.integers(300, 2000), st.none() | st.integers(300, 9000).map(lambda n: within(n)))
+def test_no_piece_passes_the_limit_and_no_character_is_dropped(text, size, limit, guess):
+    pieces = split(text, lambda piece: size(piece) <= limit, guess)
     assert pieces and all(size(piece) <= limit for piece in pieces)
     kept = iter("".join(pieces))
     assert all(character in kept for character in "".join(text.split()))
@@ -64,6 +64,19 @@ def test_a_reader_sees_every_word_once_and_in_order(blocks, limit):
 def test_a_text_that_fits_is_left_alone():
     assert split("One.\n\n- two\n", within(300)) == ["One.\n\n- two\n"]
     assert split("", within(300)) == [""]
+
+
+def test_with_a_good_guess_each_piece_is_measured_once():
+    measured = []
+    assert split("A few words.\n\n" * 200, lambda piece: not measured.append(piece), within(400)) == measured
+
+
+def test_a_text_that_grows_keeps_its_earlier_pieces():
+    text = "".join(f"Sentence {number}.\n\n" for number in range(200))
+    final = split(text, within(400))
+    for size in range(400, len(text), 37):
+        earlier = split(text[:size], within(400))[:-1]
+        assert earlier == final[: len(earlier)]
 
 
 def test_the_cut_falls_between_blocks():

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import lru_cache, partial
 from html import escape
 from urllib.parse import quote
 
@@ -100,16 +100,22 @@ def _parts(post: Post) -> Iterator[_Part]:
     yield from _lines(list(_small_print(post)))
 
 
+@lru_cache(maxsize=32)
 def _drawn(text: str) -> str:
-    """Text that draws as nothing, such as a lone link definition, is shown as written."""
+    """Cached, so that a repaint draws only the piece that changed."""
+    # Text that draws as nothing, such as a lone link definition, is shown as written.
     return to_html(text) or f"<p>{escape(text)}</p>"
 
 
 def _markdown(text: str, draw: Callable[[str], _Part]) -> list[_Part]:
-    drawn = cache(draw)
-    return (
-        list(map(drawn, split(text, lambda piece: drawn(piece).size <= PAGE_BYTES))) if text.strip() else []
-    )
+    if not text.strip():
+        return []
+    return list(map(draw, split(text, lambda piece: draw(piece).size <= PAGE_BYTES, _likely_fits)))
+
+
+def _likely_fits(piece: str) -> bool:
+    """A page holds the text twice, and each mark in it becomes about half a pair of tags."""
+    return 2 * len(json.dumps(piece)) + 7 * sum(map(piece.count, '\n*`|[<>&"')) <= PAGE_BYTES
 
 
 def _fold(title: str, text: str) -> _Part:

@@ -7,8 +7,10 @@ draws, have different parsers, so only what both would take for code is left alo
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from adapters.markdown import PARSER, literal
 
@@ -32,7 +34,9 @@ _ADDRESS = re.compile(r"https?://[^\s<>\[\]()`|]+")
 _INLINE = re.compile(rf"\\.|(?P<code>{CODE_SPAN})|(?P<address>(?:://|(?i:www)\d*\.)[^\s`]*+`?)")
 
 
+@lru_cache(maxsize=32)
 def defuse(markdown: str) -> str:
+    """Cached, so that a repaint parses only the piece that changed."""
     markdown = re.sub(r"\r\n?", "\n", markdown).replace("\0", "\ufffd")
     if not _HAZARDS.search(markdown):
         return markdown
@@ -80,7 +84,9 @@ def _around_spans(line: str) -> str:
 
 
 def _code_lines(parser: MarkdownIt, markdown: str) -> set[int]:
-    blocks = (token.map for token in parser.parse(markdown) if token.type in ("fence", "code_block"))
+    tokens: list[Token] = []
+    parser.block.parse(markdown, parser, {}, tokens)
+    blocks = (token.map for token in tokens if token.type in ("fence", "code_block"))
     return {number for block in blocks if block for number in range(*block)}
 
 

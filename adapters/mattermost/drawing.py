@@ -22,7 +22,8 @@ _LATE: dict[str, list[Control]] = {"card": ["approve", "reject", "stop"]}
 def render(key: str, post: Post, *, buttons: bool, most: int) -> list[Json]:
     """Pages still lack what takes a look-up or the place: usernames to notify, and each button's seal."""
     room = max(most - _MENTION * len(post.notify), most // 4)
-    pieces = [defuse(piece) for piece in split(post.text, lambda piece: longest(piece) <= room)]
+    cut = split(post.text, lambda piece: longest(piece) <= room, lambda piece: len(piece) <= room)
+    pieces = list(map(defuse, cut))
     is_card = bool(post.title or post.facts)
     pages = []
     for number, piece in enumerate(pieces):
