@@ -1,5 +1,9 @@
 """The only errors that leave an adapter. Their text is shown to people, so it says what to do."""
 
+from typing import Self
+
+from storage.database import StorageError
+
 
 class PlatformError(Exception):
     pass
@@ -16,6 +20,11 @@ class RateLimited(Unavailable):
         super().__init__(f"rate limited for {retry_after:g} s")
         self.retry_after = retry_after
 
+    @classmethod
+    def by(cls, header: str | None) -> Self:
+        """From a `Retry-After` header, which a proxy may leave out or fill with a date."""
+        return cls(max(1, int(header)) if header and header.isdecimal() else 5)
+
 
 class BadSetting(Unavailable):
     """A token, address or other setting is wrong. Nothing works until the operator changes `key`."""
@@ -31,3 +40,7 @@ class Refused(PlatformError):
 
 class Gone(Refused):
     """The message was deleted, or is too old to change."""
+
+
+EXPECTED = (PlatformError, StorageError)
+"""Trouble with the platform or with the host's database. It is logged in one line, with no traceback."""

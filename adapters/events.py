@@ -1,6 +1,6 @@
 """What can happen in a chat."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from storage.chat import Control, Message, Person
 
@@ -10,7 +10,7 @@ class Edited:
     message: Message
     """The message as it reads now, under its original id."""
     added: tuple[str, ...]
-    """The ids that it names now and did not name before."""
+    """The ids that it names now and did not name before. All of them, where that is unknown."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,3 +48,8 @@ class Unreadable:
 
 
 Event = Message | Edited | Deleted | Click | Unreadable
+
+
+def seen_late(message: Message) -> Message:
+    """One that was edited before the bot first read it. Marked, so that no edit passes for a control."""
+    return message if message.author.standing == "bot" else replace(message, text=f"(edited) {message.text}")

@@ -9,6 +9,7 @@ from nio import Api, EncryptionError, RoomPreset
 from nio.crypto.attachments import decrypt_attachment
 
 from adapters.errors import Gone, Refused
+from adapters.files import read_at_most
 from adapters.interface import Place
 from adapters.matrix import parsing
 from adapters.matrix.homeserver import Homeserver, path
@@ -137,16 +138,12 @@ class MatrixDirectory:
     async def download(self, attachment: Attachment, most: int) -> bytes:
         if not (media := _MEDIA.fullmatch(attachment.source["url"])):
             raise Refused("the file is not on a Matrix server; upload it here")
-        content = bytearray()
         async with self._server.open(*Api.download(*media.groups())) as response:
-            async for chunk in response.content.iter_any():
-                content += chunk
-                if max(len(content), response.content_length or 0) > most:
-                    raise Refused(f"the file is larger than {most:,} bytes; send a smaller one")
+            content = await read_at_most(response, most)
         if not (file := attachment.source["encryption"]):
-            return bytes(content)
+            return content
         try:
             secrets = file["key"]["k"], file["hashes"]["sha256"], file["iv"]
-            return bytes(await asyncio.to_thread(decrypt_attachment, bytes(content), *secrets))
+            return bytes(await asyncio.to_thread(decrypt_attachment, content, *secrets))
         except (EncryptionError, KeyError, TypeError, ValueError) as error:
             raise Refused("the file could not be decrypted; send it again") from error

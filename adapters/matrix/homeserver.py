@@ -75,11 +75,10 @@ class Homeserver:
         answer = answer if isinstance(answer, dict) else {}
         code = answer.get("errcode")
         if response.status == 429:
-            header = response.headers.get("Retry-After", "")
-            # The header is rounded up to whole seconds.
-            return RateLimited(
-                answer.get("retry_after_ms", 0) / 1000 or (int(header) if header.isdigit() else 5)
-            )
+            # Deprecated, but finer than the header. Synapse can send a null or a negative one.
+            if isinstance(wait := answer.get("retry_after_ms"), int) and wait > 0:
+                return RateLimited(wait / 1000)
+            return RateLimited.by(response.headers.get("Retry-After"))
         if response.status >= 500:
             return Unavailable(f"{self._url} answered {response.status}")
         if response.status == 413:

@@ -99,8 +99,8 @@ class Keys:
         if changed := {user for users in sync.get("device_lists", {}).values() for user in users}:
             self._current -= changed
             self._changes += 1
-        if "device_one_time_keys_count" in sync:
-            self._olm.uploaded_key_count = sync["device_one_time_keys_count"].get(ONE_TIME_KEY, 0)
+        # A count of zero may be left out.
+        self._olm.uploaded_key_count = sync.get("device_one_time_keys_count", {}).get(ONE_TIME_KEY, 0)
         events = [
             e for e in sync.get("to_device", {}).get("events", []) if e.get("type") == "m.room.encrypted"
         ]

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from nio import Api
 
-from adapters.errors import PlatformError, RateLimited, Refused
+from adapters.errors import EXPECTED, PlatformError, RateLimited, Refused
 from adapters.events import Event
 from adapters.interface import Delivery, Host
 from adapters.matrix import parsing
@@ -46,6 +46,9 @@ class MatrixListener:
 
     async def listen(self) -> NoReturn:
         self._notes = await self._host.notes()
+        if "cursor" in self._notes:
+            # The last process may have died between saving a room key and saying so.
+            await self._host.retry_unreadable()
         invitations = Invitations(self._server, self._rooms, self._host, self._notes)
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -56,9 +59,6 @@ class MatrixListener:
             self._rooms.lose_track()
 
     async def _sync_forever(self, invitations: Invitations) -> NoReturn:
-        if "cursor" in self._notes:
-            # The last process may have died between saving a room key and saying so.
-            await self._host.retry_unreadable()
         pause = 0.1
         while True:
             try:
@@ -66,9 +66,7 @@ class MatrixListener:
                 self.problem, pause = None, 0.1
             except Exception as error:
                 if self.problem != (problem := str(error) or repr(error)):
-                    log.warning(
-                        "Matrix sync failed: %s", problem, exc_info=not isinstance(error, PlatformError)
-                    )
+                    log.warning("Matrix sync failed: %s", problem, exc_info=not isinstance(error, EXPECTED))
                 self.problem, pause = problem, min(pause * 2, LONGEST_PAUSE)
                 self._rooms.lose_track()
                 await asyncio.sleep(error.retry_after if isinstance(error, RateLimited) else pause)

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import logging
-import os
 import secrets
 from base64 import b64encode
 from collections.abc import AsyncIterator
@@ -14,6 +13,7 @@ from urllib.parse import quote
 from nio import Api
 
 from adapters.errors import BadSetting, Refused
+from adapters.files import write_secret
 from adapters.matrix.cross_signing import cross_sign
 from adapters.matrix.homeserver import Homeserver, path
 from adapters.matrix.keys import Keys
@@ -27,7 +27,6 @@ class _Secrets:
     """The token from a password sign-in, and the seeds of the cross-signing keys."""
 
     def __init__(self, folder: Path) -> None:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._file = folder / "secrets.json"
         self.values: dict[str, str] = json.loads(self._file.read_text()) if self._file.exists() else {}
         if not self.values:
@@ -37,13 +36,7 @@ class _Secrets:
 
     def save(self, **values: str) -> None:
         self.values |= values
-        draft = self._file.with_suffix(".new")
-        draft.touch(0o600)
-        with draft.open("w") as file:
-            json.dump(self.values, file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._file)
+        write_secret(self._file, json.dumps(self.values).encode())
 
 
 @asynccontextmanager

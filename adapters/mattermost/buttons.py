@@ -19,6 +19,7 @@ from adapters.mattermost.client import Client, Unsupported
 from adapters.mattermost.drawing import unfolded
 from adapters.mattermost.proofs import Forged, Seal, Trigger, verify_trigger
 from storage.chat import Json
+from storage.database import StorageError
 
 log = logging.getLogger(__name__)
 
@@ -128,5 +129,8 @@ def _guarded(respond: Callable[[Json], Awaitable[Json]]) -> Handler:
         except (Forged, ValueError, LookupError, TypeError, AttributeError) as error:
             log.warning("Refused a callback: %s", error if isinstance(error, Forged) else "it is malformed")
             return web.json_response({"error": "This call did not come from Mattermost."}, status=403)
+        except StorageError as error:
+            log.warning("Could not store a press: %s", error)
+            return web.json_response({"error": "The bot cannot store this now. Try again."}, status=503)
 
     return handle

@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 OVERLAP = 5000
 """Milliseconds that are read again, because posts are not announced strictly in the order of their times."""
+READ_PAUSES = (0.1, 0.5)
 SINCE_LIMIT = 1000
 MOST_THREADS = 50
 """How many of a busy room's task threads are read again for edits and reactions."""
@@ -45,10 +46,10 @@ class Backlog:
     async def accept_live(self, found: Sequence[Delivery], rows: Sequence[Row]) -> None:
         times = {}
         if rows and "start" not in self._times:
-            times["start"] = self._times["start"] = min(row.changed_at for row in rows) - 1
+            times["start"] = min(row.changed_at for row in rows) - 1
         for row in rows:
             name = f"room:{row.channel_id}"
-            cursor = times.get(name) or self._times.get(name, self.start)
+            cursor = times.get(name) or self._times.get(name, times.get("start", self.start))
             times[name] = cursor if self.behind else max(cursor, row.changed_at)
         # The account's own streaming edits should not cost a commit each.
         if found or "start" in times or any(at > self._times.get(n, 0) + OVERLAP for n, at in times.items()):
@@ -119,7 +120,7 @@ class Backlog:
 
     async def _try(self, what: str, fetch: Callable[[], Awaitable[T]]) -> T | None:
         async with self._turns:
-            for pause in (0.1, 0.5, None):
+            for pause in (*READ_PAUSES, None):
                 try:
                     return await fetch()
                 except BadSetting as error:

@@ -10,6 +10,7 @@ import aiohttp
 from mattermostdriver import Driver
 
 from adapters.errors import BadSetting, Gone, PlatformError, RateLimited, Refused, Unavailable
+from adapters.files import read_at_most
 from storage.chat import Json
 
 WRONG_URL = "no Mattermost answers there; write the address a browser shows, without the team name"
@@ -65,13 +66,8 @@ class Client:
         return await self._call("POST", endpoint, data=form, timeout=aiohttp.ClientTimeout(600))
 
     async def download(self, endpoint: str, most: int) -> bytes:
-        content = bytearray()
         async with self._request("GET", endpoint, timeout=aiohttp.ClientTimeout(600, sock_read=30)) as answer:
-            async for chunk in answer.content.iter_any():
-                content += chunk
-                if max(len(content), answer.content_length or 0) > most:
-                    raise Refused(f"The file is larger than {most:,} bytes. Send a smaller one.")
-        return bytes(content)
+            return await read_at_most(answer, most)
 
     def socket(
         self, params: Json, heartbeat: float
@@ -85,7 +81,12 @@ class Client:
         try:
             return json.loads(body or "{}")
         except ValueError:
-            raise BadSetting("url", WRONG_URL) from None
+            # The list of channels is streamed, so an error in it follows a status 200 and a bracket.
+            if not body.startswith(b"["):
+                raise BadSetting("url", WRONG_URL) from None
+            if b"get_channels.not_found" in body:
+                raise Gone("The account is in no channel.") from None
+            raise Unavailable("Mattermost's answer was cut short.") from None
 
     @asynccontextmanager
     async def _request(self, method: str, path: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
@@ -115,8 +116,7 @@ def _failure(answer: aiohttp.ClientResponse, body: bytes) -> PlatformError:
     except (ValueError, LookupError, TypeError):
         code, said = "", f"Mattermost answered {status} {answer.reason}"
     if status == 429:
-        wait = answer.headers.get("Retry-After") or answer.headers.get("X-Ratelimit-Reset", "")
-        return RateLimited(max(1, int(wait)) if wait.isdecimal() else 1)
+        return RateLimited.by(answer.headers.get("Retry-After"))
     if status == 401:
         return BadSetting("token", "Mattermost refused it; make a new one in Integrations > Bot Accounts")
     if status < 400:

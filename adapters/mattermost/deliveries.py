@@ -22,7 +22,7 @@ def edited(row: Row, me: str, since: int) -> list[Delivery]:
     """Pinning a post, or previewing its link, also counts as an edit there, but leaves `edit_at` alone."""
     if row.user_id == me or row.is_system or row.edit_at <= since:
         return []
-    payload = {"kind": "edited", "post": row.model_dump(), "since": since}
+    payload = {"kind": "edited", "post": row.model_dump()}
     return [Delivery(f"edited:{row.id}:{row.edit_at}", row.channel_id, payload)]
 
 
@@ -43,12 +43,6 @@ def reacted(reaction: Json, room: str, me: str) -> list[Delivery]:
     return [Delivery(f"reacted:{post}:{user}:{emoji}:{reaction.get('create_at')}", room, payload)]
 
 
-def version_at(time: int, post: str, rows: Sequence[Row]) -> Row | None:
-    """How a post read at that time, or at first, if it was edited later. `rows` are oldest first."""
-    former = (row for row in rows if row.original_id == post and row.delete_at > time)
-    return min(former, key=lambda row: row.delete_at, default=None)
-
-
 def missed(rows: Sequence[Row], since: int, me: str, channel_type: str | None) -> list[Delivery]:
     """What the socket would have brought after `since`, in the order it happened."""
     timed: list[tuple[int, list[Delivery]]] = []
@@ -59,10 +53,7 @@ def missed(rows: Sequence[Row], since: int, me: str, channel_type: str | None) -
             timed.append((row.delete_at, deleted(row, me)))
             continue
         if row.create_at > since:
-            # As first written, so that a message edited into "approve" is still no control.
-            first = version_at(since, row.id, rows) if row.edit_at and row.user_id != me else None
-            written = row.model_copy(update={"message": first.message}) if first else row
-            timed.append((row.create_at, posted(written, me, channel_type)))
+            timed.append((row.create_at, posted(row, me, channel_type)))
         timed.append((row.edit_at, edited(row, me, since)))
         for reaction in row.extras("reactions") if row.user_id == me else []:
             if (at := reaction.get("create_at", 0)) > since:

@@ -21,6 +21,7 @@ from adapters.mattermost.lists import Row
 from adapters.mattermost.people import People
 from adapters.mattermost.reading import Reader
 from storage.chat import Json
+from storage.database import StorageError
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +60,9 @@ class Listener:
                 about = f"`{error.key}`" if isinstance(error, BadSetting) else "no connection to Mattermost"
                 self.problem = f"{about}: {str(error) or 'timed out'}"
                 log.warning("%s; trying again", self.problem)
+            except* StorageError as errors:
+                self.problem = str(errors.exceptions[0])
+                log.warning("Could not store what came from Mattermost; trying again: %s", self.problem)
             except* Exception:
                 self.problem = "the Mattermost listener failed; see the log"
                 log.exception("The Mattermost listener failed; trying again")

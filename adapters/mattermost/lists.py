@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from adapters.errors import Gone
 from adapters.mattermost.client import Client, Unsupported
 from storage.chat import Json
 
@@ -27,7 +28,7 @@ class Row(BaseModel):
     delete_at: int = 0
     root_id: str = ""
     original_id: str = ""
-    """Set on a former version of that post, which the server keeps as a deleted row."""
+    """Set on a former version of that post, which the server keeps as a deleted row and sends blank."""
     type: str = ""
     message: str = ""
     props: Json | None = None
@@ -109,6 +110,8 @@ async def channels(client: Client, me: str) -> list[Json]:
     """Every channel and DM that the account is in."""
     try:
         return list(await client.get("/users/me/channels"))
+    except Gone:
+        return []
     except Unsupported:
         teams = await client.api.teams.get_user_teams(me)
         lists = [await client.api.channels.get_channels_for_user(me, team["id"]) for team in teams]

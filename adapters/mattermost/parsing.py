@@ -19,6 +19,8 @@ _USERNAME = re.compile("[a-z0-9][a-z0-9._-]{0,63}")
 
 def content(row: Row) -> str:
     """The message with its attachments, and any post that it forwards as a quote."""
+    if row.type == "burn_on_read":  # It comes blank until it is opened, which starts its fuse.
+        return "[a burn-on-read message, which was not opened]"
     parts = [_written(row)]
     for embed in row.extras("embeds"):
         preview = embed.get("data") or {}

@@ -2,12 +2,12 @@
 
 import hmac
 import json
-import os
 import secrets
 from base64 import b64decode
 from dataclasses import dataclass
 from pathlib import Path
 
+from adapters.files import write_secret
 from storage.chat import Json
 
 
@@ -21,14 +21,7 @@ class Seal:
     def __init__(self, folder: Path) -> None:
         path = folder / "callback.key"
         if not path.exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            draft = path.with_suffix(".new")
-            draft.touch(0o600)
-            with draft.open("wb") as file:
-                file.write(secrets.token_bytes(32))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+            write_secret(path, secrets.token_bytes(32))
         self._key = path.read_bytes()
 
     def close(self, purpose: str, claims: Json) -> str:

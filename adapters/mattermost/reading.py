@@ -4,8 +4,8 @@ import asyncio
 import logging
 
 from adapters.errors import Refused
-from adapters.events import Click, Deleted, Edited, Event
-from adapters.mattermost import deliveries, lists, parsing
+from adapters.events import Click, Deleted, Edited, Event, seen_late
+from adapters.mattermost import parsing
 from adapters.mattermost.client import Client, essential
 from adapters.mattermost.drawing import CONTROLS, KEY
 from adapters.mattermost.lists import Row
@@ -27,9 +27,14 @@ class Reader:
         match payload["kind"]:
             case "posted":
                 row = Row.model_validate(payload["post"])
-                return await self.message(row, await self.is_direct(row.channel_id, payload["channel_type"]))
+                direct = await self.is_direct(row.channel_id, payload["channel_type"])
+                message = await self.message(row, direct)
+                return seen_late(message) if row.edit_at else message
             case "edited":
-                return await self._edit(Row.model_validate(payload["post"]), payload["since"])
+                row = Row.model_validate(payload["post"])
+                message = await self.message(row, await self.is_direct(row.channel_id))
+                # Only its author may see how a post read before.
+                return Edited(message, added=message.mentions)
             case "deleted":
                 return Deleted(payload["room"], payload["id"])
             case "reacted":
@@ -92,22 +97,6 @@ class Reader:
         except Refused as error:
             log.warning("Could not look up the name of file %s: %s", file, error)
         return Attachment(info.get("name") or file, {"id": file})
-
-    async def _edit(self, row: Row, since: int) -> Edited:
-        message = await self.message(row, await self.is_direct(row.channel_id))
-        before = await self._mentioned(await self._former_text(row, since)) if message.mentions else {}
-        already = {user["id"] for user in before.values()}
-        return Edited(message, tuple(user for user in message.mentions if user not in already))
-
-    async def _former_text(self, row: Row, since: int) -> str:
-        """Empty if the server does not say. Every name then counts as added, but nobody is asked twice."""
-        try:
-            rows = await lists.posts(self._client, row.channel_id, since=max(since, 1))
-        except Refused as error:
-            log.warning("Could not look up how post %s read before: %s", row.id, error)
-            return ""
-        former = deliveries.version_at(since, row.id, rows)
-        return parsing.content(former) if former else ""
 
     async def _reaction(self, post: str, user: str, control: Control) -> Click | None:
         try:

@@ -42,6 +42,7 @@ _ADVICE = {
     "channel_not_found": "I am not in that channel. Invite me to it.",
     "not_in_channel": "I am not in that channel. Invite me to it.",
     "is_archived": "That channel is archived. Unarchive it, or use another.",
+    "messages_tab_disabled": "The app's Messages tab is off. Turn it on under App Home.",
 }
 
 
@@ -113,8 +114,7 @@ def _explain(method: str, response: object) -> PlatformError:
     answer = response.data if isinstance(response.data, dict) else {}
     code = answer.get("error") or f"HTTP {response.status_code}"
     if response.status_code == 429 or code in _TOO_FAST:
-        wait = str(response.headers.get("Retry-After"))
-        return RateLimited(int(wait) if wait.isdecimal() else 5)
+        return RateLimited.by(response.headers.get("Retry-After"))
     key = "app_token" if method == "apps.connections.open" else "bot_token"
     if code in _BAD_TOKEN or (key == "app_token" and code == "missing_scope"):
         return BadSetting(key, f"Slack refused this token ({code}); {_TOKEN_FIXES[key]}")

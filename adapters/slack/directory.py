@@ -5,6 +5,7 @@ import logging
 from urllib.parse import urlsplit
 
 from adapters.errors import PlatformError, Refused, Unavailable
+from adapters.files import read_at_most
 from adapters.interface import Place
 from adapters.slack import content
 from adapters.slack.api import TRANSFER_TIMEOUT, Api, Denied, lacks_scope, pages, reaching_slack
@@ -98,7 +99,7 @@ class SlackDirectory:
         # The request carries the bot's token.
         if host != self._api.host and not (url.startswith("https://") and host.endswith(_FILE_DOMAINS)):
             raise Refused("I cannot get that file from Slack. Upload it here directly.")
-        token, received = {"Authorization": f"Bearer {self._api.client.token}"}, bytearray()
+        token = {"Authorization": f"Bearer {self._api.client.token}"}
         with reaching_slack():
             async with self._api.session.get(
                 url, headers=token, proxy=self._api.client.proxy, timeout=TRANSFER_TIMEOUT
@@ -111,11 +112,7 @@ class SlackDirectory:
                 as_file = attachment.source["type"] == "text/html" and response.content_disposition
                 if not response.ok or (response.content_type == "text/html" and not as_file):
                     raise Refused(lacks_scope("files:read"))
-                async for chunk in response.content.iter_any():
-                    received += chunk
-                    if len(received) > most:
-                        raise Refused(f"That file is larger than {most:,} bytes. Send a smaller one.")
-        return bytes(received)
+                return await read_at_most(response, most)
 
     async def _described(self, file: Json) -> Json:
         """A file from a Slack Connect channel arrives as little more than its id."""

@@ -3,6 +3,7 @@
 import json
 import re
 import textwrap
+from bisect import bisect_right
 from functools import lru_cache
 
 from adapters.markdown import split
@@ -12,7 +13,9 @@ from adapters.slack.rich_text import rich_text, section, span, to_blocks
 from storage.chat import Json
 
 MOST_TEXT_BYTES = 4000
-"""What `chat.update` takes as `text`. Counted in bytes, which is safe however Slack counts."""
+"""What `chat.update` takes as `text`, in the form that Slack stores."""
+_EMOJI = re.compile("[©®\u203c\u2049\u20e3-\u24ff\u25aa-\u2bff\u3030\u303d\u3297\u3299\U0001f000-\U0001faff]")
+_LONGEST_SHORTCODE = 50
 PAGE_BYTES, PAGE_BLOCKS = 3600, 36
 """What a page gives to `post.text`, leaving room for the rest of the post."""
 MOST_VIEW_BYTES = 240_000
@@ -20,7 +23,7 @@ _BUTTON_STYLES = {"approve": {"style": "primary"}, "reject": {"style": "danger"}
 
 
 def render(key: str, post: Post) -> list[Json]:
-    pages = [page for piece in split(post.text, _fits) for page in _paged(_drawn(piece))] or [[]]
+    pages = [page for piece in _pieces(post.text) for page in _paged(_drawn(piece)[0])] or [[]]
     pages[0] = [*_head(post), *pages[0]]
     pages[-1] = [*pages[-1], *_doing(post.doing), *_small_print(post), *_buttons(key, post)]
     return [*map(_page, pages[:-1]), _page(pages[-1], _pings(post))]
@@ -39,14 +42,21 @@ def home(post: Post) -> Json:
     return {"type": "home", "blocks": blocks or [_note("Send me a message to start a task.")]}
 
 
-@lru_cache(maxsize=32)
-def _drawn(piece: str) -> list[Json]:
-    """Cached because a piece is drawn to see whether it fits, and then again."""
-    return to_blocks(piece)
+def _pieces(text: str) -> list[str]:
+    return split(text, lambda piece: _drawn(piece)[1] <= PAGE_BYTES, _likely_fits)
 
 
-def _fits(piece: str) -> bool:
-    return len(piece) <= 2 * PAGE_BYTES and len(_utf8(markup(_drawn(piece)))) <= PAGE_BYTES
+def _likely_fits(piece: str) -> bool:
+    """Drawn, a bare address is written twice, and a line or a cell gains a little."""
+    extra = 40 * piece.count(" http") + piece.count("\n") + piece.count("|")
+    return len(_utf8(escape(piece))) + extra <= PAGE_BYTES
+
+
+@lru_cache(maxsize=64)
+def _drawn(piece: str) -> tuple[list[Json], int]:
+    """Its blocks and their size. Cached, so that a repaint draws only the piece that changed."""
+    blocks = to_blocks(piece)
+    return blocks, len(_utf8(markup(blocks)))
 
 
 def _paged(blocks: list[Json]) -> list[list[Json]]:
@@ -64,10 +74,16 @@ def _paged(blocks: list[Json]) -> list[list[Json]]:
 def _page(blocks: list[Json], pings: str = "") -> Json:
     """`text` repeats the blocks for notifications and screen readers. It alone may be cut short."""
     text = markup(blocks).strip()
-    if len(encoded := _utf8(text)) > MOST_TEXT_BYTES:
-        start = encoded[: MOST_TEXT_BYTES - len(pings) - 10].decode(errors="ignore")
-        text = re.sub(r"<[^>]*$|&\w*$", "", start) + f"… {pings}"
+    if _stored_size(text) > MOST_TEXT_BYTES:
+        room = MOST_TEXT_BYTES - len(pings) - 10
+        end = bisect_right(range(len(text)), room, key=lambda end: _stored_size(text[:end])) - 1
+        text = re.sub(r"<[^>]*$|&\w*$|\b\w+$", "", text[:end]) + f"… {pings}"
     return {"text": text or "…", "blocks": blocks or [_note("…")]}
+
+
+def _stored_size(text: str) -> int:
+    """At most. Slack stores an emoji as its name, such as `:white_check_mark:`."""
+    return len(_utf8(text)) + _LONGEST_SHORTCODE * len(_EMOJI.findall(text))
 
 
 def _head(post: Post) -> list[Json]:
@@ -121,7 +137,7 @@ def _buttons(key: str, post: Post) -> list[Json]:
 
 
 def _view_blocks(text: str) -> list[Json]:
-    blocks = [block for piece in split(text, _fits) for block in to_blocks(piece, one_block=True)]
+    blocks = [block for piece in _pieces(text) for block in to_blocks(piece, one_block=True)]
     shown = blocks[:90]
     while len(json.dumps(shown)) > MOST_VIEW_BYTES:
         shown.pop()

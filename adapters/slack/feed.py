@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from adapters.errors import PlatformError
+from adapters.errors import EXPECTED, PlatformError
 from adapters.interface import Delivery, Host
 from adapters.slack.catch_up import Archive
 
@@ -51,8 +51,8 @@ class Feed:
         if START not in self._notes:
             try:
                 await self._start_at(await self._archive.newest())
-            except PlatformError as error:
-                log.warning("Could not read Slack's history: %s", error)
+            except EXPECTED as error:
+                log.warning("Could not note where Slack's history ends: %s", error)
 
     def note_gap(self) -> None:
         self._gap = _Gap()
@@ -118,9 +118,7 @@ class Feed:
                 missed, cursor = await self._archive.missed(room, start, self._cursor(room), threads, latest)
                 await self._accept(missed, room, cursor)
         except Exception as error:  # One room's trouble must not hold up its live events, or other rooms.
-            log.warning(
-                "Could not catch up on %s: %s", room, error, exc_info=not isinstance(error, PlatformError)
-            )
+            log.warning("Could not catch up on %s: %s", room, error, exc_info=not isinstance(error, EXPECTED))
             gap.closed[room] = False
         else:
             gap.closed[room] = True

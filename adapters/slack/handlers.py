@@ -6,7 +6,7 @@ import re
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
-from adapters.errors import PlatformError
+from adapters.errors import EXPECTED, PlatformError
 from adapters.interface import Host
 from adapters.slack import deliveries, drawing, reason_form
 from adapters.slack.api import Api, Denied
@@ -48,6 +48,7 @@ class Handlers:
         app.action("reject")(self._ask_reason)
         app.action(re.compile(r"^fold:\d$"))(self._unfold)
         app.view(reason_form.NAME)(self._reject)
+        app.error(_failed)
         return app
 
     async def _message(self, event: Json) -> None:
@@ -109,6 +110,12 @@ class Handlers:
 async def _authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:
     """Saves Bolt from asking Slack who we are."""
     return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id)
+
+
+async def _failed(error: Exception) -> None:
+    """Bolt then answers 500, and Slack sends an event again."""
+    trace = None if isinstance(error, EXPECTED) else error
+    log.warning("Could not take in an event from Slack: %s", error, exc_info=trace)
 
 
 def _click(body: Json) -> Json:

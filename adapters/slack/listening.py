@@ -4,7 +4,7 @@ import logging
 from functools import partial
 from typing import NoReturn
 
-from adapters.events import Click, Deleted, Edited, Event
+from adapters.events import Click, Deleted, Edited, Event, seen_late
 from adapters.slack import content
 from adapters.slack.api import Api
 from adapters.slack.directory import SlackDirectory
@@ -43,7 +43,8 @@ class SlackListener:
         room = payload["room"]
         match payload["kind"]:
             case "said":
-                return await self._directory.message(room, payload["message"])
+                message = await self._directory.message(room, payload["message"])
+                return seen_late(message) if "edited" in payload["message"] else message
             case "edited":
                 message = await self._directory.message(room, payload["message"])
                 before = content.mentions(content.body(payload["previous"]))

@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 
-from adapters.errors import Gone, Unavailable
+from adapters.errors import Gone, PlatformError, Unavailable
 from adapters.interface import Action, Found, Limit, Place
 from adapters.posts import SHORTCODES, Post
 from adapters.slack import drawing
@@ -52,13 +53,25 @@ class SlackWriter:
             unfurl_media=False,
             **_message(mark, page),
         )
+        if place.thread and "message" in answer and "thread_ts" not in answer["message"]:
+            # Slack puts a reply to a deleted message in the channel, and calls that a success.
+            with suppress(PlatformError):
+                await self.delete(place.room, answer["ts"])
+            raise Gone("The thread's first message was deleted.")
         if "status" in page:
             await self._status.show(place, answer["ts"], page["status"])
         return str(answer["ts"])
 
     async def edit(self, place: Place, message: str, mark: str, page: Json) -> None:
+        update = partial(self._api.call, "chat.update", channel=place.room, ts=message)
         with _on_a_message():
-            await self._api.call("chat.update", channel=place.room, ts=message, **_message(mark, page))
+            try:
+                await update(**_message(mark, page))
+            except Denied as error:
+                if error.code != "block_mismatch":
+                    raise
+                # A message of nothing but rich text has to keep some, even as it turns into a table.
+                await update(**_message(mark, page | {"blocks": [*page["blocks"], rich_text(section([]))]}))
         if "status" in page:
             await self._status.show(place, message, page["status"])
 

@@ -1,34 +1,24 @@
-import asyncio
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from uuid import uuid4
 
 import pytest
 
-from adapters.interface import Place
 from adapters.matrix.account import connect
 from adapters.matrix.settings import Settings
 from tests.host import RecordingHost
+from tests.platforms.adapter import Agent
 from tests.platforms.matrix import open_chat
 from tests.waiting import until
 
 
-class Agent:
-    """The running adapter, with no bot behind it."""
-
-    def __init__(self, account, host):
-        self.host, self.me = host, account.me
-        self.listener, self.writer, self.directory = account.listener, account.writer, account.directory
-
-    async def healthy(self):
-        await until(lambda: self.listener.problem is None, lambda: self.listener.problem)
-
+class MatrixAgent(Agent):
     async def reads(self, event):
         """What the event with this id means, once it has been delivered."""
         delivery = await until(lambda: self.host.deliveries.get(event), f"the delivery of {event}")
         return await self.listener.read(delivery.payload)
 
     async def events(self, count):
-        """Everything delivered so far, once there is at least this much."""
+        """One for each delivery so far, or None, once there are at least this many."""
         await until(lambda: len(self.host.deliveries) >= count, lambda: self.host.deliveries)
         return [await self.reads(event) for event in list(self.host.deliveries)]
 
@@ -37,8 +27,8 @@ class Agent:
         return [event.text for event in await self.events(1) if event]
 
     async def show(self, room, post, thread=None, key="key", mark=None):
-        [page] = self.writer.render(key, post)
-        return await self.writer.post(Place(room, thread), mark or uuid4().hex, page)
+        """A mark is a transaction id, so each post needs its own."""
+        return await super().show(room, post, thread, key, mark or uuid4().hex)
 
 
 @pytest.fixture
@@ -61,15 +51,11 @@ def host(tmp_path):
 def running(chat, host):
     @asynccontextmanager
     async def run(name="helper", host=host, **changes):
-        async with connect(Settings(**chat.account(name) | changes), host) as account:
-            listening = asyncio.create_task(account.listener.listen())
-            try:
-                await (agent := Agent(account, host)).healthy()
-                yield agent
-            finally:
-                listening.cancel()
-                with suppress(asyncio.CancelledError):
-                    await listening
+        async with (
+            connect(Settings(**chat.account(name) | changes), host) as account,
+            MatrixAgent(account, host).listening() as agent,
+        ):
+            yield agent
 
     return run
 

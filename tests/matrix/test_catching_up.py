@@ -1,6 +1,7 @@
 import time
 
 from adapters.matrix import homeserver, listening
+from storage.database import StorageError
 from tests.waiting import until
 
 
@@ -40,15 +41,18 @@ async def test_a_handled_message_is_not_delivered_again_after_a_restart(chat, ho
         assert await agent.texts_up_to(await chat.say("ann", room, "new")) == ["new"]
 
 
-async def test_a_message_that_could_not_be_committed_is_delivered_again(chat, agent, room, monkeypatch):
+async def test_a_message_that_could_not_be_committed_is_delivered_again(
+    chat, agent, room, monkeypatch, caplog
+):
     async def disk_full(*_):
-        raise OSError("disk full")
+        raise StorageError("disk full")
 
     with monkeypatch.context() as patch:
         patch.setattr(agent.host, "accept", disk_full)
         message = await chat.say("ann", room, "keep me")
         await until(lambda: agent.listener.problem == "disk full")
     assert await agent.texts_up_to(message) == ["keep me"]
+    assert "disk full" in caplog.text and "Traceback" not in caplog.text
 
 
 async def test_nothing_is_dropped_when_the_clock_is_ten_minutes_ahead(chat, running, monkeypatch):

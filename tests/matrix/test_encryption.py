@@ -95,6 +95,19 @@ async def test_with_a_token_and_no_keys_it_publishes_new_ones_and_warns(chat, ho
     assert "give it a new token or its password" in caplog.text
 
 
+async def test_one_time_keys_that_ran_out_while_it_was_down_are_replaced(chat, running):
+    async def claim():
+        wanted = {"one_time_keys": {agent.me.id: {device.stem: keys.ONE_TIME_KEY}}}
+        return (await chat.users["ann"].request("POST", "/keys/claim", wanted))["one_time_keys"]
+
+    async with running() as agent:
+        [device] = agent.host.folder.glob("*/*.keys")
+    while await claim():
+        pass
+    async with running():
+        assert await claim()
+
+
 async def test_a_newcomer_gets_the_room_key_and_someone_put_out_gets_no_more(chat, agent, room):
     ann, bob, ada = (chat.users[name] for name in ("ann", "bob", "ada"))
     await agent.show(room, Post("answer", text="for Ann and Bob"))

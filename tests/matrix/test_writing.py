@@ -37,6 +37,10 @@ async def test_a_rate_limit_is_raised_with_its_delay_and_nothing_is_posted(chat,
 async def test_a_server_that_is_down_is_worth_another_try(chat, agent, room):
     with chat.refusing_posts(), pytest.raises(Unavailable, match="503"):
         await agent.show(room, Post("answer", text="later"), mark="mark")
+    for wait in ("null", "-1"):
+        chat.proxy.refusal = {"status": 429, "text": f'{{"retry_after_ms": {wait}}}'}
+        with chat.refusing_posts(), pytest.raises(RateLimited, match="for 5 s"):
+            await agent.show(room, Post("answer", text="later"), mark="mark")
     await agent.show(room, Post("answer", text="later"), mark="mark")
     assert [seen.text for seen in await chat.messages(room)] == ["later"]
 

@@ -8,6 +8,7 @@ from adapters.events import Click
 from adapters.mattermost import buttons
 from adapters.posts import Fold, Post
 from storage.chat import Person
+from storage.database import StorageError
 
 CARD = Post(
     "card", title="Deploy?", buttons=("approve", "reject"), folds=(Fold("Arguments", "to: @channel"),)
@@ -31,6 +32,15 @@ def callback(chat, card, label="Approve", person="ann"):
     integration = chat.site.actions(post)[label]["integration"]
     body = {"user_id": user, "post_id": card, "channel_id": post["channel_id"]}
     return integration["url"], body | {"trigger_id": chat.integrations.trigger(user), **integration}
+
+
+async def test_a_press_that_cannot_be_stored_fails_in_the_open(chat, host, card, caplog):
+    async def full_disk(*_):
+        raise StorageError("the disk is full")
+
+    host.accept = full_disk
+    assert await status(*callback(chat, card)) == 503
+    assert "the disk is full" in caplog.text and "Traceback" not in caplog.text
 
 
 async def test_a_click_says_who_pressed_what_on_which_post(chat, agent, room):

@@ -1,8 +1,9 @@
 import pytest
 
 from adapters.events import Click, Deleted, Edited
-from adapters.mattermost import listening
+from adapters.mattermost import catching_up, listening
 from adapters.posts import Post
+from storage.database import StorageError
 from tests.waiting import until
 
 CARD = Post("card", title="Deploy?", buttons=("approve", "reject"))
@@ -11,6 +12,7 @@ CARD = Post("card", title="Deploy?", buttons=("approve", "reject"))
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
     monkeypatch.setattr(listening, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(catching_up, "READ_PAUSES", (0.01, 0.01))
 
 
 @pytest.fixture
@@ -47,6 +49,12 @@ async def test_a_dm_opened_while_down_is_found(chat, running, stopped):
         assert [(message.text, message.direct) for message in await agent.events()] == [("hello", True)]
 
 
+async def test_an_account_that_is_in_no_channel_yet_starts_healthy(running, caplog):
+    async with running() as agent:
+        assert await agent.directory.room("ops") is None
+    assert "Could not catch up" not in caplog.text
+
+
 async def test_what_a_channel_said_before_the_agent_joined_is_not_work(chat, running, stopped):
     room = await chat.room("ann", agents=())
     await chat.say("ann", room, "@helper before")
@@ -73,7 +81,7 @@ async def test_a_message_edited_into_approve_while_down_is_still_an_edit(chat, r
     await chat.edit("ann", room, await chat.say("ann", room, "hm"), "approve")
     async with running() as agent:
         message, edit = await agent.events()
-    assert (message.text, edit.message.text) == ("hm", "approve")
+    assert (message.text, edit.message.text) == ("(edited) approve", "approve")
 
 
 async def test_more_than_one_answer_can_hold_is_paged_with_no_holes(chat, running, host, room):
@@ -111,14 +119,15 @@ async def test_more_than_the_server_keeps_for_resuming_is_fetched(chat, agent, r
     assert chat.site.sockets.resumed == 0
 
 
-async def test_an_event_that_could_not_be_committed_comes_again(chat, agent, host, room):
+async def test_an_event_that_could_not_be_committed_comes_again(chat, agent, host, room, caplog):
     async def full_disk(*_):
         del host.accept
-        raise RuntimeError("the disk is full")
+        raise StorageError("the disk is full")
 
     host.accept = full_disk
     await chat.say("ann", room, "keep this")
     assert await agent.texts(1) == ["keep this"]
+    assert "the disk is full" in caplog.text and "Traceback" not in caplog.text
 
 
 async def test_a_socket_that_stays_open_and_silent_is_noticed_and_replaced(chat, running, room):

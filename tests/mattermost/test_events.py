@@ -100,15 +100,17 @@ async def test_a_known_persons_mention_costs_no_request(chat, agent, room):
     assert not chat.server.requests
 
 
-async def test_an_edit_says_whom_it_added(chat, agent, room):
+async def test_every_name_in_an_edit_counts_as_added(chat, agent, room):
     asked = await chat.say("ann", room, "@bob look")
-    [first] = await agent.events(1)
     await chat.edit("ann", room, asked, "@bob @helper look")
-    await chat.edit("ann", room, asked, "@bob @helper look now")
-    _, adding, rewording = await agent.events(3)
-    now = replace(first, text="@Bob @helper look", mentions=(chat.ids["bob"], agent.me.id))
-    assert adding == Edited(now, (agent.me.id,))
-    assert rewording.added == ()
+    first, edit = await agent.events(2)
+    named = chat.ids["bob"], agent.me.id
+    assert edit == Edited(replace(first, text="@Bob @helper look", mentions=named), named)
+
+
+async def test_a_burn_on_read_message_is_not_taken_for_a_blank_one(chat, agent, room):
+    chat.site.create_post(chat.ids["ann"], {"channel_id": room, "type": "burn_on_read", "message": "psst"})
+    assert await agent.texts(1) == ["[a burn-on-read message, which was not opened]"]
 
 
 async def test_pinning_is_no_edit_and_deleting_is_told(chat, agent, room):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from contextlib import asynccontextmanager, contextmanager
 
 import aiohttp
@@ -9,6 +10,8 @@ from aiohttp import web
 from yarl import URL
 
 READS_BY_POST = ("/keys/query", "/login")
+NO_KEYS_LEFT = re.compile(rb'"device_one_time_keys_count":\{("signed_curve25519":0)?\},')
+"""Synapse says so, but other homeservers leave it out, as the specification allows."""
 
 
 class Proxy:
@@ -16,6 +19,7 @@ class Proxy:
         self.upstream, self.session = upstream, session
         self.url = ""
         self.refusing = self.away = self.losing_receipt = False
+        self.refusal = {"status": 503, "text": "Service Unavailable"}
         self.silent = False
         """Requests are taken and never answered."""
         self.open, self.paths = {}, []
@@ -27,12 +31,12 @@ class Proxy:
             if self.away:
                 return _drop(request)
             if self.refusing and request.method != "GET" and not request.path.endswith(READS_BY_POST):
-                return web.Response(status=503, text="Service Unavailable")
+                return web.Response(**self.refusal)
             body = await request.read()
             url = URL(self.upstream + request.raw_path, encoded=True)
             headers = _only(request.headers, "Authorization", "Content-Type")
             async with self.session.request(request.method, url, data=body, headers=headers) as answer:
-                content = await answer.read()
+                content = NO_KEYS_LEFT.sub(b"", await answer.read())
             if self.silent:
                 await asyncio.Event().wait()
             if self.losing_receipt and answer.ok and _is_new_message(request, body):

@@ -65,6 +65,11 @@ def _config(port, rate_limits):
         "bcrypt_rounds": 4,
         "default_room_version": "12",
         "presence": {"enabled": False},
+        # Work that no test looks at.
+        "stats": {"enabled": False},
+        "enable_search": False,
+        "update_user_directory_from_worker": "nobody",
+        "gc_thresholds": [100_000, 50, 50],
         "rc_registration": UNLIMITED,
         "rc_room_creation": UNLIMITED,
         "rc_login": dict.fromkeys(("address", "account", "failed_attempts"), UNLIMITED),

@@ -2,6 +2,7 @@ import pytest
 
 from adapters.events import Deleted, Edited
 from adapters.slack import http_events, socket_mode
+from storage.database import StorageError
 from tests.waiting import until
 
 
@@ -69,6 +70,26 @@ async def test_edits_and_deleted_roots_are_caught_up(chat, running, room):
     assert set(deletions) == {Deleted(room, bare), Deleted(room, replied)}
 
 
+async def test_a_message_edited_into_approve_while_down_is_still_an_edit(chat, running, room):
+    async with running():
+        pass
+    await chat.edit("ann", room, await chat.say("ann", room, "hm"), "approve")
+    async with running() as agent:
+        message, edit = await agent.events(2)
+    assert (message.text, edit.message.text) == ("(edited) approve", "approve")
+
+
+async def test_a_database_fault_at_the_very_first_start_is_outlasted(chat, running, host, room):
+    async def full_disk(*_):
+        del host.accept
+        raise StorageError("the disk is full")
+
+    host.accept = full_disk
+    async with running() as agent:
+        await chat.say("ann", room, "hello")
+        assert await agent.texts(1) == ["hello"]
+
+
 async def test_quiet_threads_cost_no_call_each(chat, running, room, host):
     roots = [await chat.say("ann", room, "root") for _ in range(450)]
     for root in roots:
@@ -98,7 +119,8 @@ async def test_of_a_dormant_rooms_threads_only_the_last_is_read(chat, running, h
         assert chat.slack.calls["conversations.replies"] == 1
 
 
-async def test_it_outlasts_slack_being_away(chat, agent, room):
+async def test_it_outlasts_slack_being_away(chat, agent, room, monkeypatch):
+    monkeypatch.setattr(socket_mode, "FIRST_PAUSE", 0.02)
     chat.slack.calls.clear()
     async with chat.cut_off():
         await chat.say("ann", room, "@helper meanwhile")

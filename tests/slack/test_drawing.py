@@ -10,6 +10,7 @@ from adapters.posts import BUTTON_LABELS, Fold, Post
 from adapters.slack.drawing import fold_modal, home, render
 from storage.chat import Person
 from tests.stand_ins.slack.blocks import cells, check_blocks, check_view, from_mrkdwn, of_type, pings, visible
+from tests.stand_ins.slack.methods import stored
 
 ANN = Person("slack", "U0ANN", "Ann")
 seeded = settings(
@@ -159,7 +160,7 @@ def test_any_post_is_within_the_limits_and_pings_only_whom_it_should(post):
     *first, last = render("k" * 100, post)
     for page in (*first, last):
         check_blocks(page["blocks"])
-        assert 0 < len(page["text"].encode()) <= 4000
+        assert 0 < len(stored(page["text"])) <= 4000
     assert not any(pings(page) or of_type(page, "button") for page in first)
     assert pings(last) == pings({"text": last["text"]}) == {person.id for person in post.notify}
     assert len(of_type(last, "button")) == len(post.buttons) + len(post.folds)

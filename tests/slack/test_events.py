@@ -7,6 +7,7 @@ import pytest
 from adapters.events import Deleted
 from adapters.posts import Post
 from storage.chat import Person
+from storage.database import StorageError
 from tests.stand_ins.slack.delivery import signed
 from tests.waiting import until
 
@@ -166,9 +167,9 @@ async def test_malformed_events_do_not_stop_the_stream(chat, agent, room, caplog
 
 
 @both_ways
-async def test_an_event_is_acknowledged_only_once_it_is_stored(chat, agent, room):
+async def test_an_event_is_acknowledged_only_once_it_is_stored(chat, agent, room, caplog):
     chat.slack.links["helper"].ack_seconds = 0.2
-    accept, failures = agent.host.accept, [OSError("the disk is full")]
+    accept, failures = agent.host.accept, [StorageError("the disk is full")]
 
     async def fail_once(*args):
         await asyncio.sleep(0)
@@ -179,7 +180,7 @@ async def test_an_event_is_acknowledged_only_once_it_is_stored(chat, agent, room
     agent.host.accept = fail_once
     await chat.say("ann", room, "keep this")
     assert await agent.texts(1) == ["keep this"]
-    assert not failures
+    assert "the disk is full" in caplog.text and "Traceback" not in caplog.text
 
 
 @over_http

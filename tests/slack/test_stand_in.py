@@ -54,7 +54,6 @@ async def test_it_refuses_bad_calls(chat, call, room):
         ("invalid_auth", "auth.test", {"token": "xoxb-wrong"}),
         ("no_text", "chat.postMessage", {"channel": room}),
         ("not_in_channel", "chat.postMessage", {"channel": room, "text": "hi", "token": "xoxb-1-scout"}),
-        ("cannot_reply_to_message", "chat.postMessage", {"channel": room, "text": "hi", "thread_ts": hers}),
         ("msg_too_long", "chat.update", {"channel": room, "ts": mine, "text": "x" * 4001}),
         ("cant_update_message", "chat.update", {"channel": room, "ts": hers, "text": "x"}),
         ("not_authorized", "agents.sessions.setStatus", {"channel_id": room, "status": "active"}),

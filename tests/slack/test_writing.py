@@ -55,6 +55,20 @@ async def test_a_growing_reply_can_be_edited_page_by_page(chat, agent, room):
     assert [message.buttons for message in seen] == [set()] * (len(pages) - 1) + [{"Stop"}]
 
 
+async def test_text_can_be_edited_into_a_table_or_into_many_emoji(chat, agent, room):
+    for text, shown in (("|a|\n|-|\n|b|", "b"), ("✅ done " * 300, "✅ done " * 299)):
+        await agent.change(room, await agent.show(room, HELLO), Post("answer", text=text))
+        assert shown in (await chat.messages(room))[-1].text
+
+
+async def test_a_reply_to_a_deleted_message_does_not_stay_in_the_channel(chat, agent, room):
+    root = await chat.say("ann", room, "oops")
+    await chat.delete("ann", room, root)
+    with pytest.raises(Gone):
+        await agent.show(room, HELLO, root)
+    assert not await chat.messages(room)
+
+
 async def test_reacting_and_deleting_can_be_repeated(chat, agent, room):
     sent = await agent.show(room, HELLO)
     reactions = [await agent.writer.react(room, sent, emoji) for emoji in [*STATE_EMOJI.values()] * 2]

@@ -1,5 +1,7 @@
 """The REST API. A route gets the server, the caller's id, the request and the parts of its path."""
 
+import json
+
 from aiohttp import web
 
 from tests.stand_ins.mattermost.site import require
@@ -60,15 +62,21 @@ async def my_teams(server, me, request, user):
     return [server.site.team]
 
 
+def _channels(site, me):
+    return [channel for id, channel in site.channels.items() if me in site.members[id]]
+
+
 @route("GET", "/users/me/channels")
 async def my_channels(server, me, request):
-    return [channel for id, channel in server.site.channels.items() if me in server.site.members[id]]
+    """The server has sent the status and a bracket by the time it finds none."""
+    error = {"id": "app.channel.get_channels.not_found.app_error", "status_code": 404}
+    return _channels(server.site, me) or web.json_response(text=f"[{json.dumps(error)}")
 
 
 @route("GET", "/users/{user}/teams/{team}/channels")
 async def my_channels_in_team(server, me, request, user, team):
     require(user in ("me", me))
-    return [channel for channel in await my_channels(server, me, request) if channel["team_id"] in (team, "")]
+    return [channel for channel in _channels(server.site, me) if channel["team_id"] in (team, "")]
 
 
 @route("POST", "/channels/direct")

@@ -228,7 +228,7 @@ class Site:
             "props": props,
             "metadata": {name: value for name, value in metadata.items() if value},
         }
-        if post["delete_at"] and not post["original_id"]:
+        if post["delete_at"] or post["type"] == "burn_on_read":
             return shown | {"message": "", "metadata": {}}
         return shown
 

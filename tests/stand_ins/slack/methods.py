@@ -3,6 +3,7 @@
 import json
 import re
 import time
+import unicodedata
 from itertools import islice
 
 from tests.stand_ins.slack.blocks import Refusal, check_blocks, check_view
@@ -27,7 +28,7 @@ METHODS = {
     "files.info": ("files:read", 100),
     "reactions.add": ("reactions:write", 50),
     "reactions.remove": ("reactions:write", 20),
-    "users.conversations": (None, 50),
+    "users.conversations": (None, 20),
     "users.info": ("users:read", 100),
     "users.list": ("users:read", 20),
     "views.open": (None, 100),
@@ -68,6 +69,12 @@ def structured(value):
     return json.loads(value) if isinstance(value, str) else value
 
 
+def stored(text):
+    """Slack keeps an emoji as a shortcode, which is about as long as its name in Unicode."""
+    spelt = re.sub("[\u2600-\u27bf\U0001f300-\U0001f64f]", lambda one: f":{unicodedata.name(one[0])}:", text)
+    return spelt.encode(errors="replace")
+
+
 class Methods:
     def __init__(self, workspace):
         self.workspace = workspace
@@ -94,12 +101,15 @@ class Methods:
     def chat_post_message(self, app, args):
         room = self._room(app, args.get("channel"))
         content = self._content(args) | {"text": args.get("text", "")[:40_000]}
-        return {"channel": room.id, "ts": self._post(app, room, args, content)}
+        message = self._post(app, room, args, content)
+        return {"channel": room.id, "ts": message["ts"], "message": message}
 
     def chat_update(self, app, args):
         room, message = self._message(app, args.get("channel"), args.get("ts"))
         need(message.get("bot_id") == app.bot_id, "cant_update_message")
-        need(len(args.get("text", "").encode(errors="replace")) <= 4000, "msg_too_long")
+        need(len(stored(args.get("text", ""))) <= 4000, "msg_too_long")
+        before, after = ({block["type"] for block in one.get("blocks", [])} for one in (message, args))
+        need(before != {"rich_text"} or not after or "rich_text" in after, "block_mismatch")
         self.workspace.traces[message["ts"]].edits += 1
         self.workspace.change(room, message["ts"], {"blocks": None} | self._content(args))
         return {"channel": room.id, "ts": message["ts"]}
@@ -168,9 +178,9 @@ class Methods:
         return {"file_id": file["id"], "upload_url": f"{self.url}/upload/{file['id']}"}
 
     def files_complete_upload_external(self, app, args):
-        stored = [self.workspace.files.get(file["id"]) for file in structured(args["files"])]
-        need(all(file and file["content"] and file.pop("length", None) for file in stored), "file_not_found")
-        content = {"text": "", "subtype": "file_share", "files": [file["info"] for file in stored]}
+        slots = [self.workspace.files.get(file["id"]) for file in structured(args["files"])]
+        need(all(file and file["content"] and file.pop("length", None) for file in slots), "file_not_found")
+        content = {"text": "", "subtype": "file_share", "files": [file["info"] for file in slots]}
         if "blocks" in args:
             content["blocks"] = structured(args["blocks"])
             check_blocks(content["blocks"])
@@ -226,12 +236,11 @@ class Methods:
         return message.setdefault("reactions", []), {"name": args["name"], "users": [app.user], "count": 1}
 
     def _post(self, app, room, args, content):
-        if thread := args.get("thread_ts"):
-            root = need(room.messages.get(thread), "cannot_reply_to_message")
-            need(root.get("thread_ts", thread) == thread, "cannot_reply_to_message")
-            content["thread_ts"] = thread
+        # A reply to a reply joins its thread, and one to a message that is gone lands in the channel.
+        if answered := room.messages.get(args.get("thread_ts")):
+            content["thread_ts"] = answered.get("thread_ts", answered["ts"])
         author = {"user": app.user, "bot_id": app.bot_id, "bot_profile": {"name": app.handle.capitalize()}}
-        return self.workspace.post(room, author | content)["ts"]
+        return self.workspace.post(room, author | content)
 
     def _content(self, args):
         need(args.get("text") or args.get("blocks"), "no_text")
