@@ -188,7 +188,7 @@ def _failure(name: str, status: int, headers: Mapping[str, str], body: bytes) ->
     if status == 429 or (status == 403 and ("retry-after" in headers or "rate limit" in said.lower())):
         wait = _wait(headers)
         return _Busy(f"{name} is limiting requests. Try again in {wait:.0f} seconds.", wait)
-    if status == 404:
+    if status == 404 or (status == 422 and said.startswith("No commit found")):
         return Missing(status, f"{name} has no such thing, or its token may not see it. {said}".strip())
     if status < 400:
         return Refused(

@@ -263,7 +263,7 @@ async def test_starting_and_rerunning_a_pipeline(bench, github):
 
 async def test_a_release_at_a_new_tag(bench, github):
     github.on(f"GET {R}/releases/tags/v1", NOT_FOUND)
-    github.on(f"GET {R}/commits", NOT_FOUND, [COMMIT], NOT_FOUND)
+    github.on(f"GET {R}/commits", NOT_FOUND, [COMMIT], reply(422, "No commit found for SHA: v1"))
     github.on(f"POST {R}/releases", {"html_url": f"{PAGE}/releases/v1"})
     await bench.call("publish_release", **API, tag="v1", title="First", notes="")
     assert github.sent(f"POST {R}/releases")[0]["target_commitish"] == SHA
