@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skills.tool import ToolError
+from storage.steps import SavedFile
 
 
 def inside(folder: Path, path: str) -> Path:
@@ -61,3 +62,20 @@ def free_name(folder: Path, subfolder: str, name: str, content: bytes) -> str:
         if not target.exists() or (target.is_file() and target.read_bytes() == content):
             return path
     raise ToolError(f"There are too many files called {tidy}.")
+
+
+def keep(folder: Path, subfolder: str, name: str, content: bytes) -> SavedFile:
+    """Save a file from outside."""
+    path = free_name(folder, subfolder, name, content)
+    save(inside(folder, path), content)
+    return SavedFile(path, media_type(content), len(content))
+
+
+def media_type(content: bytes) -> str:
+    """By its bytes, since a provider refuses a whole request over an image that is not what it claims."""
+    import puremagic
+
+    try:
+        return puremagic.from_string(content[:4096], mime=True)
+    except (puremagic.PureError, ValueError):
+        return "application/octet-stream"

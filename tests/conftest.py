@@ -8,6 +8,7 @@ import pytest
 from tests.bots import Forked, InProcess
 from tests.fleet.fleet import Fleet
 from tests.fleet.servers import Postgres, Temporal
+from tests.gitea import running_gitea
 from tests.loopback import sitecustomize
 from tests.ops import Ops, free_port, listening
 from tests.platforms import matrix, mattermost, slack
@@ -51,6 +52,12 @@ def loopback_only(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session")
 def synapse(tmp_path_factory):
     with running_synapse(tmp_path_factory.mktemp("synapse")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def gitea(tmp_path_factory):
+    with running_gitea(tmp_path_factory.mktemp("gitea")) as server:
         yield server
 
 

@@ -13,11 +13,11 @@ from bot.lanes import backoff
 from bot.view.words import BROKEN, clipped
 from bot.workspace import Workspace
 from skills.builtin.chat import with_file_names
-from skills.folder import free_name, inside, save
+from skills.folder import keep
 from skills.tool import ToolError
 from storage.chat import Message
 from storage.database import StorageError
-from storage.steps import Gathered, Line, Said, SavedFile
+from storage.steps import Gathered, Line, Said
 from storage.tasks import Task
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ async def _gather(workspace: Workspace, task: Task, said: Said, folder: Path) ->
     for attachment in (*(file for root in roots for file in root.attachments), *said.attachments):
         try:
             content = await _patiently(partial(directory.download, attachment, most))
-            files.append(await asyncio.to_thread(_keep, folder, attachment.name, content))
+            files.append(await asyncio.to_thread(keep, folder, "inbox", attachment.name, content))
         except (PlatformError, ToolError, OSError) as error:
             problems.append(f"The attachment “{clipped(attachment.name, 80)}” was not saved: {error}")
 
@@ -84,15 +84,3 @@ async def _patiently(request: Callable[[], Awaitable[T]]) -> T:
                 min(error.retry_after, 20) if isinstance(error, RateLimited) else backoff(failures)
             )
     return await request()
-
-
-def _keep(folder: Path, name: str, content: bytes) -> SavedFile:
-    import puremagic
-
-    path = free_name(folder, "inbox", name, content)
-    save(inside(folder, path), content)
-    try:
-        media_type = puremagic.from_string(content[:4096], mime=True)
-    except (puremagic.PureError, ValueError):
-        media_type = "application/octet-stream"
-    return SavedFile(path, media_type, len(content))

@@ -16,6 +16,7 @@ from storage.triggers import Event
 
 LONGEST_DATA = 20_000
 _PLACE = re.compile(r"\{([\w-]+(?:\.[\w-]+)*)\}")
+_FAILED = ("failure", "timed_out", "startup_failure")
 _COMMENTS = ("issue_comment", "pull_request_comment", "pull_request_review_comment")
 _REVIEWS = ("pull_request_review", "pull_request_approved", "pull_request_rejected", "pull_request_comment")
 
@@ -95,7 +96,10 @@ def from_a_forge(name: str, body: Json, *, github: bool) -> Happening | None:
 
     if name == "push" and text("ref").startswith("refs/heads/") and text("after").strip("0"):
         branch, messages = text("ref").removeprefix("refs/heads/"), each("commits", "message")
-        title = f"{counted(len(messages), 'commit')} pushed to {branch} in {repo}"
+        count = (
+            total if isinstance(total := body.get("total_commits"), int) else len(messages)
+        )  # Gitea lists five.
+        title = f"{counted(count, 'commit')} pushed to {branch} in {repo}"
         facts: Json = {"branch": branch, "before": text("before"), "after": text("after")}
         facts["commits"] = dict(zip(each("commits", "id"), (clipped(m, 300) for m in messages), strict=True))
         link, default = text("compare", "compare_url"), text("repository.default_branch")
@@ -111,11 +115,14 @@ def from_a_forge(name: str, body: Json, *, github: bool) -> Happening | None:
 
     # Gitea's Actions also send a status, and GitHub's also send a check suite.
     ran = github and name in ("workflow_run", "check_suite") and text(f"{name}.app.slug") != "github-actions"
-    if ran and action == "completed" and text(f"{name}.conclusion") in ("failure", "timed_out"):
+    if ran and action == "completed" and text(f"{name}.conclusion") in _FAILED:
         check, branch = text(f"{name}.name", f"{name}.app.name"), text(f"{name}.head_branch")
         facts = {"commit": text(f"{name}.head_sha"), "check": check, "run": text("workflow_run.id")}
         forked = not branch or text(f"{name}.head_repository.full_name") not in ("", repo)
-        title, link = f"{check} failed on {branch or 'a fork'} in {repo}", text(f"{name}.html_url")
+        title = f"{check} failed on {branch or 'a fork'} in {repo}"
+        link = (
+            text("workflow_run.html_url") or f"{text('repository.html_url')}/commit/{facts['commit']}/checks"
+        )
         return happening("ci", title, link, facts, branches=[branch], open_to_anyone=forked)
 
     if name == "issues" and action in ("assigned", "unassigned"):

@@ -5,10 +5,9 @@ import json
 import mimetypes
 from pathlib import Path
 
-import puremagic
 from mcp import types
 
-from skills.folder import free_name, inside, save
+from skills.folder import keep, media_type
 from skills.tool import Result, ToolError
 from storage.steps import SavedFile
 
@@ -43,12 +42,6 @@ def result_of(returned: types.CallToolResult, folder: Path, call: str) -> Result
 
 
 def _saved(content: bytes, claimed: str | None, folder: Path, call: str) -> SavedFile:
-    # A provider refuses the whole request over an image that is not what it claims to be.
-    try:
-        media_type = puremagic.from_string(content[:4096], mime=True)
-    except (puremagic.PureError, ValueError):
-        media_type = "application/octet-stream"
-    extension = mimetypes.guess_extension(media_type if media_type in _SHOWN else claimed or "") or ".bin"
-    path = free_name(folder, "results", call + extension, content)
-    save(inside(folder, path), content)
-    return SavedFile(path, media_type, len(content))
+    real = media_type(content)
+    extension = mimetypes.guess_extension(real if real in _SHOWN else claimed or "") or ".bin"
+    return keep(folder, "results", call + extension, content)

@@ -4,19 +4,12 @@ from skills.forge import client, tools
 from skills.forge.client import Forge
 from skills.forge.settings import Settings
 from tests.forge.bench import ForgeBench
-from tests.gitea import running_gitea
 
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(tools, "STILL_AT_WORK", 0.05)
     monkeypatch.setattr(client, "PAUSES", (0.01, 0.01))
-
-
-@pytest.fixture(scope="session")
-def gitea(tmp_path_factory):
-    with running_gitea(tmp_path_factory.mktemp("gitea")) as server:
-        yield server
 
 
 @pytest.fixture

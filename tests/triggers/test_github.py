@@ -22,6 +22,15 @@ def test_a_failed_run_names_its_branch_and_one_from_a_fork_needs_a_collaborator(
     assert (own.open_to_anyone, forked.open_to_anyone) == (False, True)
 
 
+def test_a_suite_that_could_not_start_links_to_its_commit_and_a_cut_list_of_commits_is_counted_whole():
+    repository = BASE["repository"] | {"html_url": "https://github.com/acme/api"}
+    suite = RUN | {"conclusion": "startup_failure"}
+    failed = read("check_suite", action="completed", check_suite=suite, repository=repository)
+    assert failed.link == "https://github.com/acme/api/commit/abc/checks"
+    pushed = read("push", ref="refs/heads/main", after="abc", commits=[{"id": "abc"}], total_commits=12)
+    assert pushed.title == "12 commits pushed to main in acme/api"
+
+
 @pytest.mark.parametrize(
     ("name", "body"),
     [
