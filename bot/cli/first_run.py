@@ -6,15 +6,14 @@ import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import App, Group, Parameter, validators
+from cyclopts import App, Parameter, validators
 
 from bot.cli.common import DEFAULT_CONFIG, ConfigPath, configured, explained
 
 
 def register(app: App) -> None:
-    first = Group("First steps", sort_key=0)
     for place, command in enumerate((demo, init, doctor)):
-        app.command(command, group=first, sort_key=place)
+        app.command(command, group="First steps", sort_key=place)
 
 
 async def demo(

@@ -59,7 +59,7 @@ def load(path: Path) -> Loaded:
             ("", f"a THREADWORK_ variable for a list or a table must hold JSON; {error}")
         ) from None
     except ValidationError as error:
-        empty = {use.key: f"{use.name} is empty; fill it in, in .env" for use in uses if not use.value}
+        empty = {use.key: f"{use.name} is empty; give it a value in .env" for use in uses if not use.value}
         raise ConfigError(*((key, empty.get(key, fix)) for key, fix in problems_in(error))) from None
     if problems := loose_ends(config):
         raise ConfigError(*problems)
