@@ -13,7 +13,7 @@ from bot.cli.common import DEFAULT_CONFIG, ConfigPath, configured, explained
 
 def register(app: App) -> None:
     for place, command in enumerate((demo, init, doctor)):
-        app.command(command, group="First steps", sort_key=place)
+        app.command(group="First steps", sort_key=place)(command)
 
 
 async def demo(
