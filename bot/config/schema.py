@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -132,6 +133,8 @@ class Model(Table):
     """The operator's key. Only a server at `base_url` may do without one."""
     base_url: Address | None = None
     """For a local server, or a gateway in front of the provider."""
+    api: Literal["responses", "chat_completions"] | None = None
+    """Which API `"openai"` speaks. By default, Responses to OpenAI itself and Chat Completions to others."""
     fallback: str | None = None
     """A name under `[models]`, to turn to when this one fails."""
     max_tokens: PositiveInt = 16_000
@@ -143,7 +146,7 @@ class Model(Table):
     effort: str | None = None
     """How hard it reasons, in the provider's words, such as `"low"`."""
     web_search: bool = False
-    """Let it use the provider's own web search. With OpenAI, only search models take this."""
+    """Let it use the provider's own web search. Over Chat Completions, OpenAI's needs a search model."""
     stall_seconds: PositiveFloat = 120
     """A reply that stays silent for this long is tried again."""
     prices: Prices | None = None
@@ -154,6 +157,19 @@ class Model(Table):
         if not (self.api_key or self.base_url):
             raise ValueError("add api_key, or base_url for a local server")
         return self
+
+    @model_validator(mode="after")
+    def _has_a_choice_of_api(self) -> Self:
+        if self.api and self.provider != "openai":
+            raise ValueError('api is only for provider = "openai"; remove it')
+        return self
+
+    @property
+    def uses_responses(self) -> bool:
+        if self.api or self.provider != "openai":
+            return self.api == "responses"
+        at_openai = not self.base_url or f".{urlsplit(self.base_url).hostname}".endswith(".api.openai.com")
+        return at_openai and "-search-" not in self.model  # Its search models have only Chat Completions.
 
 
 class Grant(Table):

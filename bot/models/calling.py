@@ -28,6 +28,10 @@ def provider_for(settings: Model) -> Provider:
         from bot.models.anthropic import Anthropic  # Slow to import, so only when it is used.
 
         return Anthropic(settings)
+    if settings.uses_responses:
+        from bot.models.responses import Responses
+
+        return Responses(settings)
     from bot.models.openai import OpenAI
 
     return OpenAI(settings)

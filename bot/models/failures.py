@@ -14,7 +14,7 @@ _TOO_LONG = re.compile(
     "|input token count.*exceeds|reduce the length of the messages|request too large",
     re.IGNORECASE,
 )
-_ABOUT_THOUGHTS = re.compile("thinking|reasoning|signature")
+_ABOUT_THOUGHTS = re.compile("thinking|reasoning|signature|encrypted.content|Item with id")
 
 
 def unreachable() -> ModelError:
@@ -39,7 +39,7 @@ def from_status(status: int, body: object, headers: Mapping[str, str]) -> ModelE
     if status == 401:
         return ModelError("The model's provider rejects the API key. Ask an admin to check it.")
     if "Function tools with reasoning_effort" in words:
-        fix = 'Ask an admin to set effort = "none" for it, or to reach it through OpenRouter.'
+        fix = 'Ask an admin to set api = "responses" for it, or else effort = "none".'
         return ModelError(f"This model cannot both reason and use tools over Chat Completions. {fix}")
     refusal = f"The model's provider refused the request (error {status}): {said}"
     if status not in (402, 408, 409, 429) and status < 500:

@@ -1,20 +1,22 @@
-"""The Chat Completions API: OpenAI, OpenRouter, and local servers such as Ollama, vLLM and llama.cpp.
+"""The Chat Completions API: OpenRouter, gateways, and local servers such as Ollama, vLLM and llama.cpp.
 
 It runs on aiohttp, which is loaded anyway. The openai package would add 20 MB and half a second to
-every start for this one request.
+every start for this one request. The Responses API is built on the same connection and stream.
 """
 
 import json
 from asyncio import to_thread
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from typing import Protocol
 
 import aiohttp
 from pydantic_core import from_json, to_json
 
 from bot.config.schema import Model
 from bot.models.failures import cut_short, from_status, unreachable
-from bot.models.interface import Draft, Heard, Media, Prompt, Spoke, paced, parsed_call
+from bot.models.interface import Draft, Heard, Media, Prompt, Spoke, ToolResult, paced, parsed_call
 from storage.chat import Json
 from storage.steps import Block, Call, Opaque, Replied, Text, Thought, Usage
 
@@ -25,9 +27,19 @@ LONGEST_EVENT = 4_000_000
 LONGEST_ERROR = 50_000
 WANTED_BACK = "reasoning_content"
 """A server that sends thoughts in this field may refuse a history without them. It is their signature."""
+RESPONSES_ITEMS = ("reasoning", "web_search_call", "message")
+"""The types of the Responses API's opaque blocks. A task may hold both APIs', and each takes only its own."""
+
+
+class Reader(Protocol):
+    def take(self, event: Json, /) -> None: ...
+
+    def whole(self) -> Replied: ...
 
 
 class OpenAI:
+    PATH = "chat/completions"
+
     def __init__(self, settings: Model) -> None:
         self._settings = settings
         self._url = settings.base_url or HOMES[settings.provider]
@@ -60,9 +72,9 @@ class OpenAI:
 
     async def reply(self, prompt: Prompt, draft: Draft) -> Replied:
         body = await to_thread(self._request, prompt) if prompt.has_media else self._request(prompt)
-        reply = _Reply(draft)
+        reply = self._reader(draft)
         try:
-            async with self._session.post(f"{self._url}/chat/completions", data=body) as response:
+            async with await self._post(body) as response:
                 if response.status != 200:
                     raise from_status(response.status, await _error_text(response), response.headers)
                 # Stands if the stream is cut short or the server counts nothing, so that caps still hold.
@@ -70,14 +82,24 @@ class OpenAI:
                 async for line in paced(response.content):
                     if line.startswith(b"data:") and (data := line[5:].strip()) not in (b"", b"[DONE]"):
                         reply.take(from_json(data))
+            return reply.whole()
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             raise unreachable() from None
-        except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError):
+        except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError, AttributeError):
             raise cut_short() from None
-        return reply.whole()
 
     async def close(self) -> None:
         await self._session.close()
+
+    async def _post(self, body: bytes) -> aiohttp.ClientResponse:
+        url = f"{self._url}/{self.PATH}"
+        # llama-server hangs up after a stream without saying so, and a quick next request meets that.
+        with suppress(aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
+            return await self._session.post(url, data=body)
+        return await self._session.post(url, data=body)
+
+    def _reader(self, draft: Draft) -> Reader:
+        return _Reply(draft)
 
     def _request(self, prompt: Prompt) -> bytes:
         settings = self._settings
@@ -111,6 +133,17 @@ async def _error_text(response: aiohttp.ClientResponse) -> str:
     return body.decode(errors="replace")
 
 
+def result_text(result: ToolResult) -> str:
+    return f"Error: {result.text}" if result.failed else result.text
+
+
+def counted(prompt: int, output: int, details: Json | None) -> Usage:
+    """The count for the prompt includes its cached tokens."""
+    details = details or {}
+    read, written = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
+    return Usage(max(0, prompt - read - written), output, read, written)
+
+
 def _spoken(turn: Spoke) -> Json:
     message: Json = {"role": "assistant", "content": ""}
     for block in turn.blocks:
@@ -121,7 +154,8 @@ def _spoken(turn: Spoke) -> Json:
             call = {"id": block.id, "type": "function", "function": function}
             message.setdefault("tool_calls", []).append(call)
         elif isinstance(block, Opaque):
-            message.setdefault("reasoning_details", []).append(block.data)
+            if block.data.get("type") not in RESPONSES_ITEMS:
+                message.setdefault("reasoning_details", []).append(block.data)
         elif block.signature == WANTED_BACK:
             message[WANTED_BACK] = message.get(WANTED_BACK, "") + block.text
     return message
@@ -132,8 +166,7 @@ def _messages(turn: Heard | Spoke) -> Iterator[Json]:
         yield _spoken(turn)
         return
     for result in turn.results:
-        text = f"Error: {result.text}" if result.failed else result.text
-        yield {"role": "tool", "tool_call_id": result.call, "content": text}
+        yield {"role": "tool", "tool_call_id": result.call, "content": result_text(result)}
     if any(isinstance(part, Media) for part in turn.parts):
         yield {"role": "user", "content": [_part(part) for part in turn.parts]}
     elif turn.parts:
@@ -180,10 +213,8 @@ class _Reply:
             self._take_delta(choice.get("delta") or {})
 
     def _count(self, usage: Json) -> None:
-        details = usage.get("prompt_tokens_details") or {}
-        read, written = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
-        fresh = max(0, usage["prompt_tokens"] - read - written)
-        self.draft.usage = Usage(fresh, usage["completion_tokens"], read, written)
+        details = usage.get("prompt_tokens_details")
+        self.draft.usage = counted(usage["prompt_tokens"], usage["completion_tokens"], details)
         if isinstance(cost := usage.get("cost"), int | float):
             if usage.get("is_byok"):  # On a key of the customer's, OpenRouter's cost is only its fee.
                 cost += (usage.get("cost_details") or {}).get("upstream_inference_cost") or 0

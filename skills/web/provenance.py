@@ -58,7 +58,8 @@ def was_given(url: URL, steps: Iterable[s.Step], origin: Origin) -> bool:
                 return True
             case s.Replied():
                 # The provider's own search: its query comes before its results, and the prose after them.
-                written += _strings([b.data.get("input") for b in step.blocks if isinstance(b, s.Opaque)])
+                opaque = (block.data for block in step.blocks if isinstance(block, s.Opaque))
+                written += _strings([data.get("input") or data.get("action") for data in opaque])
                 if gives(str(parsed(link)) for link in step.links):
                     return True
                 written += [step.text, *(text for call in step.calls for text in _written_in(call))]

@@ -1,4 +1,4 @@
-"""Both providers against a real llama-server. Its model is tiny, so this tests the wire and no more."""
+"""Each API against a real llama-server. Its model is tiny, so this tests the wire and no more."""
 
 import os
 import subprocess
@@ -8,7 +8,8 @@ import pytest
 
 from bot.config.schema import Model
 from bot.models.calling import provider_for
-from bot.models.interface import Draft, Heard, Prompt, TooLong
+from bot.models.interface import Draft, Heard, Prompt, Spoke, TooLong, ToolResult
+from storage.steps import Call, Text
 from tests import tiny_model
 from tests.ops import free_port, listening
 from tests.programs import program
@@ -29,13 +30,14 @@ def llama():
         yield f"http://127.0.0.1:{port}"
 
 
-@pytest.mark.parametrize(("provider", "path"), [("anthropic", ""), ("openai", "/v1")])
-async def test_a_reply_is_streamed_and_counted_and_a_long_prompt_is_refused(team, llama, provider, path):
+@pytest.mark.parametrize("api", [None, "chat_completions", "responses"])
+async def test_a_reply_is_streamed_and_counted_and_a_long_prompt_is_refused(team, llama, api):
     model = {
-        "provider": provider,
+        "provider": "openai" if api else "anthropic",
+        "api": api,
         "model": "smollm2",
         "api_key": None,
-        "base_url": llama + path,
+        "base_url": f"{llama}/v1" if api else llama,
         "max_tokens": 24,
     }
 
@@ -55,6 +57,13 @@ async def test_a_reply_is_streamed_and_counted_and_a_long_prompt_is_refused(team
     await thread.sees("Finished")
 
     direct = provider_for(Model(**model))
+    spoke = Spoke([Text("Looking."), Call("call_1", "atlas", {"country": "France"})])
+    turns, draft = (
+        [Heard(parts=["Its capital?"]), spoke, Heard([ToolResult("call_1", "Paris", False)])],
+        Draft(),
+    )
+    reply = await direct.reply(Prompt("Be brief.", (), turns), draft)
+    assert reply.text == "".join(draft.pieces) != ""
     with pytest.raises(TooLong):
         await direct.reply(Prompt("Be brief.", (), [Heard(parts=["word " * 3000])]), Draft())
     await direct.close()

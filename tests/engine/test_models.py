@@ -8,7 +8,7 @@ from bot.models import calling
 from tests.stand_ins.model import KEY, Call, call, says
 from tests.waiting import until
 
-both = pytest.mark.parametrize("provider", ["anthropic", "openai"])
+each_api = pytest.mark.parametrize("provider", ["anthropic", "openai", "responses"])
 
 
 @pytest.fixture(autouse=True)
@@ -16,7 +16,7 @@ def short_pauses(monkeypatch):
     monkeypatch.setattr(calling, "backoff", lambda failures: 0.01)
 
 
-@both
+@each_api
 async def test_calls_thoughts_and_costs_make_the_round_trip(team, provider):
     await team.start(
         provider=provider, tables={"models": {"default": {"prices": {"input": 2, "output": 10}}}}
@@ -35,7 +35,7 @@ async def test_calls_thoughts_and_costs_make_the_round_trip(team, provider):
     )
 
 
-@both
+@each_api
 async def test_each_request_begins_with_the_one_before_so_that_it_caches(team, provider):
     await team.start(provider=provider)
     team.model.will(
@@ -44,12 +44,13 @@ async def test_each_request_begins_with_the_one_before_so_that_it_caches(team, p
     await (await team.says("ann", "@helper look")).sees("Done.", "Finished")
 
     bodies = [request.body for request in team.model.requests]
+    history = "input" if provider == "responses" else "messages"
     for earlier, later in pairwise(bodies):
-        assert later | {"messages": later["messages"][: len(earlier["messages"])]} == earlier
-    assert provider == "openai" or bodies[0]["cache_control"] == {"type": "ephemeral"}
+        assert later | {history: later[history][: len(earlier[history])]} == earlier
+    assert provider != "anthropic" or bodies[0]["cache_control"] == {"type": "ephemeral"}
 
 
-@both
+@each_api
 async def test_the_request_for_hello_is_under_7_kb(team, provider):
     await team.start(provider=provider, mcp=[])
     team.model.will("Hello.")
@@ -59,7 +60,7 @@ async def test_the_request_for_hello_is_under_7_kb(team, provider):
     assert {"read_file", "shell", "web_fetch", "read_skill", "use_tool"} <= set(team.model.requests[0].tools)
 
 
-@both
+@each_api
 async def test_an_answer_cut_off_at_max_tokens_goes_on(team, provider):
     await team.start(provider=provider)
     team.model.will(says("First ha", stop="max_tokens"), "lf, second half.")
@@ -75,7 +76,7 @@ async def test_a_paused_turn_is_sent_back_as_it_is(team):
     assert team.model.requests[1].turns[-1]["role"] == "assistant"
 
 
-@both
+@each_api
 async def test_a_refusal_is_said_and_runs_no_call(team, provider):
     await team.start(provider=provider)
     team.model.will(says(call("ops__annotate", service="api", note="x"), stop="refusal"), "Hello.")
@@ -87,7 +88,7 @@ async def test_a_refusal_is_said_and_runs_no_call(team, provider):
     assert team.ops.ledger == []
 
 
-@both
+@each_api
 async def test_retry_after_is_obeyed_and_a_broken_stream_is_tried_again(team, provider):
     await team.start(provider=provider)
     times = []
@@ -102,7 +103,7 @@ async def test_retry_after_is_obeyed_and_a_broken_stream_is_tried_again(team, pr
     assert times[2] - times[1] >= 0.3
 
 
-@both
+@each_api
 async def test_a_stalled_model_is_given_up_on_and_tried_again(team, provider):
     await team.start(provider=provider, tables={"models": {"default": {"stall_seconds": 0.5}}})
     thread = await team.says("ann", "@helper hi")
@@ -114,7 +115,7 @@ async def test_a_stalled_model_is_given_up_on_and_tried_again(team, provider):
     assert stalled.closed
 
 
-@both
+@each_api
 async def test_bad_calls_go_back_to_the_model_as_errors_it_can_fix(team, provider):
     await team.start(provider=provider)
     bad = [
@@ -141,7 +142,7 @@ async def test_the_fallback_takes_over_without_the_other_providers_thoughts(team
     assert [request.body["model"] for request in team.model.requests] == [*["gpt-5"] * 3, "claude-sonnet-5-6"]
 
 
-@both
+@each_api
 async def test_an_image_that_the_model_refuses_is_left_out(team, provider):
     await team.start(provider=provider)
     team.model.answer = lambda r: (
@@ -153,7 +154,7 @@ async def test_an_image_that_the_model_refuses_is_left_out(team, provider):
     assert "inbox/a.png cannot be shown" in team.model.requests[-1].heard
 
 
-@both
+@each_api
 @pytest.mark.parametrize("told_by", ["its size", "the provider"])
 async def test_a_long_task_is_compacted_and_goes_on_with_its_record_whole(team, provider, told_by):
     await team.start(provider=provider)

@@ -1,4 +1,4 @@
-"""A model that says what a test tells it to, over both providers' real wire formats."""
+"""A model that says what a test tells it to, over the providers' real wire formats."""
 
 import asyncio
 import json
@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from tests.stand_ins.model import anthropic, openai
+from tests.stand_ins.model import anthropic, openai, responses
 from tests.stand_ins.model.replies import Call, Reply, call, says
 
 __all__ = ["KEY", "Call", "Reply", "call", "says", "serve_model"]
 
 MODELS = {"anthropic": "claude-sonnet-5-6", "openai": "gpt-5"}
+WIRES = {"/v1/messages": anthropic, "/v1/chat/completions": openai, "/v1/responses": responses}
 KEY = "sk-test-0123456789abcdef"
 
 
@@ -69,12 +70,14 @@ class Model:
         return await asyncio.wait_for(self._waiting.get(), 30)
 
     def config(self, provider="anthropic"):
+        if provider == "responses":
+            return self.config("openai") | {"api": "responses"}
         url = self.url if provider == "anthropic" else f"{self.url}/v1"
         model = MODELS.get(provider, MODELS["openai"])
         return {"provider": provider, "model": model, "api_key": KEY, "base_url": url}
 
     async def _handle(self, http):
-        wire = anthropic if http.path.endswith("/messages") else openai
+        wire = WIRES[http.path]
         if not _has_key(http):
             return web.json_response(wire.error("invalid key"), status=401)
         raw = await http.read()
@@ -130,7 +133,7 @@ def _has_key(http):
 @asynccontextmanager
 async def serve_model():
     model, app = Model(), web.Application(client_max_size=32_000_000)
-    app.add_routes([web.post(path, model._handle) for path in ("/v1/messages", "/v1/chat/completions")])
+    app.add_routes([web.post(path, model._handle) for path in WIRES])
     app.add_routes([web.get(path, model._describe) for path in ("/v1/models/{id}", "/v1/models", "/v1/key")])
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01)
     await runner.setup()

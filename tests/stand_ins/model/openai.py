@@ -10,12 +10,17 @@ def error(message):
     return {"error": {"type": "invalid_request_error", "message": message}}
 
 
-def read(body):
-    tools = [tool["function"]["name"] for tool in body.get("tools", [])]
+def check_tools(body, functions):
+    tools = [function["name"] for function in functions]
     assert body.get("tools") != [] and len(set(tools)) == len(tools) <= 128, "bad list of tools"
     assert all(re.fullmatch(r"[\w-]{1,64}", name, re.ASCII) for name in tools), "bad tool name"
     assert tools or "tool_choice" not in body, "tool_choice needs tools"
-    assert all(map(_has_items, body.get("tools", []))), "array schema missing items"
+    assert all(map(_has_items, functions)), "array schema missing items"
+    return tools
+
+
+def read(body):
+    tools = check_tools(body, [tool["function"] for tool in body.get("tools", [])])
     system, turns, expected = "", [], set()
     for message in body["messages"]:
         role, content = message["role"], message.get("content") or ""
@@ -43,8 +48,8 @@ def read(body):
     return system, tools, turns
 
 
-def _has_items(tool):
-    arguments = tool["function"].get("parameters", {}).get("properties", {}).values()
+def _has_items(function):
+    arguments = function.get("parameters", {}).get("properties", {}).values()
     return all("items" in it for it in arguments if isinstance(it, dict) and it.get("type") == "array")
 
 

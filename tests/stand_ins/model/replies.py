@@ -24,7 +24,11 @@ class Reply:
     """In Anthropic's words."""
     tokens: tuple = (100, 20)
     usage: dict = field(default_factory=dict)
-    """More for Chat Completions' count of them."""
+    """More for OpenAI's count of them."""
+    items: tuple = ()
+    """More output for the Responses API, ahead of the text."""
+    error: dict | None = None
+    """What a response of that API fails with."""
     one_index: bool = False
     """Every call streams under index 0, as from Ollama."""
     piece: int = 10_000
