@@ -135,7 +135,7 @@ async def sizes():
         for what, send, size, unit in (
             ("A message", inputs.message, 19_900, "characters"),
             ("An attachment", inputs.attachment, 5_000_000, "bytes"),
-            ("A webhook", inputs.webhook, 100_000, "bytes"),
+            ("A webhook", inputs.webhook, 450_000, "bytes"),
             ("An MCP result, on stdio", partial(inputs.tool, "stdio__pour"), 3_000_000, "bytes"),
             ("An MCP result, as JSON", partial(inputs.tool, "json__pour"), 3_000_000, "bytes"),
             ("An MCP result, as events", partial(inputs.tool, "events__pour"), 3_000_000, "bytes"),

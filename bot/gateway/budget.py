@@ -30,12 +30,15 @@ class Budget:
     def __init__(self) -> None:
         self._buckets: dict[str, _Bucket] = {}
 
-    def take(self, limit: Limit, urgency: Urgency, now: float) -> float:
-        """Take a token and return 0, or return the seconds after which it is worth asking again."""
+    def take(self, limit: Limit, urgency: Urgency, now: float, *, busy: bool = False) -> float:
+        """Take a token and return 0, or return the seconds after which it is worth asking again.
+
+        A request for someone who is `busy` leaves one more token for everyone else.
+        """
         bucket = self._filled(limit, now)
         if not limit.certain and now >= bucket.heeded_until:
             return 0
-        needed = min(limit.burst, (1, 2, max(2, limit.burst / 2))[urgency])
+        needed = min(limit.burst, (1, 2, max(2, limit.burst / 2))[urgency] + busy)
         if bucket.tokens < needed:
             return (needed - bucket.tokens) / bucket.per_second + 0.001
         bucket.tokens -= 1

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 
 SLOW_TO_DRAW = 2000
 """Characters of Markdown past which a post is drawn off the event loop."""
+BUSY_PAST = 3
+"""With more lanes than this waiting for the budget, a person gives way to the rest."""
 
 
 class Sender:
@@ -32,6 +35,9 @@ class Sender:
         self._lanes = Lanes(f"Sending as {name}", self._work)
         self._in_doubt: set[str] = set()
         """Lanes whose last request may have arrived unnoted."""
+        self._queues: defaultdict[str, set[str]] = defaultdict(set)
+        """By requester: the lanes that have had to wait for the budget."""
+        self._queue_of: dict[str, set[str]] = {}
         self._rescans = Lanes(f"Sending as {name}", lambda key, poked: self._rescan())
 
     async def start(self) -> None:
@@ -68,6 +74,8 @@ class Sender:
         except Exception:
             self._in_doubt.add(lane)
             raise
+        finally:
+            self._queue_of.pop(lane, set()).discard(lane)
 
     async def _jobs(self, lane: str) -> list[Job]:
         async with self._store.reading() as tx:
@@ -88,10 +96,10 @@ class Sender:
             await self._note(jobs[:])
             jobs.clear()
             return
-        waits = []
+        waits, busy = [], len(self._queue_of.get(jobs[0].entry.lane, ())) > BUSY_PAST
         for job, request in ready:
             limit = self._writer.limit(request.action, job.room or job.entry.person or "")
-            if wait := self._budget.take(limit, request.urgency, time.monotonic()):
+            if wait := self._budget.take(limit, request.urgency, time.monotonic(), busy=busy):
                 if job.may_post_instead(request) and not in_doubt:  # Or the edit may have been made.
                     job.sent.stale += [page.message for page in job.sent.pages]
                     job.sent.pages = []
@@ -113,7 +121,16 @@ class Sender:
             await self._note([job, *(other for other, request in requests if not request)])
             jobs[:] = [job for job in jobs if job.next()]
             return
+        await self._queue(jobs[0].entry)
         await nap(poked, min(waits))
+
+    async def _queue(self, entry: Entry) -> None:
+        """Notices that belong to no task share one queue."""
+        if entry.lane not in self._queue_of:
+            async with self._store.reading() as tx:
+                found = await tasks.select(tx, "id = :id", id=entry.task or "")
+            queue = self._queue_of[entry.lane] = self._queues[found[0].requester.account if found else ""]
+            queue.add(entry.lane)
 
     async def _send(self, job: Job, request: Request) -> None:
         writer, sent = self._writer, job.sent

@@ -13,7 +13,7 @@ from bot.triggers.settings import Watch
 from bot.workspace import Workspace
 from storage import inbox, triggers
 
-LARGEST_BODY = 1024 * 1024
+LARGEST_BODY = 5_000_000
 
 
 def add_to(app: web.Application, workspace: Workspace) -> None:

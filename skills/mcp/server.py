@@ -190,6 +190,8 @@ class Server:
             failure = _failure(f"The {self.name} server", error, statuses)
             if isinstance(failure, _NotSent):
                 self._lose(connection, _cause(error))
+            elif connection.problem == transports.TOO_LARGE:
+                failure = Unsure(f"The {self.name} server was restarted: {connection.problem}.")
             raise failure from None
         finally:
             connection.calls -= 1

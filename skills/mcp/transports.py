@@ -21,7 +21,7 @@ from skills.settings import Mcp, plain
 log = logging.getLogger(__name__)
 
 LARGEST_MESSAGE = 32_000_000
-_TOO_LARGE = f"it sent a message of more than {LARGEST_MESSAGE / 1e6:g} MB"
+TOO_LARGE = f"it sent a message of more than {LARGEST_MESSAGE / 1e6:g} MB"
 
 statuses: ContextVar[list[int]] = ContextVar("statuses")
 """Collects the HTTP status of each message that the current task sends, which the SDK does not pass on."""
@@ -37,7 +37,7 @@ class _Bounded(httpx2.AsyncByteStream):
         size = 0
         async for chunk in self._stream:
             if (size := size + len(chunk)) > LARGEST_MESSAGE:
-                raise httpx2.StreamError(_TOO_LARGE)
+                raise httpx2.StreamError(TOO_LARGE)
             yield chunk
 
     async def aclose(self) -> None:
@@ -97,7 +97,7 @@ async def over_stdio(
                     if message := _message(name, line):
                         await arrived.send(message)
             except ValueError:
-                return ended(_TOO_LARGE)
+                return ended(TOO_LARGE)
             await asyncio.wait([relaying], timeout=0.2)
             ended(f"it ended, saying: {last_words}" if last_words else "it ended")
 

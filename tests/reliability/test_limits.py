@@ -10,6 +10,7 @@ from tests.programs import program
 from tests.reliability import firehose
 from tests.reliability.firehose import ENDLESS
 from tests.stand_ins.model import says
+from tests.waiting import until
 
 MEMORY_CAP = 512 * 2**20
 
@@ -26,8 +27,8 @@ async def test_under_a_memory_cap_endless_input_is_refused_and_the_next_message_
         assert "larger than 50,000,000 bytes" in await inputs.attachment(ENDLESS)
         body = firehose.flowing(firehose.pieces(ENDLESS))
         async with aiohttp.request("POST", f"{team.bot.url}/hooks/alerts", data=body) as response:
-            assert response.status == 413 and "1048576" in await response.text()
-        assert "went away" in await inputs.tool("stdio__pour", ENDLESS)
+            assert response.status == 413 and "5000000" in await response.text()
+        assert "more than 32 MB" in await inputs.tool("stdio__pour", ENDLESS)
         assert "more than 32 MB" in await inputs.tool("json__pour", ENDLESS)
         assert "32000000 byte limit" in await inputs.tool("events__pour", ENDLESS)
         assert "printed more than 2 MB" in await inputs.tool("program", ENDLESS)
@@ -54,3 +55,17 @@ async def test_a_flood_of_messages_replies_and_tasks_keeps_nobody_else_from_an_a
     await bobs.sees("For Bob.")
     await (await team.says("ann", "@helper one more")).sees("20 tasks in a minute")
     assert team.query("SELECT count(*) FROM tasks WHERE state = 'working'") == [(20,)]
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_under_a_rate_limit_one_answer_goes_ahead_of_a_busy_persons_many(team, monkeypatch):
+    monkeypatch.setattr("bot.gateway.gateway.FLUSH_SECONDS", 0)
+    await team.start(provider="openai")
+    team.model.answer = lambda request: says("For Bob." if "my turn" in request.news else "For Ann.")
+    await requests(team, 40)
+    await until(lambda: team.query("SELECT count(*) FROM tasks WHERE state = 'finished'") == [(40,)])
+    await (await team.says("bob", "@helper my turn")).sees("For Bob.")
+
+    texts = [message.text for message in await team.chat.messages(team.room)]
+    asked, answered = ([words in each for each in texts].index(True) for words in ("my turn", "For Bob."))
+    assert answered - asked <= 5

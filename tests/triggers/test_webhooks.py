@@ -41,7 +41,7 @@ async def test_what_is_unsigned_oversized_malformed_or_unwanted_starts_nothing(t
     firing = alert("disk", status="firing")
     assert await deliver(team, "alerts", firing, secret="wrong") == 401
     assert await deliver(team, "alerts", firing, header="X-Other") == 401
-    assert await deliver(team, "alerts", firing | {"padding": "x" * 1_100_000}) == 413
+    assert await deliver(team, "alerts", firing | {"padding": "x" * 5_100_000}) == 413
     assert await deliver(team, "alerts", b"payload=%7B") == 400
     assert await deliver(team, "alerts", b"[" * 100_000) == 400
     assert await deliver(team, "other", firing) == 404
