@@ -81,7 +81,7 @@ async def remove(model: Model, /, *, where: Where = HERE) -> None:
 
 async def audit(
     *,
-    limit: Annotated[int, Parameter(help="The most entries, up to 500.", show_default=True)] = 50,
+    limit: Annotated[int, Parameter(help="About how many entries, up to 500.", show_default=True)] = 50,
     before: Annotated[int | None, Parameter(help="Only entries with an earlier `at`.")] = None,
     json: AsJson = False,
     where: Where = HERE,

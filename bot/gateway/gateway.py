@@ -30,12 +30,12 @@ class Gateway:
     def __init__(self, workspace: Workspace, platform: str, handle: str) -> None:
         self.host = AccountHost(workspace, platform, handle)
         self._workspace, self._store = workspace, workspace.store
-        self._account: Account | None = None
+        self._intake: Intake | None = None
         self._why_not_in = "starting"
 
     @property
     def problem(self) -> str | None:
-        return self._account.listener.problem if self._account else self._why_not_in
+        return self._intake.problem if self._intake else self._why_not_in
 
     def stand_by(self, why: str) -> None:
         self._why_not_in = why
@@ -54,7 +54,7 @@ class Gateway:
                 self._why_not_in = str(error)
                 log.warning("%s is not connected: %s", self.host.name, error)
             finally:
-                self._account = None
+                self._intake = None
                 self.host.routes.clear()
             await asyncio.sleep(backoff(failures))
         raise AssertionError
@@ -72,7 +72,7 @@ class Gateway:
         intake = Intake(workspace, self.host, account, sender)
         stack.push_async_callback(intake.close)
         await intake.start()
-        self._account = account
+        self._intake = intake
         await account.listener.listen()
 
     async def sign_in(self, stack: AsyncExitStack) -> Account:

@@ -32,6 +32,11 @@ class Intake:
         self._rescans = Lanes(f"Reading as {host.name}", lambda key, poked: self._rescan())
         self._replays = Replays(workspace.store, host.name)
 
+    @property
+    def problem(self) -> str | None:
+        restoring = "catching up after a restore" if self._replays.expected else None
+        return self._account.listener.problem or restoring
+
     async def start(self) -> None:
         await self._replays.load()
         self._workspace.store.listeners[f"missed inbox {self._host.name}"] = self._rescans.poke

@@ -3,11 +3,14 @@ import os
 from asyncio.subprocess import PIPE
 from dataclasses import dataclass
 from json import loads
+from pathlib import Path
+from signal import SIGKILL
+from tempfile import TemporaryDirectory
 
 import pytest
 
 from tests.bots import COMMAND
-from tests.cli.forked import forked
+from tests.forking import Fork
 
 
 @dataclass
@@ -30,7 +33,15 @@ class Cli:
         )
 
     async def run(self, *words, stdin=""):
-        ran = Ran(*await forked(words, self.folder, os.environ | self.environment, stdin))
+        with TemporaryDirectory() as scratch:
+            given, out, err = streams = [Path(scratch, name) for name in ("in", "out", "err")]
+            given.write_text(stdin)
+            fork = Fork(words, self.folder, os.environ | self.environment, dict(enumerate(streams)))
+            try:
+                ran = Ran(await fork.wait(), out.read_bytes().decode(), err.read_bytes().decode())
+            finally:
+                if fork.returncode is None:
+                    fork.send_signal(SIGKILL)
         assert "Traceback" not in ran.err, ran.err
         return ran
 
