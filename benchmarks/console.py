@@ -19,6 +19,7 @@ from storage import steps as s
 from storage import tasks
 from storage.chat import Person
 from storage.journal import Journal
+from storage.parts import Call, Text, Usage
 from tests.bots import Process
 from tests.console.visitors import Visitor
 from tests.ops import free_port
@@ -65,18 +66,16 @@ async def fill(tx):
 
 
 def one_run(number):
-    usage = s.Usage(2000, 100, cost=7500)
+    usage = Usage(2000, 100, cost=7500)
     yield from (s.Said("", "", ANN, f"Look into part {number}", "request"), s.RunStarted(), s.TookIn())
     for n in range(15):
-        call = s.Call(f"call{number}-{n}", "read_file", {"path": f"notes{n}.txt"}, f"Read notes{n}.txt")
-        yield s.Replied((s.Text("Reading on."), call), "tools", "model", usage, 900)
+        call = Call(f"call{number}-{n}", "read_file", {"path": f"notes{n}.txt"}, f"Read notes{n}.txt")
+        yield s.Replied((Text("Reading on."), call), "tools", "model", usage, 900)
         yield from (
             s.Started(call.id, "read"),
             s.Finished(call.id, "succeeded", "A line of notes.\n" * 100, 4),
         )
-    yield s.Replied(
-        (s.Text(f"Part {number}:\n\n" + "- **One** more `finding`\n" * 10),), "end", "model", usage
-    )
+    yield s.Replied((Text(f"Part {number}:\n\n" + "- **One** more `finding`\n" * 10),), "end", "model", usage)
     yield s.RunEnded("finished")
 
 

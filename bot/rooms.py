@@ -9,7 +9,7 @@ from bot.triggers import readable as triggers
 from bot.workspace import Workspace
 from skills.tool import ToolError
 from storage.chat import Message, Person
-from storage.steps import Copy
+from storage.parts import Copy
 from storage.tasks import Task, account_name
 
 log = logging.getLogger(__name__)

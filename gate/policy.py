@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from fnmatch import fnmatchcase
 
+from storage.parts import Preview
 from storage.record import Card, Record, Use
-from storage.steps import Decided, Effect, Preview, Proposed
+from storage.steps import Decided, Effect, Proposed
 
 
 def matches(name: str, patterns: Sequence[str]) -> bool:

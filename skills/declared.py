@@ -12,7 +12,7 @@ from skills import children, http, templates
 from skills.settings import Declared, plain
 from skills.tool import Context, Tool, ToolError, Unsure
 from storage.chat import Json
-from storage.steps import Preview
+from storage.parts import Preview
 
 
 def declared_tool(name: str, settings: Declared, folder: Path | None = None) -> Tool:

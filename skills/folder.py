@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skills.tool import ToolError
-from storage.steps import SavedFile
+from storage.parts import SavedFile
 
 
 def inside(folder: Path, path: str) -> Path:

@@ -13,7 +13,7 @@ from pydantic import Field
 from skills import children
 from skills.settings import Shell
 from skills.tool import Context, Tool, ToolError, tool
-from storage.steps import Preview
+from storage.parts import Preview
 
 _ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
 _SYSTEM = (

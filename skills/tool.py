@@ -12,8 +12,9 @@ from pydantic_core import to_json
 
 from storage.chat import Json, Message, Person
 from storage.database import Store
+from storage.parts import Preview, SavedFile, Tag
 from storage.record import Record
-from storage.steps import Effect, Preview, SavedFile, Tag
+from storage.steps import Effect
 from storage.tasks import Task
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from storage import steps as s
 from storage.chat import Person, State
+from storage.parts import Call, Usage
 
 WAITING: tuple[State, ...] = ("approval", "question", "unconfirmed")
 """The states in which a card waits."""
@@ -35,7 +36,7 @@ class Card:
 class Use:
     """One tool call, and how far it has come."""
 
-    call: s.Call
+    call: Call
     reply: s.Replied
     cards: list[Card] = field(default_factory=list)
     started: s.Started | None = None
@@ -275,7 +276,7 @@ class Record:
             self.card.closed_by, self.card = step, None
             self.runs[-1].anchors.append(step.seq)
 
-    def _worked(self, step: s.Spending | s.Finished, usage: s.Usage | None = None) -> None:
+    def _worked(self, step: s.Spending | s.Finished, usage: Usage | None = None) -> None:
         """Count time spent working, once, however many calls ran side by side in it."""
         used = self.runs[-1].used
         used.worked += max(0, min(step.took, step.at - self._busy_until))

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from storage.chat import Json
 from storage.database import Transaction
-from storage.steps import Usage
+from storage.parts import Usage
 
 
 def _day(at: int) -> str:

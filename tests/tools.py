@@ -5,6 +5,7 @@ from dataclasses import replace
 from skills.tool import Context, Result
 from storage import steps as s
 from storage.chat import Person
+from storage.parts import Call
 from storage.record import Record
 from storage.tasks import Task
 
@@ -33,7 +34,7 @@ class Bench:
     def plan(self, name, /, **arguments):
         """The model calls a tool. Returns the context for `asks`, `preview`, `run` and `check`."""
         assert not self.tools[name].complaint(arguments), self.tools[name].complaint(arguments)
-        call = s.Call(f"call{len(self.record.steps)}", name, arguments)
+        call = Call(f"call{len(self.record.steps)}", name, arguments)
         self.add(s.Replied((call,), "tools"))
         return Context(
             self.folder, self.folder.parent / "sent", OneRoom(), None, self.task, self.record, call.id

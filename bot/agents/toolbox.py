@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from skills.tool import Context, Tool, ToolError, tool
 from storage.chat import Json
+from storage.parts import Block, Call
 from storage.record import Record
-from storage.steps import Block, Call
 
 ROOM_FOR_OUTSIDE_TOOLS = 12_000
 """Characters. If the tools from MCP servers and the config need more, none of them is listed."""

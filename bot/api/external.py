@@ -23,6 +23,7 @@ from storage import steps as s
 from storage.chat import Json
 from storage.database import Transaction, now
 from storage.journal import Journal
+from storage.parts import Call, Text, Usage
 
 MOST_NOTES = 1000
 """In one run."""
@@ -78,7 +79,7 @@ async def claim(
 @operation("POST", "/api/harness/step")
 async def step(holder: Holder, id: Id, seen: Seen, text: Sentence, wait: Wait = 25) -> Turn:
     """Add a sentence to the task's living reply."""
-    await _note(holder, f"step {id}", text, s.Usage())
+    await _note(holder, f"step {id}", text, Usage())
     return await holder.turn(seen, wait)
 
 
@@ -94,7 +95,7 @@ async def spend(
 ) -> Turn:
     """Report what one model call used. It counts toward the run's cap."""
     cost = None if dollars is None else round(dollars * 10**6)
-    await _note(holder, f"spend {id}", "", s.Usage(input_tokens, output_tokens, cost=cost, own_key=True))
+    await _note(holder, f"spend {id}", "", Usage(input_tokens, output_tokens, cost=cost, own_key=True))
     return await holder.turn(seen, wait)
 
 
@@ -112,8 +113,8 @@ async def tool(
 
     async def call(journal: Journal) -> bool:
         record, kit = journal.record, await _kit(holder.polls.workspace, journal)
-        (new,) = labelled([s.Call(id, tool, arguments)], record, kit.toolbox.tools)
-        assert isinstance(new, s.Call)
+        (new,) = labelled([Call(id, tool, arguments)], record, kit.toolbox.tools)
+        assert isinstance(new, Call)
         if new.tool in SEE_OTHER_TASKS:
             raise Forbidden(f"An external agent sees no other task, so it cannot use {new.tool}.")
         if old := record.uses.get(id):
@@ -122,7 +123,7 @@ async def tool(
             ):
                 raise Refusal(f"Another call in this task had the id {id}. Give each call its own.")
             return False
-        journal.add(s.Replied((s.Text(reason), new), "tools", took=holder.took(journal)))
+        journal.add(s.Replied((Text(reason), new), "tools", took=holder.took(journal)))
         await journal.wake()
         return True
 
@@ -156,7 +157,7 @@ async def finish(
     async def end(journal: Journal) -> bool:
         took = holder.took(journal)
         failure = s.Interrupted(took, error=f"The agent gave up: {text[:500]}")
-        journal.add(failure if failed else s.Replied((s.Text(text),), "end", took=took))
+        journal.add(failure if failed else s.Replied((Text(text),), "end", took=took))
         await journal.wake()
         return True
 
@@ -177,7 +178,7 @@ async def _kit(workspace: Workspace, journal: Journal) -> Kit:
     return await Kit.of(workspace, journal, await tasks.home_of(journal.tx, journal.task))
 
 
-async def _note(holder: Holder, id: str, text: str, usage: s.Usage) -> None:
+async def _note(holder: Holder, id: str, text: str, usage: Usage) -> None:
     async with holder.journal() as journal:
         if len(journal.record.runs[-1].notes) >= MOST_NOTES:
             raise Refusal(f"A run takes at most {MOST_NOTES:,} reports. Finish it.")

@@ -6,6 +6,7 @@ from typing import Literal
 
 from bot.models.interface import Heard, ToolResult
 from bot.models.transcript import Transcriber
+from storage import parts
 from storage import steps as s
 from storage.chat import Json
 from storage.record import Record, Run
@@ -59,8 +60,8 @@ def conversation(record: Record) -> list[Message]:
             text = "\n\n".join(part for part in turn.parts if isinstance(part, str))
             messages.append(Message("user", text, [], turn.results))
         else:
-            text = "\n\n".join(block.text for block in turn.blocks if isinstance(block, s.Text))
-            calls = [Call(it.id, it.tool, it.arguments) for it in turn.blocks if isinstance(it, s.Call)]
+            text = "\n\n".join(block.text for block in turn.blocks if isinstance(block, parts.Text))
+            calls = [Call(it.id, it.tool, it.arguments) for it in turn.blocks if isinstance(it, parts.Call)]
             messages.append(Message("assistant", text, calls, []))
     return messages
 

@@ -12,8 +12,9 @@ from bot.cli.common import DEFAULT_CONFIG, ConfigPath, configured, explained
 
 
 def register(app: App) -> None:
-    for place, command in enumerate((demo, init, doctor)):
-        app.command(group="First steps", sort_key=place)(command)
+    app.command(demo, group="First steps", sort_key=0)
+    app.command(init, group="First steps", sort_key=1)
+    app.command(doctor, group="First steps", sort_key=2)
 
 
 async def demo(

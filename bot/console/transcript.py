@@ -9,6 +9,7 @@ from bot.view.thread import Scene, shown
 from bot.view.words import counted, one_line
 from storage import steps as s
 from storage.chat import Json, Person
+from storage.parts import Thought, Usage
 from storage.record import Record, Run
 
 DELETED = "This message was deleted."
@@ -37,7 +38,7 @@ class Line:
     label: str
     summary: str = ""
     details: tuple[tuple[str, str | Json], ...] = ()
-    usage: s.Usage | None = None
+    usage: Usage | None = None
     took: int = 0
     troubled: bool = False
 
@@ -82,7 +83,7 @@ def line(record: Record, step: s.Step) -> Line:
             return Line(step, step.author.name, one_line(text, 120), ((step.role.capitalize(), text),))
         case s.Replied():
             details: list[tuple[str, str | Json]] = [
-                ("Reasoning", block.text) for block in step.blocks if isinstance(block, s.Thought)
+                ("Reasoning", block.text) for block in step.blocks if isinstance(block, Thought)
             ]
             details += [("Text", step.text), *((call.tool, call.arguments) for call in step.calls)]
             summary = one_line(step.text or ", ".join(call.tool for call in step.calls), 120)

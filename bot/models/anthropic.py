@@ -15,7 +15,8 @@ from bot.config.schema import Model
 from bot.models.failures import cut_short, from_status, unreachable
 from bot.models.interface import Draft, Heard, Media, Prompt, Spoke, TryAgain, paced, parsed_call
 from storage.chat import Json
-from storage.steps import Block, Call, Opaque, Replied, Text, Thought
+from storage.parts import Block, Call, Opaque, Text, Thought
+from storage.steps import Replied
 
 log = logging.getLogger(__name__)
 

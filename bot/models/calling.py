@@ -10,7 +10,8 @@ from bot.config.schema import Model
 from bot.lanes import backoff
 from bot.models.interface import Draft, HistoryRefused, ModelError, Prompt, Provider, TooLong, TryAgain
 from bot.models.prices import Rate, micro_dollars
-from storage.steps import Replied, Shed, Usage
+from storage.parts import Usage
+from storage.steps import Replied, Shed
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from bot.models.calling import Caller
 from bot.models.interface import Draft, Heard, Prompt, Spoke, TooLong
 from bot.models.transcript import Transcriber
+from storage.parts import Call, Text
 from storage.record import Record
-from storage.steps import Call, Erased, Text
+from storage.steps import Erased
 
 SYSTEM = """\
 You are given the log of an AI agent's work on a task. Write the notes from which it will carry on: what \

@@ -11,7 +11,8 @@ from pydantic_core import from_json
 
 from skills.folder import existing_file
 from skills.tool import Tool, ToolError
-from storage.steps import Block, Call, Replied, Shed, Usage
+from storage.parts import Block, Call, Usage
+from storage.steps import Replied, Shed
 
 T = TypeVar("T")
 

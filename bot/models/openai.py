@@ -18,7 +18,8 @@ from bot.config.schema import Model
 from bot.models.failures import cut_short, from_status, unreachable
 from bot.models.interface import Draft, Heard, Media, Prompt, Spoke, ToolResult, paced, parsed_call
 from storage.chat import Json
-from storage.steps import Block, Call, Opaque, Replied, Text, Thought, Usage
+from storage.parts import Block, Call, Opaque, Text, Thought, Usage
+from storage.steps import Replied
 
 HOMES = {"openai": "https://api.openai.com/v1", "openrouter": "https://openrouter.ai/api/v1"}
 STOPS: Json = {"length": "length", "content_filter": "refusal"}

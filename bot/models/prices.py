@@ -13,7 +13,7 @@ from importlib.metadata import version
 from bot.config.schema import Model, Prices
 from storage import notes
 from storage.database import Store
-from storage.steps import Usage
+from storage.parts import Usage
 
 WEB_SEARCH = 10_000
 """Millionths of a dollar for one search by Anthropic."""

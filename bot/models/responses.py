@@ -16,7 +16,8 @@ from bot.models.failures import cut_short, from_status
 from bot.models.interface import Draft, Heard, HistoryRefused, Media, ModelError, Prompt, Spoke, parsed_call
 from bot.models.openai import RESPONSES_ITEMS, OpenAI, Reader, counted, result_text
 from storage.chat import Json
-from storage.steps import Block, Call, Opaque, Replied, Text, Thought
+from storage.parts import Block, Call, Opaque, Text, Thought
+from storage.steps import Replied
 
 log = logging.getLogger(__name__)
 

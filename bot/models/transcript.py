@@ -15,6 +15,7 @@ from bot.models.interface import Heard, Media, Spoke, ToolResult
 from skills.builtin.chat import quote
 from storage import steps as s
 from storage.chat import Person
+from storage.parts import Block, Call, SavedFile, Text
 from storage.record import Record
 
 SILENCE = "NO_REPLY"
@@ -103,12 +104,10 @@ class _Transcript:
 
     def _replied(self, reply: s.Replied) -> None:
         thoughts = reply.model == self.model and reply.seq >= self.kept_from.get("thoughts", 0)
-        said = [
-            b for b in reply.blocks if isinstance(b, s.Call) or (isinstance(b, s.Text) and b.text.strip())
-        ]
+        said = [b for b in reply.blocks if isinstance(b, Call) or (isinstance(b, Text) and b.text.strip())]
         if not said and reply.stop != "pause":
             return
-        blocks = [b for b in reply.blocks if b in said or (thoughts and not isinstance(b, s.Text))]
+        blocks = [b for b in reply.blocks if b in said or (thoughts and not isinstance(b, Text))]
         blocks = [_as_it_was_made(block) for block in blocks]
         if blocks and isinstance(last := self.turns[-1], Spoke):
             last.blocks += blocks
@@ -119,7 +118,7 @@ class _Transcript:
             for result in filter(None, (self.record.uses[call.id].result for call in calls)):
                 self._hear(*self._media(result.media, result.seq))
 
-    def _result(self, call: s.Call) -> ToolResult:
+    def _result(self, call: Call) -> ToolResult:
         use = self.record.uses[call.id]
         assert use.result, "the model is called only once every call has its result"
         answer = use.cards[-1].closed_by if use.cards else None
@@ -154,7 +153,7 @@ class _Transcript:
             yield f"[System: Its attachment is saved as {file.path} ({file.size} bytes).]"
             yield from self._media([file], gathered.seq)
 
-    def _media(self, files: Sequence[s.SavedFile], seq: int) -> Iterator[str | Media]:
+    def _media(self, files: Sequence[SavedFile], seq: int) -> Iterator[str | Media]:
         for file in (file for file in files if file.media_type in MEDIA_TYPES):
             fits = file.media_type == "application/pdf" or file.size <= LARGEST_IMAGE
             if fits and file.size <= self.media_room and seq >= self.kept_from.get("media", 0):
@@ -164,9 +163,9 @@ class _Transcript:
                 yield f"[System: {file.path} cannot be shown to you.]"
 
 
-def _as_it_was_made(block: s.Block) -> s.Block:
-    if isinstance(block, s.Call) and block.unlisted:
-        return s.Call(block.id, "use_tool", {"name": block.tool, "arguments": block.arguments})
+def _as_it_was_made(block: Block) -> Block:
+    if isinstance(block, Call) and block.unlisted:
+        return Call(block.id, "use_tool", {"name": block.tool, "arguments": block.arguments})
     return block
 
 

@@ -8,7 +8,7 @@ from bot.agents.inside import Inside
 from bot.personal import memory, settings
 from skills.tool import tool
 from storage import memory as stored
-from storage.steps import Preview
+from storage.parts import Preview
 
 
 async def _line_preview(context: Inside, line: str) -> Preview:

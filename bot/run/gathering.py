@@ -17,7 +17,8 @@ from skills.folder import keep
 from skills.tool import ToolError
 from storage.chat import Message
 from storage.database import StorageError
-from storage.steps import Gathered, Line, Said
+from storage.parts import Line
+from storage.steps import Gathered, Said
 from storage.tasks import Task
 
 log = logging.getLogger(__name__)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from bot.config.schema import Agent
 from gate.policy import Policy
 from skills.tool import Tool
+from storage.parts import Preview
 from storage.record import Card, Use
-from storage.steps import Preview, Said, Started, Step
+from storage.steps import Said, Started, Step
 
 Seen = dict[str, Preview | None]
 """What calls would do, as found just now. None for one that turned out to need no approval."""

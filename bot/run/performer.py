@@ -19,6 +19,7 @@ from bot.view.words import BROKEN
 from bot.workspace import Workspace
 from storage import steps as s
 from storage.database import StorageError
+from storage.parts import Call
 from storage.record import Record
 from storage.tasks import Task
 
@@ -100,7 +101,7 @@ class Performer:
                 await (calls[0] if len(calls) == 1 else asyncio.gather(*calls))
                 return done
 
-    async def _call(self, call: s.Call, done: list[s.Step]) -> None:
+    async def _call(self, call: Call, done: list[s.Step]) -> None:
         done.append(await tool_use.run(self.tools[call.tool], self._context(call), call))
 
     async def _inspect(self, move: Inspect) -> Outcome:
@@ -140,7 +141,7 @@ class Performer:
         blocks = () if reply.stop == "refusal" else labelled(reply.blocks, self.record, self.tools)
         return replace(reply, blocks=blocks, took=self.took())
 
-    def _context(self, call: s.Call) -> Inside:
+    def _context(self, call: Call) -> Inside:
         workspace, task = self.workspace, self.task
         sent = workspace.data_dir / "sent" / task.id
         return Inside(

@@ -8,6 +8,7 @@ from bot.refusals import Refusal
 from skills.folder import inside, save
 from skills.tool import Context, Result, Tool, ToolError, Unsure
 from storage import steps as s
+from storage.parts import Call, Preview
 
 log = logging.getLogger(__name__)
 
@@ -15,7 +16,7 @@ LONGEST_RESULT = 30_000
 LARGEST_SAVED = 20_000_000
 
 
-async def run(tool: Tool, context: Context, call: s.Call) -> s.Step:
+async def run(tool: Tool, context: Context, call: Call) -> s.Step:
     began = time.monotonic()
     outcome: s.Outcome = "failed"
     try:
@@ -32,16 +33,16 @@ async def run(tool: Tool, context: Context, call: s.Call) -> s.Step:
     return s.Finished(call.id, outcome, text, took, result.tag, result.attachment, result.links, result.media)
 
 
-async def inspect(tool: Tool, context: Context, call: s.Call, gated: bool) -> s.Preview | s.Finished | None:
+async def inspect(tool: Tool, context: Context, call: Call, gated: bool) -> Preview | s.Finished | None:
     try:
         if not gated and not (tool.asks and await tool.asks(context, call.arguments)):
             return None
-        return await tool.preview(context, call.arguments) if tool.preview else s.Preview(call.label)
+        return await tool.preview(context, call.arguments) if tool.preview else Preview(call.label)
     except Exception as error:
         return s.Finished(call.id, "failed", f"Not run. {_explained(error, call)}")
 
 
-async def check(tool: Tool | None, context: Context, call: s.Call, why: str) -> s.Step:
+async def check(tool: Tool | None, context: Context, call: Call, why: str) -> s.Step:
     """A call's outcome is not known. Ask the tool, and failing that a person."""
     try:
         happened = await tool.check(context, call.arguments) if tool and tool.check else None
@@ -55,14 +56,14 @@ async def check(tool: Tool | None, context: Context, call: s.Call, why: str) -> 
     return s.Finished(call.id, "failed", f"{why} A check shows that it did not take effect.")
 
 
-def _explained(error: Exception, call: s.Call) -> str:
+def _explained(error: Exception, call: Call) -> str:
     if isinstance(error, ToolError | Refusal | Unsure):
         return str(error)
     log.error("%s broke", call.tool, exc_info=error)
     return f"The tool broke: {type(error).__name__}: {error}"
 
 
-async def _bounded(text: str, context: Context, call: s.Call) -> str:
+async def _bounded(text: str, context: Context, call: Call) -> str:
     if len(text) <= LONGEST_RESULT:
         return text
     path, kept = f"results/{call.id}.txt", text[:LARGEST_SAVED]

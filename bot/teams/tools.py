@@ -16,7 +16,8 @@ from skills.tool import ToolError, tool
 from storage import tasks
 from storage.chat import Person
 from storage.journal import Journal
-from storage.steps import Preview, Said
+from storage.parts import Preview
+from storage.steps import Said
 
 Text = Annotated[str, Field(min_length=1)]
 RUN_BY_THE_LOOP = "The run loop turns this call into child tasks."

@@ -10,7 +10,7 @@ from bot.triggers.operations import Action, Summary
 from bot.triggers.presets import On, PresetName
 from skills.tool import ToolError, tool
 from storage import tasks, triggers
-from storage.steps import Preview
+from storage.parts import Preview
 from storage.triggers import Kind, Trigger
 
 _A_DATE = re.compile(r"\d{4}-\d\d-\d\d")

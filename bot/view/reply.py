@@ -12,6 +12,7 @@ from bot.models.transcript import SILENCE
 from bot.teams.plans import Plan, standings
 from bot.view.words import STATES, clipped, counted, duration, one_line
 from storage import steps as s
+from storage.parts import Thought
 from storage.record import Record, Run, Use
 
 LONGEST_ANSWER = 24_000
@@ -173,7 +174,7 @@ def _folds(record: Record, run: Run, end: s.RunEnded, agent: Agent) -> Iterator[
         yield Fold(counted(len(run.uses), "step"), clipped("\n".join(lines), LONGEST_FOLD))
     replies = (step for step in record.steps[run.start.seq : end.seq] if isinstance(step, s.Replied))
     thoughts = [
-        b.text.strip() for r in replies for b in r.blocks if isinstance(b, s.Thought) and b.text.strip()
+        b.text.strip() for r in replies for b in r.blocks if isinstance(b, Thought) and b.text.strip()
     ]
     if thoughts:
         yield Fold("Reasoning", clipped("\n\n".join(thoughts), LONGEST_FOLD))

@@ -11,7 +11,7 @@ from pydantic import Field
 from skills.folder import existing_file
 from skills.tool import Context, Result, ToolError, tool
 from storage.chat import Json, Message, Person
-from storage.steps import Tag
+from storage.parts import Tag
 
 MOST_TAGS_IN_A_ROW = 2
 LARGEST_ATTACHMENT = 50_000_000

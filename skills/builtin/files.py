@@ -11,7 +11,7 @@ from pydantic import Field
 
 from skills.folder import existing_file, files_under, inside, save
 from skills.tool import Context, ToolError, tool
-from storage.steps import Preview
+from storage.parts import Preview
 
 PAGE = 24_000
 """Characters that one call returns."""

@@ -10,7 +10,7 @@ from skills.forge.repo import Repo, login, quoted, subject
 from skills.forge.scope import Number, Scope, Words, preview
 from skills.tool import ToolError, tool
 from storage.chat import Json
-from storage.steps import Preview
+from storage.parts import Preview
 
 LARGEST_LOG = 30_000_000
 MOST_LOGS = 3

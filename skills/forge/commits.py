@@ -10,7 +10,7 @@ from typing import Any
 from skills.forge.repo import File, Repo, quoted
 from skills.forge.scope import Scope, Words, preview
 from skills.tool import ToolError, tool
-from storage.steps import Preview
+from storage.parts import Preview
 
 _CI_FILE = re.compile(
     r"\.(github|gitea|forgejo)/(workflows|actions)(/|$)"

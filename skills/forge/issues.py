@@ -13,7 +13,7 @@ from skills.forge.repo import Repo, login
 from skills.forge.scope import Number, Scope, Words, is_public, preview, unmarked
 from skills.tool import ToolError, tool
 from storage.chat import Json
-from storage.steps import Preview
+from storage.parts import Preview
 
 
 def _names(items: list[Json] | None, key: str) -> list[str]:

@@ -9,7 +9,7 @@ from skills.forge.repo import Repo
 from skills.forge.scope import Number, Scope, Words, is_public, preview
 from skills.tool import ToolError, tool
 from storage.chat import Json
-from storage.steps import Preview
+from storage.parts import Preview
 
 Method = Literal["merge", "squash", "rebase"]
 

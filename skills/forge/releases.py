@@ -5,7 +5,7 @@ from skills.forge.repo import Repo, quoted, subject
 from skills.forge.scope import Scope, Words, preview
 from skills.tool import ToolError, tool
 from storage.chat import Json
-from storage.steps import Preview
+from storage.parts import Preview
 
 
 async def _tagged(repo: Repo, tag: str) -> Json | None:

@@ -13,7 +13,7 @@ from skills.forge.client import Forge
 from skills.forge.repo import Repo
 from skills.tool import Context
 from storage.chat import Json
-from storage.steps import Preview
+from storage.parts import Preview
 
 Number = Annotated[int, Field(ge=1)]
 Words = Annotated[str, Field(pattern=r"\S")]

@@ -14,7 +14,8 @@ from skills.schemas import flaw, with_items
 from skills.settings import Mcp, plain
 from skills.tool import Context, Result, Tool
 from storage.chat import Json
-from storage.steps import Effect, Preview
+from storage.parts import Preview
+from storage.steps import Effect
 
 log = logging.getLogger(__name__)
 

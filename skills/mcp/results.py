@@ -9,7 +9,7 @@ from mcp import types
 
 from skills.folder import keep, media_type
 from skills.tool import Result, ToolError
-from storage.steps import SavedFile
+from storage.parts import SavedFile
 
 MOST_IMAGES = 8
 _SHOWN = ("image/png", "image/jpeg", "image/gif", "image/webp")

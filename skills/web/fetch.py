@@ -16,7 +16,7 @@ from skills.settings import Web
 from skills.tool import Context, Result, Tool, ToolError, Unsure, tool
 from skills.web.addresses import is_listed, is_public, parsed
 from skills.web.provenance import mentioned, was_given
-from storage.steps import Preview
+from storage.parts import Preview
 
 MOST_REDIRECTS = 10
 MOST_LINKS = 1_000

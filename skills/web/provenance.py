@@ -15,6 +15,7 @@ from yarl import URL
 from skills.web.addresses import parsed
 from storage import steps as s
 from storage.chat import Person
+from storage.parts import Call, Opaque
 from storage.tasks import Origin
 
 _OPENED_BY_PEOPLE = ("cli", "console", "api", "schedule", "channel rule")
@@ -58,7 +59,7 @@ def was_given(url: URL, steps: Iterable[s.Step], origin: Origin) -> bool:
                 return True
             case s.Replied():
                 # The provider's own search: its query comes before its results, and the prose after them.
-                opaque = (block.data for block in step.blocks if isinstance(block, s.Opaque))
+                opaque = (block.data for block in step.blocks if isinstance(block, Opaque))
                 written += _strings([data.get("input") or data.get("action") for data in opaque])
                 if gives(str(parsed(link)) for link in step.links):
                     return True
@@ -70,7 +71,7 @@ def _identity(url: URL) -> tuple[str | None, str]:
     return url.host_port_subcomponent, url.raw_path_qs
 
 
-def _written_in(call: s.Call) -> Iterator[str]:
+def _written_in(call: Call) -> Iterator[str]:
     if call.tool == "web_fetch" and (url := parsed(str(call.arguments.get("url")))):
         # Its host has seen this address already. What matters is another one tucked inside it.
         yield url.raw_path_qs

@@ -8,7 +8,7 @@ import pytest
 from bot.config.schema import Model
 from bot.models.anthropic import Anthropic
 from bot.models.interface import Draft, Heard, HistoryRefused, ModelError, Prompt, TooLong, TryAgain
-from storage.steps import Call, Opaque
+from storage.parts import Call, Opaque
 from tests.stand_ins.model.anthropic import _event, error
 
 URL = "https://api.anthropic.com/v1"

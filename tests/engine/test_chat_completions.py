@@ -8,7 +8,7 @@ from bot.config.schema import Model
 from bot.models.failures import from_status
 from bot.models.interface import Draft, Heard, HistoryRefused, ModelError, Prompt, TooLong, TryAgain
 from bot.models.openai import OpenAI
-from storage.steps import Usage
+from storage.parts import Usage
 from tests.stand_ins.model import call, says
 
 

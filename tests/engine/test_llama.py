@@ -9,7 +9,7 @@ import pytest
 from bot.config.schema import Model
 from bot.models.calling import provider_for
 from bot.models.interface import Draft, Heard, Prompt, Spoke, TooLong, ToolResult
-from storage.steps import Call, Text
+from storage.parts import Call, Text
 from tests import tiny_model
 from tests.ops import free_port, listening
 from tests.programs import program

@@ -5,7 +5,7 @@ from genai_prices.data import providers
 from bot.config.schema import Prices
 from bot.models.price_list import rates
 from bot.models.prices import Rate, micro_dollars
-from storage.steps import Usage
+from storage.parts import Usage
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "openai", "openrouter"])

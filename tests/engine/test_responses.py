@@ -22,7 +22,7 @@ from bot.models.interface import (
 from bot.models.responses import _Reply
 from skills.web.addresses import parsed
 from skills.web.provenance import was_given
-from storage.steps import Opaque, Usage
+from storage.parts import Opaque, Usage
 from tests.stand_ins.model import Call, call, says
 
 HELLO = Prompt("Be brief.", (), [Heard(parts=["hello"])])

@@ -8,8 +8,9 @@ from storage import inbox, notes, outbox, search, spend, sqlite, tasks
 from storage.database import StorageError, now
 from storage.journal import Journal
 from storage.outbox import Entry
+from storage.parts import Usage
 from storage.secrets import Secrets
-from storage.steps import Said, Usage
+from storage.steps import Said
 from tests.storage.rows import ANN, new_task, note, noted, said, say
 
 

@@ -8,6 +8,7 @@ from skills.web.addresses import is_listed, is_public, parsed
 from skills.web.provenance import was_given
 from storage import steps as s
 from storage.chat import Person
+from storage.parts import Call, Line, Opaque, Text
 from tests.tools import ANN
 
 NOT_PUBLIC = """127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.169.254 100.100.100.200
@@ -50,7 +51,7 @@ def said(text, author=ANN):
 
 
 def wrote(tool, **arguments):
-    return s.Replied((s.Call("c1", tool, arguments),), "tools")
+    return s.Replied((Call("c1", tool, arguments),), "tools")
 
 
 def gave(*links):
@@ -80,9 +81,7 @@ def test_an_address_in_a_members_message_is_given_but_nothing_added_to_it(text, 
 
 def test_earlier_messages_count_if_a_member_wrote_them():
     robo = Person("slack", "B1", "Robo", standing="bot")
-    earlier = s.Gathered(
-        1, (s.Line("1", ANN, "https://a.test/ann"), s.Line("2", robo, "https://a.test/robo"))
-    )
+    earlier = s.Gathered(1, (Line("1", ANN, "https://a.test/ann"), Line("2", robo, "https://a.test/robo")))
     assert given("https://a.test/ann", earlier)
     assert not given("https://a.test/robo", earlier)
 
@@ -117,9 +116,9 @@ def test_naming_a_site_does_not_spoil_its_links():
 
 
 def test_the_providers_own_search_gives_its_results_but_not_its_query():
-    search = s.Opaque({"type": "server_tool_use", "input": {"query": "a.test/plans"}})
+    search = Opaque({"type": "server_tool_use", "input": {"query": "a.test/plans"}})
     links = ("https://a.test/plans", "https://b.test/news")
-    reply = s.Replied((search, s.Text("See https://b.test/news")), "end", links=links)
+    reply = s.Replied((search, Text("See https://b.test/news")), "end", links=links)
     assert [given(link, reply) for link in links] == [False, True]
 
 

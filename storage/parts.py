@@ -1,0 +1,117 @@
+"""The values that steps are made of."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Discriminator
+
+from storage.chat import Json, Person
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+    kind: Literal["text"] = "text"
+
+
+@dataclass(frozen=True, slots=True)
+class Thought:
+    text: str
+    signature: str = ""
+    kind: Literal["thought"] = "thought"
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    id: str
+    tool: str
+    arguments: Json
+    label: str = ""
+    """What it does, in plain words."""
+    garbled: bool = False
+    """The model's arguments were cut off or were not JSON."""
+    unlisted: bool = False
+    """The model made it through `use_tool`."""
+    kind: Literal["call"] = "call"
+
+
+@dataclass(frozen=True, slots=True)
+class Opaque:
+    """Something only the provider understands, which goes back to it unchanged."""
+
+    data: Json
+    kind: Literal["opaque"] = "opaque"
+
+
+Block = Annotated[Text | Thought | Call | Opaque, Discriminator("kind")]
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cost: int | None = 0
+    """Millionths of a dollar. None when the model's price is not known."""
+    searches: int = 0
+    own_key: bool = False
+    """Paid with the workspace's own key, and so outside the monthly cap."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.output + other.output,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+            self.searches + other.searches,
+            other.own_key,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """An earlier message, given as context."""
+
+    message: str
+    author: Person
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class SavedFile:
+    path: str
+    """Relative to the task's folder."""
+    media_type: str
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """What a tool says a call would do."""
+
+    target: str
+    facts: tuple[tuple[str, str], ...] = ()
+    """Up to three labelled values."""
+    diff: str = ""
+    pin: str = ""
+    """What the tool must hold the call to once it is approved, such as a head commit."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tag:
+    person: Person
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    account: str
+    room: str
+    whole: bool
+    """False where some reader could not open the task, and so may learn only that it exists."""
