@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 Action = Literal["post", "edit", "delete", "upload", "react", "unreact"]
 Handler = Callable[["web.Request"], Awaitable["web.StreamResponse"]]
 
+RESTORED, REPLAYED = "restored", "replayed"
+"""A restore leaves the first as a note, with a new value each time. A listener that reports no problem
+before every room is caught up must then set the second in the payloads that those rooms bring."""
+
 
 @dataclass(frozen=True, slots=True)
 class Delivery:

@@ -6,15 +6,16 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from adapters.errors import EXPECTED, PlatformError
-from adapters.interface import Delivery, Host
+from adapters.interface import REPLAYED, RESTORED, Delivery, Host
 from adapters.slack.catch_up import Archive
 
 log = logging.getLogger(__name__)
 
-START, CURSOR = "start", "cursor:"
+START, CURSOR, READ_SINCE = "start", "cursor:", "read since:"
+"""Notes. The last, before a room's id, holds the restore since which that room has been caught up."""
 CLICK_PATIENCE = 2
 """Slack waits three seconds for an interaction, and never sends it again."""
 FIRST_PAUSE, LONGEST_PAUSE = 5.0, 600.0
@@ -87,7 +88,10 @@ class Feed:
             async with self._turns[room]:
                 if not gap.closed.get(room):
                     await self._close(gap, room)
-        return gap.rooms is not None and all(gap.closed[room] for room in rooms)
+        done = gap.rooms is not None and all(gap.closed[room] for room in rooms)
+        if done and self._notes.get(RESTORED):
+            await self._accept([], {RESTORED: ""})
+        return done
 
     async def take(self, delivery: Delivery, at: int) -> None:
         """A live event, which happened `at` that time on Slack's clock."""
@@ -98,7 +102,7 @@ class Feed:
                 return
             await self._close_first(room)
             moves = self._sees_gaps and self._gap.closed.get(room, True)
-            await self._accept([delivery], room, at if moves else 0)
+            await self._accept([delivery], self._moved(room, at) if moves else {})
 
     async def take_click(self, delivery: Delivery) -> None:
         with suppress(TimeoutError):
@@ -116,7 +120,11 @@ class Feed:
                 start, threads = int(self._notes[START]), await self._host.threads(room)
                 latest = max(map(self._cursor, self._known_rooms()), default=0)
                 missed, cursor = await self._archive.missed(room, start, self._cursor(room), threads, latest)
-                await self._accept(missed, room, cursor)
+                notes = self._moved(room, cursor)
+                if (restore := self._notes.get(RESTORED)) and self._notes.get(READ_SINCE + room) != restore:
+                    missed = [replace(each, payload=each.payload | {REPLAYED: True}) for each in missed]
+                    notes[READ_SINCE + room] = restore
+                await self._accept(missed, notes)
         except Exception as error:  # One room's trouble must not hold up its live events, or other rooms.
             log.warning("Could not catch up on %s: %s", room, error, exc_info=not isinstance(error, EXPECTED))
             gap.closed[room] = False
@@ -129,8 +137,10 @@ class Feed:
     def _cursor(self, room: str) -> int:
         return int(self._notes.get(CURSOR + room, 0))
 
-    async def _accept(self, deliveries: list[Delivery], room: str, cursor: int) -> None:
-        notes = {CURSOR + room: str(cursor)} if cursor > self._cursor(room) else {}
+    def _moved(self, room: str, cursor: int) -> dict[str, str]:
+        return {CURSOR + room: str(cursor)} if cursor > self._cursor(room) else {}
+
+    async def _accept(self, deliveries: list[Delivery], notes: dict[str, str]) -> None:
         if deliveries or notes:
             await self._host.accept(deliveries, notes)
             self._notes |= notes

@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 
 from adapters.errors import Refused
 from adapters.events import Click, Edited, Event, Unreadable
-from adapters.interface import Place
+from adapters.interface import REPLAYED, Place
 from bot.intake.desk import Desk
 from bot.intake.rules import Say, Situation, Start, Word, meaning
 from bot.triggers.chat import fits
@@ -19,7 +19,8 @@ from bot.triggers.settings import Rule
 from bot.view.words import STATES
 from storage import notes, outbox, tasks, triggers
 from storage.chat import Json, Message
-from storage.database import Store, Transaction, now
+from storage.database import Store, Transaction
+from storage.record import WAITING
 
 ASK_AGAIN = (
     "I was restored from a backup, and cannot tell how far I got with this."
@@ -27,11 +28,9 @@ ASK_AGAIN = (
 )
 REPLAYING = "replaying"
 """Owns a note for each account that has not caught up since a restore."""
-STRAGGLERS_FOR = 24 * 3600 * 1000
-"""A room that could not be read at first is caught up later, among live events."""
 DEPTH, THREADS_KEPT = 100, 200
 
-_UNDER_WAY = "|".join(STATES[state] for state in ("working", "approval", "question", "unconfirmed"))
+_UNDER_WAY = "|".join(STATES[state] for state in ("working", *WAITING))
 _OPEN = re.compile(rf"\b({_UNDER_WAY}|Paused by an admin)( ·| from )")
 """The status line of a post that promises more."""
 
@@ -62,7 +61,7 @@ class Replays:
             await tx.run(
                 """UPDATE inbox SET payload = :mark || substr(payload, 2)
                    WHERE workspace = :workspace AND account = :account AND payload IS NOT NULL""",
-                mark='{"replayed": true, ',
+                mark=f'{{"{REPLAYED}": true, ',
                 account=self.account,
             )
             await notes.remove(tx, REPLAYING, self.account)
@@ -70,14 +69,13 @@ class Replays:
 
     async def absorbs(self, desk: Desk, payload: Json, event: Event | None) -> bool:
         """Whether the event goes no further. Deletions, and edits that ask for nothing, always do go on."""
+        if REPLAYED not in payload:
+            return False
         if isinstance(event, Edited) and desk.account.me.id in event.added:
             event = event.message
-        if "replayed" not in payload:
-            lately = now() < self.restored_at + STRAGGLERS_FOR
-            return lately and isinstance(event, Message) and await self._is_a_straggler(desk, event)
         match event:
             case Click():
-                return not await self._posted_anew("key = :key", key=event.key or "")
+                return not await self._posted_anew(event.key or "")
             case Message():
                 await self._see_to(desk, event)
                 return True
@@ -99,27 +97,21 @@ class Replays:
                 once = f"restored {self.restored_at} {here}"
                 await desk.tell(tx, here, ASK_AGAIN, message.author, once=once)
 
-    async def _is_a_straggler(self, desk: Desk, message: Message) -> bool:
-        if not (place := await _answered_in(desk, message, mine=False)):
-            return False
-        if not any(post.mine for post in _after(message.id, await _read(desk, place))):
-            return False
-        condition = "room = :room AND coalesce(thread, '') = :thread"
-        return not await self._posted_anew(condition, room=place.room, thread=place.thread or "")
-
     async def _was_answered(self, posts: list[_Post], place: Place, message: str) -> bool:
-        """Whether the agent's last word since, of those that the database has forgotten, was a final one."""
+        """Whether the agent has since made posts that the database has forgotten, and left none open."""
         async with self.store.reading() as tx:
-            for post in _after(message, posts):
-                if post.mine and not await outbox.of_message(tx, self.account, place.room, post.id):
-                    return not post.open
-        return False
+            forgotten = [
+                post
+                for post in _after(message, posts)
+                if post.mine and not await outbox.of_message(tx, self.account, place.room, post.id)
+            ]
+        return bool(forgotten) and not any(post.open for post in forgotten)
 
-    async def _posted_anew(self, condition: str, **values: str) -> bool:
-        sql = f"""SELECT 1 FROM outbox WHERE workspace = :workspace AND account = :account
-                  AND created_at >= :restored AND {condition} LIMIT 1"""
+    async def _posted_anew(self, key: str) -> bool:
+        sql = """SELECT 1 FROM outbox WHERE workspace = :workspace AND account = :account
+                 AND created_at >= :restored AND key = :key"""
         async with self.store.reading() as tx:
-            return bool(await tx.run(sql, account=self.account, restored=self.restored_at, **values))
+            return bool(await tx.run(sql, account=self.account, restored=self.restored_at, key=key))
 
     async def _thread(self, desk: Desk, place: Place) -> list[_Post]:
         """One reading serves all its replayed messages, since they were all there by then."""
@@ -131,7 +123,6 @@ class Replays:
 
 
 def _after(message: str, posts: list[_Post]) -> list[_Post]:
-    """Newest first."""
     return list(takewhile(lambda post: post.id != message, reversed(posts)))
 
 

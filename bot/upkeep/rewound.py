@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
+from adapters.interface import RESTORED
 from bot.agents.catalogue import own_tools
 from bot.config.schema import PLATFORMS, Config
 from bot.intake.replays import REPLAYING
@@ -93,7 +94,9 @@ async def _start_afresh(tx: Transaction) -> None:
                SELECT account FROM inbox WHERE workspace = :workspace AND account LIKE :accounts""",
             accounts=f"{platform}/%",
         )
-        await notes.write(tx, REPLAYING, {row[0]: "" for row in accounts})
+        for (account,) in accounts:
+            await notes.write(tx, REPLAYING, {account: ""})
+            await notes.write(tx, account, {RESTORED: str(tx.now)})
     await tx.run(
         """UPDATE inbox SET payload = NULL
            WHERE workspace = :workspace AND account = :webhooks AND payload IS NOT NULL""",

@@ -86,10 +86,20 @@ async def test_nothing_done_since_the_backup_is_done_again_and_nobody_is_left_wa
 async def test_a_catch_up_that_is_cut_short_or_comes_late_repeats_nothing(team, cli, monkeypatch):
     monkeypatch.setattr("adapters.slack.feed.FIRST_PAUSE", 0.1)
     await team.start()
+    team.model.will(call("ops__deploy", service="api"), "Dropped.", "Done.")
+    under_way = await team.says("ann", "@helper ship it")
+    await under_way.card()
+    await team.idle()
     await cli("backup", "backup.zip")
-    team.model.will("Done.", "Done too.")
-    done = await team.says("ann", "@helper do it")
-    await done.sees("Done.")
+    await under_way.reply("ann", "withdraw")
+    await under_way.sees("Dropped.")
+    await under_way.reply("ann", "open an issue")
+    await under_way.sees("Done.")
+    team.model.will(call("ops__deploy", service="db"), "Done too.")
+    waiting = await team.says("ann", "@helper ship the db")
+    await waiting.card()
+    await waiting.reply("bob", "is that wise?")
+    await waiting.sees("comes first")
     await team.bot.stop()
     await cli("restore", "backup.zip")
 
@@ -100,10 +110,18 @@ async def test_a_catch_up_that_is_cut_short_or_comes_late_repeats_nothing(team, 
     assert team.query("SELECT 1 FROM notes WHERE owner = 'replaying' AND name = 'slack/helper'")
     team.chat.slack.faults["conversations.history"] = "internal_error"
     await come_back(team)
+    await under_way.sees("Did this happen?")
     team.chat.slack.faults.clear()
-    await until(lambda: team.query("SELECT 1 FROM inbox WHERE key LIKE ?", f"%{done.root}"), "the room")
+    await waiting.sees("mention me and ask again")
     await (await team.says("ann", "@helper and this")).sees("Done too.")
-    assert len(team.model.requests) == 2 and len(await done.posts()) == 1
+    assert await notices(team) == [waiting.root] and len(team.model.requests) == 5
+    assert team.query("SELECT count(*) FROM steps WHERE body LIKE '%open an issue%'") == [(0,)]
+
+    await team.bot.stop()
+    later = await team.says("ann", "@helper one more")
+    team.model.will("Caught up.")
+    await team.bot.start()
+    await later.sees("Caught up.")
 
 
 async def refused(team):
