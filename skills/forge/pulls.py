@@ -130,13 +130,12 @@ async def merge_pull_request(scope: Scope, repo: str, number: Number, method: Me
     """Merge a pull request, by the repository's usual method unless you name one."""
     if not (sha := scope.pin):
         raise ToolError("Not merged: no head commit was approved.")
-    opened, path = await scope.repo(repo), f"pulls/{number}/merge"
+    opened = await scope.repo(repo)
     try:
         if opened.github:
-            await opened.write("PUT", path, sha=sha, merge_method=_method(opened, method))
+            await opened.write("PUT", f"pulls/{number}/merge", sha=sha, merge_method=_method(opened, method))
         else:
-            await _await_conflict_check(opened, number)
-            await opened.write("POST", path, head_commit_id=sha, Do=_method(opened, method))
+            await _merge_on_gitea(opened, number, sha, _method(opened, method))
     except Refused as error:
         head = (await opened.get(f"pulls/{number}"))["head"]["sha"]
         moved = f"The approval was for {sha[:10]}, and the head is now {head[:10]}. " * (head != sha)
@@ -144,11 +143,16 @@ async def merge_pull_request(scope: Scope, repo: str, number: Number, method: Me
     return f"Merged #{number} at {sha[:10]}."
 
 
-async def _await_conflict_check(repo: Repo, number: int) -> None:
-    """Gitea refuses a merge while it looks for conflicts, which it does after every push."""
+async def _merge_on_gitea(repo: Repo, number: int, sha: str, method: str) -> None:
+    """Gitea refuses a merge while it looks for conflicts, which it begins a moment after every push."""
     for _ in range(CONFLICT_CHECK_SECONDS * 2):
-        if (await repo.get(f"pulls/{number}"))["mergeable"]:
-            return
+        try:
+            if (await repo.get(f"pulls/{number}"))["mergeable"]:
+                await repo.write("POST", f"pulls/{number}/merge", head_commit_id=sha, Do=method)
+                return
+        except Refused as error:
+            if "try again later" not in str(error):
+                raise
         await asyncio.sleep(0.5)
     raise ToolError(f"Not merged: #{number} has conflicts, or {repo.forge.name} is still looking for them.")
 
