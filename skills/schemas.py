@@ -37,7 +37,7 @@ def with_items(schema: Json) -> Json:
     parts: list[Json | bool] = [schema := deepcopy(schema)]
     while parts:
         if isinstance(part := parts.pop(), dict):
-            if "array" in part.get("type", ()):
+            if (kinds := part.get("type")) == "array" or (isinstance(kinds, list) and "array" in kinds):
                 part.setdefault("items", {})
             parts += DRAFT202012.subresources_of(part)
     return schema

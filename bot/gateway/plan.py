@@ -109,10 +109,11 @@ class Job:
         return next((Request("react", urgency, emoji=e) for e in emojis if e not in sent.reactions), None)
 
     def may_post_instead(self, request: Request) -> bool:
-        """Whether this edit would turn progress into the answer, and a new message has another budget."""
+        """Whether this edit would bring an answer, which may as well be a new message on another budget."""
         limit, room = self._writer.limit, self.room or ""
         return (
             request == Request("edit", Urgency.NEEDED)
+            and self.wanted.keep == "always"
             and not self._writer.leaves_tombstones
             and limit("post", room).name != limit("edit", room).name
         )

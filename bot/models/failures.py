@@ -36,6 +36,9 @@ def from_status(status: int, body: object, headers: Mapping[str, str]) -> ModelE
     # OpenAI reports an empty account as a rate limit. OpenRouter's 402 passes if it names a wait.
     if code == "insufficient_quota" or (status == 402 and not after):
         return ModelError("The account with the model's provider is out of credit. Ask an admin to add some.")
+    if "api.responses.write" in words:
+        fix = 'Ask an admin to give it that permission, or to set api = "chat_completions".'
+        return ModelError(f"The model's API key may not write Responses. {fix}")
     if status == 401:
         return ModelError("The model's provider rejects the API key. Ask an admin to check it.")
     if "Function tools with reasoning_effort" in words:

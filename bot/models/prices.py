@@ -16,7 +16,7 @@ from storage.database import Store
 from storage.parts import Usage
 
 WEB_SEARCH = 10_000
-"""Millionths of a dollar for one search by Anthropic."""
+"""Millionths of a dollar for one search by the provider."""
 
 
 @dataclass(frozen=True, slots=True)

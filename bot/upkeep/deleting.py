@@ -110,7 +110,9 @@ async def overwrite(store: Store) -> None:
     if store.dialect == "sqlite":
         async with store.reading() as tx:
             await tx.run("INSERT INTO conclusions (conclusions) VALUES ('optimize')")
+            await tx.run("PRAGMA temp_store = FILE")  # Or the whole copy would be built in memory.
             await tx.run("VACUUM")
+            await tx.run("PRAGMA temp_store = MEMORY")
             await tx.run("PRAGMA wal_checkpoint(TRUNCATE)")
 
 

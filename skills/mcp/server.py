@@ -156,8 +156,13 @@ class Server:
         listed: list[types.Tool] = []
         cursor = None
         for _ in range(MOST_PAGES):
-            page = await client.list_tools(cursor=cursor)
-            # An empty cursor is a valid one, but some servers end with it, and then start over.
+            # An empty cursor is a valid one, but some servers end with it, and then refuse it or start over.
+            try:
+                page = await client.list_tools(cursor=cursor)
+            except MCPError as error:
+                if cursor != "" or isinstance(error, ConnectionClosedError | RequestTimeoutError):
+                    raise
+                break
             if cursor == "" and listed and page.tools[:1] == listed[:1]:
                 break
             listed += page.tools

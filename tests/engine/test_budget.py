@@ -1,11 +1,16 @@
 import asyncio
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from adapters.interface import Limit
+from adapters.posts import Post
 from bot.gateway.budget import Budget, Urgency
+from bot.gateway.plan import Job, Request
 from bot.view.painter import pause_between_paints
+from bot.view.wanted import Wanted
+from storage.outbox import Entry
 from tests.platforms import matrix, slack
 from tests.platforms.synapse import running_synapse
 from tests.stand_ins.model import call, says
@@ -28,6 +33,14 @@ def test_a_limit_that_servers_may_lift_counts_only_after_a_429():
     budget.refused(limit, retry_after=5, now=0)
     assert budget.take(limit, Urgency.NEEDED, now=4) == pytest.approx(1, abs=0.01)
     assert budget.take(limit, Urgency.NEEDED, now=5) == 0
+
+
+@pytest.mark.parametrize(("keep", "anew"), [("always", True), ("if sent", False)])
+def test_only_an_answer_that_may_be_posted_takes_the_place_of_its_edit(keep, anew):
+    writer = SimpleNamespace(leaves_tombstones=False, limit=lambda action, room: Limit(action, 1, 1))
+    entry = Entry("key", "slack/helper", Wanted(Post("answer", text="Done."), keep=keep).encoded(), "room")
+
+    assert Job(entry, writer).may_post_instead(Request("edit", Urgency.NEEDED)) == anew
 
 
 def test_a_day_of_streaming_edits_a_message_under_300_times():

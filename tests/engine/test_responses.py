@@ -163,6 +163,7 @@ async def test_a_call_that_is_cut_off_is_garbled_and_a_filtered_reply_is_a_refus
         ("server_error", "Something went wrong", TryAgain, "busy or down"),
         ("rate_limit_exceeded", "Slow down", TryAgain, "rate limit"),
         ("insufficient_quota", "You exceeded your quota", ModelError, "of credit"),
+        (None, "Missing scopes: api.responses.write", ModelError, 'api = "chat_completions"'),
         ("context_length_exceeded", "Your input exceeds the context window", TooLong, "outgrown"),
         ("image_too_small", "The image is too small", HistoryRefused, "too small"),
     ],

@@ -47,6 +47,8 @@ for line in sys.stdin:
             "serverInfo": {"name": "odd", "version": "1"},
         }
         send(id=request["id"], result={"protocolVersion": "2025-06-18", **about})
+    elif request["method"] == "tools/list" and params.get("cursor") == "" and "picky" in listing.read_text():
+        send(id=request["id"], error={"code": -32602, "message": "Invalid cursor"})
     elif request["method"] == "tools/list":
         send(id=request["id"], result=page(json.loads(listing.read_text()), params.get("cursor")))
     elif request["method"] == "tools/call":

@@ -16,6 +16,7 @@ from tests.tools import Bench
 from tests.tools_outside.processes import running, unique_seconds
 from tests.waiting import until
 
+DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 HERE = Path(__file__).parent
 GIF = b"GIF89a\x01\0\x01\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x01D\0;"
 
@@ -124,6 +125,10 @@ async def test_a_changed_list_is_followed(connect, odd, folder):
         await stale.call("s__old")
 
 
+async def test_a_list_may_end_with_an_empty_cursor_that_the_server_then_refuses(connect, odd):
+    assert names(await connect(command=odd("picky"))) == ["picky"]
+
+
 def test_names_are_fit_for_providers_and_never_clash():
     pairs = [("a", "b__c"), ("a__b", "c"), ("a_", "b"), ("a", "_b"), ("a", "x.y"), ("a", "x/y"), ("a", "x_y")]
     made = [tool_name(*pair) for pair in (*pairs, ("a", "z" * 99), ("a", "z" * 100))]
@@ -137,6 +142,7 @@ async def test_a_bad_schema_costs_neither_the_tool_nor_its_neighbours(connect, o
         {"type": "object", "properties": {"a[]": {}}},
         {"type": "object", "anyOf": [{"required": ["b"]}]},
         {"type": "object", "$schema": 7},
+        {"type": "object", "$schema": DRAFT_7, "$defs": {"x": {"type": None}}},
         {"type": "object", "required": True},
         {"type": "string"},
         {},
