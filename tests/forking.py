@@ -4,17 +4,25 @@ import gc
 import multiprocessing
 import os
 import sys
+from functools import cache
 
 from tests.waiting import until
+
+
+@cache
+def warmed():
+    """The first call blocks for seconds, which a bot in the test's own process must not sit through."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["tests.warm"])
+    context.Process().start()
+    return context
 
 
 class Fork:
     """As much of an asyncio process as the tests use. `streams` gives a file for some of 0, 1 and 2."""
 
     def __init__(self, words, folder, environment, streams):
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["tests.warm"])
-        self._process = context.Process(target=_run, args=(words, folder, dict(environment), streams))
+        self._process = warmed().Process(target=_run, args=(words, folder, dict(environment), streams))
         self._process.start()
         self.pid = self._process.pid
 

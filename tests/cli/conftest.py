@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from tests.bots import COMMAND
-from tests.forking import Fork
+from tests.forking import Fork, warmed
 
 
 @dataclass
@@ -25,6 +25,7 @@ class Cli:
 
     def __init__(self, folder):
         self.folder, self.environment = folder, {}
+        warmed()
 
     async def spawn(self, *words, stdin=PIPE, stdout=PIPE):
         environment = os.environ | self.environment

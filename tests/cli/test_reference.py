@@ -34,7 +34,8 @@ def commands(group=app, path="threadwork"):
 def written(argument):
     if argument.field_info.is_positional:
         return argument.name.lstrip("-").upper()
-    return ", ".join(name for name in argument.names if not name.startswith(("--no-", "--empty-")))
+    switched_off = {f"--{prefix}-{argument.name[2:]}" for prefix in ("no", "empty")}
+    return ", ".join(name for name in argument.names if name not in switched_off)
 
 
 def explanation(argument):

@@ -175,7 +175,7 @@ async def test_a_schedule_is_made_run_paused_and_deleted(team):
     team.model.will(says("your credit is used up", status=402))
     await ann.post(change, {"do": "run"})
 
-    await team.gets_dm("ann", "credit is used up")
+    await team.gets_dm("ann", "out of credit")
     await shows(ann, "/automation", "Last failure")
     await ann.post(change, {"do": "pause"})
     assert "Ann paused it" in (await ann.get("/automation")).text

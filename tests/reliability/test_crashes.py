@@ -36,12 +36,14 @@ async def test_a_bot_without_its_fence_is_caught(synapse, tmp_path):
         await world.kill("in an effect", Random(1))
         await world.answers(200)
         world.begin_stories(within=0, kind="reject")
-        await world.finish_stories()
-        found = await world.faults(patience=0)
 
-    kinds = {case.split()[-1] for case in found["gated effects repeated or unapproved"]}
-    assert kinds == {"repeated", "unapproved"}
-    assert found["orphaned tool processes"]
+        async def is_caught():
+            found = await world.faults(patience=0)
+            kinds = {case.split()[-1] for case in found["gated effects repeated or unapproved"]}
+            return kinds == {"repeated", "unapproved"} and found["orphaned tool processes"]
+
+        await until(is_caught, "repeated and unapproved effects, and an orphan", seconds=120)
+        await world.finish_stories(patience=0)
 
 
 def test_the_judge_counts_a_lost_answer_a_doubled_one_and_a_woken_task():
