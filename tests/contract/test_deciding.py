@@ -104,3 +104,21 @@ async def test_a_notify_room_gets_a_question_only_if_all_its_readers_could_open_
     await Thread(team.chat, inner, copy.id).reply("bob", "I do")
     await thread.sees("Thanks, Bob.")
     assert "I do" in team.model.requests[1].results[0]
+
+
+@pytest.mark.parametrize("platform", ["mattermost"])
+async def test_whoever_takes_an_admins_username_decides_nothing(team):
+    await team.start()
+    await team.bot.stop()
+    team.chat.site.rename(team.chat.ids["ada"], "adelaide")
+    team.chat.site.rename(team.chat.ids["bob"], "ada")
+    await team.bot.start()
+    team.model.will(call("ops__deploy", service="api"), "It is live.")
+    thread = await team.says("ann", "@helper ship it")
+    card = await thread.card()
+    await thread.click("bob", card, "Approve")
+    await team.settle()
+    assert not team.ops.ledger
+
+    await thread.click("ada", card, "Approve")
+    await thread.sees("It is live.")

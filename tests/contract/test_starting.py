@@ -40,6 +40,36 @@ async def test_a_room_of_one_person_and_the_agent_still_needs_a_mention(team):
     assert not team.model.requests
 
 
+@pytest.mark.parametrize("platform", ["slack", "mattermost"])
+async def test_a_group_dm_needs_a_mention(team, platform):
+    await team.start()
+    if platform == "slack":
+        team.room = await team.chat.room("ann", "bob", kind="mpim")
+    else:
+        team.room = team.chat.site.add_channel(
+            "g", [team.chat.ids[it] for it in ("ann", "bob", "helper")], "G"
+        )
+    team.model.will("Noon.")
+    await team.says("bob", "lunch?")
+    await (await team.says("ann", "@helper when is lunch?")).sees("Noon.")
+    await team.settle()
+
+    assert len(team.model.requests) == 1
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_the_preview_of_a_link_starts_no_second_run(team):
+    await team.start()
+    team.model.will("Read.")
+    thread = await team.says("ann", "@helper read https://example.org")
+    await thread.sees("Read.")
+    workspace = team.chat.workspace
+    workspace.change(workspace.rooms[team.room], thread.root, {"attachments": [{"title": "Example"}]})
+    await team.settle()
+
+    assert len(team.model.requests) == 1
+
+
 async def test_a_mention_inside_a_thread_makes_that_thread_the_task(team):
     await team.start()
     thread = await team.says("bob", "Should we move to Postgres?")

@@ -62,6 +62,19 @@ async def test_an_issue_whose_answer_is_lost_is_found_by_its_marker(team, gitea,
     assert len(await repo.get("issues")) == 1
 
 
+async def test_an_issue_in_a_public_repository_waits_for_approval(team, gitea):
+    repo = await gitea.repo(private=False)
+    await start(team, gitea.config())
+    team.model.will(call("create_issue", repo=repo.name, title="Login fails", body=""), "I filed it.")
+    thread = await team.says("ann", "@helper file this")
+    card = await thread.card("a public repository")
+    assert not await repo.get("issues")
+
+    await thread.click("ann", card, "Approve")
+    await thread.sees("I filed it.")
+    assert len(await repo.get("issues")) == 1
+
+
 async def test_committing_is_off_until_it_is_granted(team, gitea, repo):
     await start(team, gitea.config())
     team.model.will(
