@@ -132,6 +132,17 @@ async def family(tx: Transaction, home: Task) -> list[Task]:
     return [home, *await select(tx, "home = :home AND parent IS NOT NULL ORDER BY created_at", home=home.id)]
 
 
+async def as_shown(tx: Transaction, listed: list[Task]) -> list[Task]:
+    """For people to read: a task whose child's card waits in its thread has that child's state."""
+    homes = {f"home{n}": task.id for n, task in enumerate(listed) if task.state == "working"}
+    if not homes:
+        return listed
+    condition = f"""home IN (:{", :".join(homes)}) AND parent IS NOT NULL
+                    AND state IN ('approval', 'question', 'unconfirmed') ORDER BY created_at DESC"""
+    states = {child.home: child.state for child in await select(tx, condition, **homes)}
+    return [replace(task, state=states.get(task.id, task.state)) for task in listed]
+
+
 async def requested_by(tx: Transaction, accounts: Mapping[str, str], limit: int) -> list[Task]:
     """The latest tasks of one person, given their id on each platform."""
     condition = "requester = :requester AND parent IS NULL ORDER BY created_at DESC LIMIT :limit"

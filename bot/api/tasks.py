@@ -121,9 +121,10 @@ async def list_tasks(
             most=(most := limit + 1 if caller.route == "cli" else MOST_SCANNED),
             **values,
         )
+        scanned = await tasks.as_shown(tx, scanned)
     found = []
     for count, task in enumerate(scanned, 1):
-        found += [Summary.of(task)] if await caller.can_open(task) else []
+        found += [Summary.of(task)] if state in (None, task.state) and await caller.can_open(task) else []
         if count == most or (len(found) == limit and count < len(scanned)):
             return Page(found, f"{task.created_at}-{task.id}")
     return Page(found, None)
@@ -140,7 +141,8 @@ async def read_task(caller: Caller, task: TaskId, since: Number = 0) -> Thread:
         scene = replace(await scene_of(tx, workspace, found), link=workspace.link(found))
         entries, run = _entries(scene, since), scene.record.run
         cards = await _cards(tx, workspace, [found, *children])
-        return Thread(Summary.of(found), entries, cards, run.start.seq if run else found.length)
+        summary = Summary.of(replace(found, state=scene.held_up or found.state))
+        return Thread(summary, entries, cards, run.start.seq if run else found.length)
 
 
 @operation("GET", "/api/tasks/{task}/steps")

@@ -51,8 +51,11 @@ async def show(visit: Visit) -> web.Response:
             last=visit.query("last"),
             **chosen | values,
         )
+        shown = [
+            it for it in await tasks.as_shown(tx, listed[:SHOWN]) if chosen.get("state") in (None, it.state)
+        ]
     older = {"before": listed[SHOWN - 1].created_at, "last": listed[SHOWN - 1].id} if listed[SHOWN:] else None
-    return await visit.page("activity", tasks=listed[:SHOWN], older=older, origins=get_args(Origin))
+    return await visit.page("activity", tasks=shown, older=older, origins=get_args(Origin))
 
 
 async def waiting(visit: Visit) -> web.Response:

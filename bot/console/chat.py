@@ -35,6 +35,7 @@ async def show(visit: Visit) -> web.Response:
         counts = await messages.reply_counts(tx, room.id, [message.id for message in roots])
         replies = await messages.latest(tx, room.id, root.id, REPLIES_SHOWN, earlier) if root else []
         task = await tasks.in_thread(tx, "console", room.id, root.id) if root else None
+        task = task and (await tasks.as_shown(tx, [task]))[0]
     return await visit.page(
         "chat",
         room=room,

@@ -18,7 +18,7 @@ async def overview(workspace: Workspace, person: Person) -> Post:
     access = Access(workspace, person)
     waiting = await access.waiting()
     async with workspace.store.reading() as tx:
-        recent = await tasks.requested_by(tx, access.accounts, MOST_RECENT)
+        recent = await tasks.as_shown(tx, await tasks.requested_by(tx, access.accounts, MOST_RECENT))
     parts = [f"**Waiting on you: {len(waiting)}**" if waiting else "**Nothing waits on you.**"]
     parts.append("\n".join([await _line(workspace, task) for task in waiting[:MOST_WAITING]]))
     if others := [task for task in recent if task.id not in {each.home for each in waiting}]:

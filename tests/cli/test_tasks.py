@@ -177,3 +177,18 @@ async def test_no_text_can_steer_the_terminal_or_pass_for_a_card(team, cli):
     for words in (("watch", id), ("view", id), ("list",), ("view", id, "--json")):
         out = await cli("task", *words)
         assert "[2J" in out and not set(out) & set("\x1b\x9b\u202e") and "\nCard 9" not in out
+
+
+async def test_a_task_is_listed_as_waiting_while_its_subtask_does(team, cli):
+    await team.start()
+    team.model.will(call("delegate", task="Ship the api"), call("ops__deploy", service="api"))
+    await cli("task", "create", "helper", "ship it")
+    await reaches(team, "approval")
+
+    child, parent = await cli.json("task", "list")
+    assert [(it["origin"], it["state"]) for it in (child, parent)] == [
+        ("delegation", "approval"),
+        ("cli", "approval"),
+    ]
+    assert not await cli.json("task", "list", "--state", "working")
+    assert (await cli.json("task", "view", parent["id"]))["task"]["state"] == "approval"
