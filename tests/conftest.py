@@ -49,6 +49,13 @@ def loopback_only(tmp_path_factory, monkeypatch):
     assert not log.read_text(), "the test dialled something other than loopback"
 
 
+@pytest.fixture
+def patch(monkeypatch, request):
+    if request.config.getoption("fleet"):
+        pytest.skip("it patches the bot inside the test's process")
+    return monkeypatch.setattr
+
+
 @pytest.fixture(scope="session")
 def synapse(tmp_path_factory):
     with running_synapse(tmp_path_factory.mktemp("synapse")) as server:

@@ -1,10 +1,11 @@
 """The test's side of `ops_server.py`."""
 
+import secrets
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.waiting import until
@@ -14,8 +15,13 @@ CLASSES = {"read": ["lookup"], "write": ["annotate"]}
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Below the range for outgoing connections, one of which could take it before its server does."""
+    while True:
+        with (
+            suppress(OSError),
+            socket.create_server(("127.0.0.1", 10_000 + secrets.randbelow(22_000))) as probe,
+        ):
+            return probe.getsockname()[1]
 
 
 @contextmanager

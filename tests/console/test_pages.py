@@ -25,7 +25,7 @@ def page_of(team, title):
 
 
 @pytest.mark.parametrize("platform", ["console", "mattermost"])
-async def test_activity_lists_what_one_can_open_and_filters_it(team, monkeypatch):
+async def test_activity_lists_what_one_can_open_and_filters_it(team):
     await team.start(tables=team.linking("ann", "bob"))
     team.model.will("A heron.", "Private.", "Closed.", call("ops__deploy", service="api"))
     await (await team.says("ann", "@helper name a bird")).sees("A heron.", "Finished")
@@ -41,7 +41,16 @@ async def test_activity_lists_what_one_can_open_and_filters_it(team, monkeypatch
     assert await titles(bob, "q=herons") == ["name a bird"]
     assert await titles(bob, "q=private") == await titles(ann, "agent='") == []
     assert "1 waiting on you" in (await bob.get("/activity")).text
-    monkeypatch.setattr(activity, "SHOWN", 3)
+
+
+async def test_activity_goes_on_to_older_tasks(team, patch):
+    patch(activity, "SHOWN", 1)
+    await team.start(tables=team.linking("ann"))
+    team.model.will("A heron.", "A pike.")
+    await (await team.says("ann", "@helper name a bird")).sees("A heron.")
+    await (await team.says("ann", "@helper name a fish")).sees("A pike.")
+    ann = await Visitor.signed_in(team, "ann")
+
     older = (await ann.get("/activity")).html.select_one("a.more")["href"]
     assert await titles(ann, older.partition("?")[2]) == ["name a bird"]
 

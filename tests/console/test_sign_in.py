@@ -53,8 +53,8 @@ async def test_two_workspaces_on_one_host_use_different_cookies(team):
 
 
 @pytest.mark.parametrize("platform", ["mattermost"])
-async def test_someone_who_becomes_a_guest_loses_their_session_and_gets_no_new_one(team, monkeypatch):
-    monkeypatch.setattr(guard, "VOUCHED_FOR", 0)
+async def test_someone_who_becomes_a_guest_loses_their_session_and_gets_no_new_one(team, patch):
+    patch(guard, "VOUCHED_FOR", 0)
     await team.start(tables=team.linking("ann"))
     ann = await Visitor.signed_in(team, "ann")
     team.chat.site.users[team.chat.ids["ann"]]["roles"] = "system_guest"

@@ -22,13 +22,6 @@ from tests.waiting import until
 DEPLOY = call("ops__deploy", service="api")
 
 
-@pytest.fixture
-def patch(monkeypatch, request):
-    if request.config.getoption("fleet"):
-        pytest.skip("it patches the bot inside the test's process")
-    return monkeypatch.setattr
-
-
 @asynccontextmanager
 async def from_outside(team):
     async with opened(load(team.bot.path)) as workspace:

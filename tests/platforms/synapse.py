@@ -1,7 +1,6 @@
 """A real Synapse on loopback."""
 
 import json
-import socket
 import subprocess
 import sys
 import time
@@ -9,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
+
+from tests.ops import free_port
 
 SERVER_NAME = "localhost"
 REGISTRATION_SECRET = "test-only"
@@ -25,8 +26,7 @@ def running_synapse(folder, *, rate_limits=False):
     """With `rate_limits`, messages are held to Synapse's default of 0.2 a second after a burst of 10."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     (folder / "signing.key").write_text(f"ed25519 test {'A' * 43}\n")
     (folder / "log.yaml").write_text(json.dumps({"version": 1, "root": {"level": "ERROR"}}))
     (folder / "homeserver.yaml").write_text(json.dumps(_config(port, rate_limits)))

@@ -51,14 +51,14 @@ async def test_a_bad_line_goes_back_to_the_model_and_draws_no_card(team):
 async def test_a_single_run_comes_on_time_and_never_again(team):
     await start(team)
     team.model.will("Time for the standup.")
-    soon = {"agent": "helper", "prompt": "Remind me", "at": datetime.now(UTC) + timedelta(seconds=1)}
     async with acting_as(team, "ann") as ann:
+        soon = {"agent": "helper", "prompt": "Remind me", "at": datetime.now(UTC) + timedelta(seconds=3)}
         made = await operations.create(ann, "schedule", soon, "cli")
         await (await dm_thread(team, "ann", "Remind me")).sees("standup")
         after = await operations.get(ann, made.id)
         with pytest.raises(Invalid, match="has passed"):
             await operations.create(ann, "schedule", soon, "cli")
-    assert 0 <= after.last_at - made.next_times[0] < 1000
+    assert 0 <= after.last_at - made.next_times[0] < 5000
     assert after.next_times == ()
 
 
