@@ -18,7 +18,6 @@ from tests.team import Team
 
 NOT_ON_A_FLEET = {
     "test_history_from_before_the_very_first_start_is_never_work": "it deletes the SQLite file",
-    "test_a_post_that_arrives_nowhere_shows_as_its_failure": "it patches the bot inside the test's process",
 }
 
 

@@ -17,11 +17,9 @@ CLASSES = {"read": ["lookup"], "write": ["annotate"]}
 def free_port():
     """Below the range for outgoing connections, one of which could take it before its server does."""
     while True:
-        with (
-            suppress(OSError),
-            socket.create_server(("127.0.0.1", 10_000 + secrets.randbelow(22_000))) as probe,
-        ):
-            return probe.getsockname()[1]
+        port = 10_000 + secrets.randbelow(22_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """People on the Mattermost stand-in."""
 
 import json
-import socket
 import ssl
 import tempfile
 from contextlib import ExitStack, asynccontextmanager, contextmanager
@@ -9,6 +8,7 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager
 import trustme
 
 from adapters.posts import BUTTON_EMOJI, BUTTON_LABELS, SHORTCODES
+from tests.ops import free_port
 from tests.platforms import AGENTS, GUEST, MEMBERS, OTHER_BOT, Seen
 from tests.stand_ins.mattermost import text as drawn
 from tests.stand_ins.mattermost.server import Server
@@ -31,9 +31,7 @@ async def open_chat(*, buttons=True, tls=False, sub_path=""):
 
 
 def free_address():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    return f"127.0.0.1:{free_port()}"
 
 
 class MattermostChat:

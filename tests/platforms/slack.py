@@ -2,11 +2,11 @@
 
 import html
 import re
-import socket
 import time
 from contextlib import asynccontextmanager, contextmanager
 
 from adapters.posts import BUTTON_LABELS, SHORTCODES
+from tests.ops import free_port
 from tests.platforms import AGENTS, GUEST, MEMBERS, OTHER_BOT, Seen
 from tests.stand_ins.slack.blocks import cells, from_mrkdwn, of_type, visible
 from tests.stand_ins.slack.server import serve_slack
@@ -33,8 +33,7 @@ class SlackChat:
         self.on_write = slack.on_write
         self.extra_config = {}
         if http:
-            with socket.create_server(("127.0.0.1", 0)) as free:
-                listen = f"127.0.0.1:{free.getsockname()[1]}"
+            listen = f"127.0.0.1:{free_port()}"
             self.extra_config = {"server": {"listen": listen, "public_url": f"http://{listen}"}}
         for agent in AGENTS:
             url = f"http://{listen}/slack/{agent}/events" if http else None

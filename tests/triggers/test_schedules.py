@@ -3,6 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from adapters.errors import Refused
+from adapters.mattermost.directory import Directory
 from bot.refusals import Forbidden, Invalid, Missing, Refusal
 from bot.triggers import firing, operations
 from tests.stand_ins.model import call
@@ -211,15 +213,12 @@ async def test_a_post_that_cannot_be_delivered_shows_as_its_failure(team):
     assert "could not be posted in its room" in await says_word(team, "ann", "schedules", "Last failure")
 
 
-async def test_a_post_that_arrives_nowhere_shows_as_its_failure(team, monkeypatch):
-    from adapters.errors import Refused
-    from adapters.mattermost.directory import Directory
-
+async def test_a_post_that_arrives_nowhere_shows_as_its_failure(team, patch):
     async def closed(self, person):
         raise Refused("That DM is closed.")
 
     await start(team, schedules=TRIAGE)
-    monkeypatch.setattr(Directory, "dm", closed)
+    patch(Directory, "dm", closed)
     team.model.will("Two are urgent.")
     make_due(team)
     await until(lambda: tasks(team) == [("schedule", "finished")])
