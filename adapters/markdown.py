@@ -16,10 +16,17 @@ def _too_deep(state: StateBlock, first: int, end: int, silent: bool) -> bool:
     return state.level >= state.md.options["maxNesting"] - 2 and paragraph(state, first, end, silent)
 
 
+def for_threads(parser: MarkdownIt) -> MarkdownIt:
+    """A parser fills its tables at first use, and another thread would meet them half filled."""
+    parser.parse("*a* [b](/%20) <https://example.org/%20>")
+    return parser
+
+
 PARSER = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
 PARSER.block.ruler.before("blockquote", "too_deep", _too_deep)
+for_threads(PARSER)
 
-_BLOCKS = MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
+_BLOCKS = for_threads(MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline"))
 _LABEL = re.compile(r"\[[^\[\]\n]{1,100}\]")
 _DEFINITION = re.compile(rf"^ {{0,3}}({_LABEL.pattern}): *\S{{1,500}} *$", re.MULTILINE)
 _ROOMS = [int(1.06**step) for step in range(200)]

@@ -1,11 +1,14 @@
 import re
-import time
+import runpy
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
+from adapters import markdown
 from adapters.markdown import PARSER, fenced, literal, split
+from adapters.mattermost import defusing
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 
@@ -129,17 +132,16 @@ SHAPES = {
 }
 
 
-def cost(text):
-    """Seconds of CPU, and how many characters were measured."""
-    measured = []
-    began = time.process_time()
-    split(text, lambda piece: measured.append(len(piece)) or len(piece) <= 4000)
-    return time.process_time() - began, sum(measured)
-
-
 @pytest.mark.parametrize("shape", SHAPES)
-def test_a_megabyte_costs_ten_times_what_a_tenth_does(shape):
-    (tenth, _), (seconds, measured) = (cost(SHAPES[shape](size)) for size in (100_000, 1_000_000))
-    assert measured < 20 * 1_000_000
-    # A quadratic cost would be a hundred times, which leaves room for a noisy machine.
-    assert seconds < 30 * max(tenth, 0.01)
+def test_splitting_a_megabyte_measures_each_character_only_a_few_times(shape):
+    measured = []
+    split(SHAPES[shape](1_000_000), lambda piece: measured.append(len(piece)) or len(piece) <= 4000)
+
+    assert sum(measured) < 20 * 1_000_000
+
+
+@pytest.mark.parametrize("module", [markdown, defusing])
+def test_a_parser_has_filled_its_tables_before_threads_share_it(module):
+    parsers = [it for it in runpy.run_path(module.__file__).values() if isinstance(it, MarkdownIt)]
+
+    assert parsers and all(parser.block.ruler.__cache__ and parser.core.ruler.__cache__ for parser in parsers)

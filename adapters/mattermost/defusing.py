@@ -12,12 +12,13 @@ from functools import lru_cache
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from adapters.markdown import PARSER, literal
+from adapters.markdown import PARSER, for_threads, literal
 
 GAP = "\u200b"
 CODE_SPAN = r"(?<!`)(?P<ticks>`++)(?s:.+?)(?<!`)(?P=ticks)(?!`)"
 
 _SERVER = MarkdownIt("commonmark", {"html": False}).disable(["heading", "lheading", "hr", "autolink"])
+for_threads(_SERVER)
 _SAFE = r"(?:https?://|mailto:)"
 _HAZARDS = re.compile(
     rf"""(?:
