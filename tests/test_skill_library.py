@@ -1,5 +1,4 @@
 import re
-import time
 
 import pytest
 
@@ -118,11 +117,8 @@ async def test_bundled_files_can_be_read_and_nothing_else(tmp_path):
         await read(library, tmp_path, name="note")
 
 
-def test_listing_unchanged_skills_costs_next_to_nothing(tmp_path):
-    for count in range(200):
-        put(tmp_path, f"s{count}/SKILL.md", NOTES.replace("name: notes", f"name: s{count}"))
+def test_an_unchanged_skill_is_not_read_again(tmp_path):
+    put(tmp_path, "notes/SKILL.md", NOTES)
     library = Library([tmp_path])
-    library.skills()
-    began = time.process_time()
-    assert len(library.skills()) == 210
-    assert time.process_time() - began < 0.02
+
+    assert all(first is second for first, second in zip(library.skills(), library.skills(), strict=True))

@@ -1,7 +1,5 @@
 """The guard and the rule on where addresses come from, as pure functions. Nothing is dialled."""
 
-import time
-
 import pytest
 
 from skills.web.addresses import is_listed, is_public, parsed
@@ -122,7 +120,6 @@ def test_the_providers_own_search_gives_its_results_but_not_its_query():
     assert [given(link, reply) for link in links] == [False, True]
 
 
-def test_long_text_is_scanned_quickly():
-    began, junk = time.process_time(), "a.test " + "a." * 50_000 + " " + "a/" * 50_000
+def test_an_address_is_found_beside_long_text_that_nearly_is_one():
+    junk = "a.test " + "a." * 500_000 + " " + "a/" * 500_000
     assert given("https://a.test/x", said(junk), wrote("write_file", content=junk), gave("https://a.test/x"))
-    assert time.process_time() - began < 2
