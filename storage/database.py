@@ -88,7 +88,7 @@ class Transaction:
         return needed
 
     def signal(self, topic: str, key: str) -> None:
-        """Tell the topic's listeners that there may be work under `key`. What they read is behind this."""
+        """Tell the topic's listeners that there may be work under `key`. They read after this has ended."""
         if (topic, key) not in self.signals[-8:]:
             self.signals.append((topic, key))
 
