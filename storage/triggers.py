@@ -72,9 +72,13 @@ async def get(tx: Transaction, id: str) -> Trigger | None:
 
 
 async def take(tx: Transaction, id: str, condition: str = "1 = 1") -> Trigger | None:
-    """Lock a row until the transaction ends, if it still meets the condition."""
-    sql = f"UPDATE triggers SET kind = kind WHERE workspace = :workspace AND id = :id AND {condition}"
-    return next(map(_trigger, await tx.run(f"{sql} RETURNING *", id=id)), None)
+    return next(iter(await take_all(tx, f"id = :id AND {condition}", id=id)), None)
+
+
+async def take_all(tx: Transaction, condition: str = "1 = 1", **values: object) -> list[Trigger]:
+    """Lock the rows that still meet the condition, until the transaction ends."""
+    sql = f"UPDATE triggers SET kind = kind WHERE workspace = :workspace AND {condition} RETURNING *"
+    return [_trigger(row) for row in await tx.run(sql, **values)]
 
 
 async def put(tx: Transaction, trigger: Trigger) -> None:

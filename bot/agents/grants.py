@@ -13,6 +13,7 @@ async def audit_changes(workspace: Workspace) -> None:
         for tool, grant in agent.grants.items()
     }
     async with workspace.store.transaction() as tx:
+        tx.lock("grants")
         before = await notes.read(tx, "grants")
         for action, changed in (
             ("revoke", before.items() - now.items()),

@@ -121,7 +121,7 @@ async def _rewrite(tx: Transaction, table: str, row: Row, traces: Traces) -> Non
 
 
 async def _remove_belongings(tx: Transaction, ids: dict[str, str], traces: Traces) -> None:
-    for trigger in await triggers.select(tx):
+    for trigger in await triggers.take_all(tx):
         if trigger.owner.account in traces.accounts:
             traces.add(trigger.settings.get("prompt", ""))
             await signing.forget(tx, trigger.id)

@@ -2,9 +2,11 @@
 
 import asyncio
 from contextlib import AsyncExitStack
+from types import SimpleNamespace
 
 import pytest
 
+from bot.agents import grants
 from storage import notes, postgres
 from storage.database import StorageError
 from tests.storage.rows import note, noted
@@ -96,3 +98,12 @@ async def test_losing_the_lock_ends_the_block(store, database):
             hang_up(database)
             await asyncio.sleep(20)
     assert not alone()
+
+
+async def test_processes_that_start_together_audit_a_new_grant_once(connect, database):
+    agent = SimpleNamespace(grants={"deploy": SimpleNamespace(granted_by="ada")})
+    config = SimpleNamespace(agents={"helper": agent})
+    workspaces = [SimpleNamespace(config=config, store=await connect()) for _ in range(3)]
+    await asyncio.gather(*map(grants.audit_changes, workspaces))
+
+    assert database.query("SELECT action FROM audit") == [("grant",)]
