@@ -6,7 +6,7 @@ every start for this one request. The Responses API is built on the same connect
 
 import json
 from asyncio import to_thread
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Protocol
@@ -168,20 +168,30 @@ def _messages(turn: Heard | Spoke) -> Iterator[Json]:
         return
     for result in turn.results:
         yield {"role": "tool", "tool_call_id": result.call, "content": result_text(result)}
-    if any(isinstance(part, Media) for part in turn.parts):
-        yield {"role": "user", "content": [_part(part) for part in turn.parts]}
-    elif turn.parts:
-        yield {"role": "user", "content": "\n".join(map(str, turn.parts))}
+    yield from user_message(turn.parts, "text", _file)
 
 
-def _part(part: str | Media) -> Json:
-    if isinstance(part, str):
-        return {"type": "text", "text": part}
-    if (data := part.base64()) is None:
-        return {"type": "text", "text": f"[{part.path} is no longer there.]"}
-    url = f"data:{part.media_type};base64,{data}"
-    if part.media_type == "application/pdf":
-        return {"type": "file", "file": {"filename": part.path.rpartition("/")[2], "file_data": url}}
+def user_message(
+    parts: list[str | Media], text_type: str, file: Callable[[Media, str], Json]
+) -> Iterator[Json]:
+    """The two APIs differ in what they call text, and in how they wrap a file's data URL."""
+
+    def sent(part: str | Media) -> Json:
+        if isinstance(part, str):
+            return {"type": text_type, "text": part}
+        if (data := part.base64()) is None:
+            return sent(f"[{part.path} is no longer there.]")
+        return file(part, f"data:{part.media_type};base64,{data}")
+
+    if any(isinstance(part, Media) for part in parts):
+        yield {"role": "user", "content": [sent(part) for part in parts]}
+    elif parts:
+        yield {"role": "user", "content": "\n".join(map(str, parts))}
+
+
+def _file(media: Media, url: str) -> Json:
+    if media.media_type == "application/pdf":
+        return {"type": "file", "file": {"filename": media.path.rpartition("/")[2], "file_data": url}}
     return {"type": "image_url", "image_url": {"url": url}}
 
 

@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from bot.config.schema import Model
 from bot.models.failures import cut_short, from_status
 from bot.models.interface import Draft, Heard, HistoryRefused, Media, ModelError, Prompt, Spoke, parsed_call
-from bot.models.openai import RESPONSES_ITEMS, OpenAI, Reader, counted, result_text
+from bot.models.openai import RESPONSES_ITEMS, OpenAI, Reader, counted, result_text, user_message
 from storage.chat import Json
 from storage.parts import Block, Call, Opaque, Text, Thought
 from storage.steps import Replied
@@ -108,20 +108,12 @@ def _spoken(turn: Spoke) -> list[Json]:
 def _heard(turn: Heard) -> Iterator[Json]:
     for result in turn.results:
         yield {"type": "function_call_output", "call_id": result.call, "output": result_text(result)}
-    if any(isinstance(part, Media) for part in turn.parts):
-        yield {"role": "user", "content": [_part(part) for part in turn.parts]}
-    elif turn.parts:
-        yield {"role": "user", "content": "\n".join(map(str, turn.parts))}
+    yield from user_message(turn.parts, "input_text", _file)
 
 
-def _part(part: str | Media) -> Json:
-    if isinstance(part, str):
-        return {"type": "input_text", "text": part}
-    if (data := part.base64()) is None:
-        return _part(f"[{part.path} is no longer there.]")
-    url = f"data:{part.media_type};base64,{data}"
-    if part.media_type == "application/pdf":
-        return {"type": "input_file", "filename": part.path.rpartition("/")[2], "file_data": url}
+def _file(media: Media, url: str) -> Json:
+    if media.media_type == "application/pdf":
+        return {"type": "input_file", "filename": media.path.rpartition("/")[2], "file_data": url}
     return {"type": "input_image", "image_url": url, "detail": "auto"}
 
 
