@@ -132,15 +132,18 @@ async def family(tx: Transaction, home: Task) -> list[Task]:
     return [home, *await select(tx, "home = :home AND parent IS NOT NULL ORDER BY created_at", home=home.id)]
 
 
+async def held_up(tx: Transaction, homes: list[str]) -> dict[str, State]:
+    """For each of these tasks in whose thread a child's card waits: the state of the first such child."""
+    named = {f"home{n}": id for n, id in enumerate(homes)}
+    condition = f"""home IN (:{", :".join(named)}) AND parent IS NOT NULL
+                    AND state IN ('approval', 'unconfirmed') ORDER BY created_at DESC"""
+    return {child.home: child.state for child in await select(tx, condition, **named)} if homes else {}
+
+
 async def as_shown(tx: Transaction, listed: list[Task]) -> list[Task]:
-    """For people to read: a task whose child's card waits in its thread has that child's state."""
-    homes = {f"home{n}": task.id for n, task in enumerate(listed) if task.state == "working"}
-    if not homes:
-        return listed
-    condition = f"""home IN (:{", :".join(homes)}) AND parent IS NOT NULL
-                    AND state IN ('approval', 'question', 'unconfirmed') ORDER BY created_at DESC"""
-    states = {child.home: child.state for child in await select(tx, condition, **homes)}
-    return [replace(task, state=states.get(task.id, task.state)) for task in listed]
+    """For people to read: a task that is held up has its child's state."""
+    states = await held_up(tx, [task.id for task in listed if task.state == "working"])
+    return [replace(task, state=states[task.id]) if task.id in states else task for task in listed]
 
 
 async def requested_by(tx: Transaction, accounts: Mapping[str, str], limit: int) -> list[Task]:

@@ -8,7 +8,6 @@ from bot.teams.plans import Plan, standings
 from bot.view import reply
 from bot.view.words import one_line
 from bot.workspace import Workspace
-from gate.decisions import VERDICTS
 from storage import steps as s
 from storage import tasks
 from storage.chat import Person, State
@@ -21,8 +20,7 @@ async def held_up(journal: Journal) -> State | None:
     """The state of a child whose card waits in this task's thread."""
     if journal.task.parent or not any(use.children for use in journal.record.open_uses):
         return None
-    _, *children = await tasks.family(journal.tx, journal.task)
-    return next((child.state for child in children if child.state in VERDICTS), None)
+    return (await tasks.held_up(journal.tx, [journal.task.id])).get(journal.task.id)
 
 
 async def role_of_a_reply(journal: Journal) -> Literal["request", "answer", "held"]:
