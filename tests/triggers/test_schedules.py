@@ -60,7 +60,7 @@ async def test_a_single_run_comes_on_time_and_never_again(team):
         after = await operations.get(ann, made.id)
         with pytest.raises(Invalid, match="has passed"):
             await operations.create(ann, "schedule", soon, "cli")
-    assert 0 <= after.last_at - made.next_times[0] < 5000
+    assert 0 <= after.last_at - made.next_times[0] < 1000
     assert after.next_times == ()
 
 
