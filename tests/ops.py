@@ -1,11 +1,13 @@
 """The test's side of `ops_server.py`."""
 
-import secrets
+import os
 import socket
 import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from functools import cache
+from itertools import cycle
 from pathlib import Path
 
 from tests.waiting import until
@@ -14,10 +16,18 @@ SCRIPT = str(Path(__file__).with_name("ops_server.py"))
 CLASSES = {"read": ["lookup"], "write": ["annotate"]}
 
 
+@cache
+def _ports_of(pid):
+    """Each process has its own, since a port is not taken until its server starts.
+
+    They lie below the range for outgoing connections, for the same reason.
+    """
+    block = int(os.environ.get("PYTEST_XDIST_WORKER", "").removeprefix("gw") or pid) % 44
+    return cycle(range(10_000 + block * 500, 10_500 + block * 500))
+
+
 def free_port():
-    """Below the range for outgoing connections, one of which could take it before its server does."""
-    while True:
-        port = 10_000 + secrets.randbelow(22_000)
+    for port in _ports_of(os.getpid()):
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
 
