@@ -62,10 +62,11 @@ class Team:
         await self.idle()
 
     async def idle(self):
-        busy = """SELECT 1 FROM inbox WHERE payload IS NOT NULL AND unreadable = 0
-                  UNION ALL SELECT 1 FROM outbox WHERE pending = 1
-                  UNION ALL SELECT 1 FROM tasks WHERE state = 'working' AND wake_at IS NOT NULL"""
-        await until(lambda: not self.query(busy), "the bot to be idle")
+        busy = """SELECT 'reading', payload FROM inbox WHERE payload IS NOT NULL AND unreadable = 0
+                  UNION ALL SELECT 'sending', wanted FROM outbox WHERE pending = 1
+                  UNION ALL SELECT 'working', title FROM tasks
+                            WHERE state = 'working' AND wake_at IS NOT NULL"""
+        await until(lambda: not self.query(busy), lambda: f"the bot to be done with {self.query(busy)}")
 
     async def heard(self, message):
         await until(lambda: self.query("SELECT 1 FROM heard WHERE message = ?", message), "it to be heard")

@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-import random
 from contextlib import suppress
 from typing import NoReturn
+from uuid import uuid4
 
 from nio import Api
 
@@ -30,6 +30,11 @@ _NOTHING = {"not_types": ["*"]}
 _ROOM = {"ephemeral": _NOTHING, "account_data": _NOTHING, "timeline": {"limit": 50}}
 _FILTER = {"presence": _NOTHING, "account_data": _NOTHING, "room": _ROOM}
 _FIRST_FILTER = _FILTER | {"room": _ROOM | {"state": _NOTHING, "timeline": {"limit": 1}}}
+
+
+def _never_asked_before(only: Json) -> Json:
+    """The same filter in other words: for two minutes, Synapse repeats its answer to a repeated request."""
+    return only | {"presence": {"not_types": ["*", uuid4().hex]}}
 
 
 class MatrixListener:
@@ -73,9 +78,10 @@ class MatrixListener:
 
     async def _sync(self, invitations: Invitations) -> None:
         since = self._notes.get("cursor")
-        # Synapse answers a repeated request from a cache, so one that must be up to date is made unique.
-        wait = random.randrange(100) if self.problem else int(POLL_SECONDS * 1000)
-        sync = await self._server.call(Api.sync, since, wait, _FILTER if since else _FIRST_FILTER)
+        wait, only = int(POLL_SECONDS * 1000), _FILTER if since else _FIRST_FILTER
+        if self.problem:
+            wait, only = 0, _never_asked_before(only)
+        sync = await self._server.call(Api.sync, since, wait, only)
         cursor, rooms = sync["next_batch"], sync.get("rooms", {})
         self._rooms.follow(sync)
         if await self._keys.receive(sync):

@@ -17,6 +17,16 @@ async def test_history_from_before_the_very_first_start_is_never_work(chat, runn
         assert await agent.texts_up_to(await chat.say("ann", room, "second")) == ["first", "second"]
 
 
+async def test_no_start_is_handed_the_answer_that_an_earlier_one_got(chat, host, running):
+    room = await chat.create("ann", ["helper"])
+    await chat.users["helper"].request("POST", f"/join/{room}", {})
+    for number in range(30):
+        host.noted.clear()
+        host.deliveries.clear()
+        async with running() as agent:
+            assert await agent.texts_up_to(await chat.say("ann", room, str(number))) == [str(number)]
+
+
 async def test_a_gap_of_several_pages_is_filled_in_order(chat, running, monkeypatch):
     monkeypatch.setattr(homeserver, "PAGE_SIZE", 4)
     monkeypatch.setitem(listening._ROOM["timeline"], "limit", 3)
