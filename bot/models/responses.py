@@ -85,7 +85,7 @@ class Responses(OpenAI):
 
 
 def _spoken(turn: Spoke) -> list[Json]:
-    """Messages and calls go without their items' ids, which would tie them to reasoning that may be shed."""
+    """Items go without their ids. The provider would look one up, and it has stored none."""
     items: list[Json] = []
     heading: Json = {}
     for block in turn.blocks:
@@ -93,7 +93,7 @@ def _spoken(turn: Spoke) -> list[Json]:
             case Opaque({"type": "message"}):
                 heading = block.data
             case Opaque() if block.data.get("type") in RESPONSES_ITEMS:
-                items.append(block.data)
+                items.append({key: value for key, value in block.data.items() if key != "id"})
             case Text():
                 items.append(heading | {"type": "message", "role": "assistant", "content": block.text})
                 heading = {}

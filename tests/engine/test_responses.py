@@ -103,7 +103,8 @@ async def test_reasoning_and_phase_go_back_but_not_anothers_nor_any_that_led_now
     await ask("Yes.", prompt=after(Opaque({"type": "reasoning.text"}), *reply.blocks, reasoning))
 
     message = {"type": "message", "role": "assistant", "content": "Hi.", "phase": "final_answer"}
-    assert model.requests[1].body["input"][1:-1] == [reasoning.data, message]
+    without_id = {key: reasoning.data[key] for key in ("type", "summary", "encrypted_content")}
+    assert model.requests[1].body["input"][1:-1] == [without_id, message]
 
 
 async def test_what_the_model_or_the_account_cannot_give_is_not_asked_for(ask, model):

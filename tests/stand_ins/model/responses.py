@@ -14,8 +14,8 @@ FIELDS = {
     "message": ({"role", "content"}, {"phase"}),
     "function_call": ({"call_id", "name", "arguments"}, set()),
     "function_call_output": ({"call_id", "output"}, set()),
-    "reasoning": ({"id", "summary", "encrypted_content"}, set()),
-    "web_search_call": ({"id", "action", "status"}, set()),
+    "reasoning": ({"summary", "encrypted_content"}, set()),
+    "web_search_call": ({"action", "status"}, set()),
     "input_text": ({"text"}, set()),
     "input_image": ({"image_url", "detail"}, set()),
     "input_file": ({"filename", "file_data"}, set()),
@@ -39,7 +39,8 @@ def read(body):
             assert side == "user" or not expected, "each call needs one result"
             turns.append({"role": side, "text": "", "results": [], "media": []})
         if kind == "reasoning":
-            assert item["encrypted_content"] == signed(item["id"]), "encrypted content could not be verified"
+            text, _, seal = item["encrypted_content"].rpartition(" ")
+            assert seal == signed(text), "encrypted content could not be verified"
         elif kind == "function_call":
             assert 0 < len(item["call_id"]) <= 64 and isinstance(item["arguments"], str), "bad call"
             expected.add(item["call_id"])
@@ -124,5 +125,5 @@ class Stream:
         if self.body.get("reasoning", {}).get("summary"):
             item["summary"].append({"type": "summary_text", "text": thought})
         if "reasoning.encrypted_content" in self.body.get("include", ()):
-            item["encrypted_content"] = signed(item["id"])
+            item["encrypted_content"] = f"{item['id']} {signed(item['id'])}"
         return item
