@@ -5,6 +5,7 @@ import logging
 from asyncio import to_thread
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import anthropic
@@ -45,6 +46,8 @@ ERROR_STATUS = {
     "overloaded_error": 529,
 }
 ADAPTIVE = {"type": "adaptive", "display": "summarized"}
+HUNG_UP = httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError
+"""What a request meets on a kept connection that the server has closed without saying so."""
 
 
 class Anthropic:
@@ -89,11 +92,7 @@ class Anthropic:
         request: Any = await to_thread(self._request, prompt) if prompt.has_media else self._request(prompt)
         reply = _Reply(draft)
         try:
-            # As `extra_body`, the history is spared the SDK's walk over every block of it.
-            basics: Any = {"model": request["model"], "max_tokens": request["max_tokens"], "messages": []}
-            async with await self._client.messages.create(
-                stream=True, extra_body=request, **basics
-            ) as stream:
+            async with await self._post(request) as stream:
                 # Plain JSON events take a fraction of the time that the SDK's typed ones do.
                 async for event in paced(anthropic.AsyncStream.raw_events(stream.response)):
                     if event.data:
@@ -109,6 +108,17 @@ class Anthropic:
 
     async def close(self) -> None:
         await self._client.close()
+
+    async def _post(self, request: Json) -> Any:
+        # As `extra_body`, the history is spared the SDK's walk over every block of it.
+        basics: Any = {"model": request["model"], "max_tokens": request["max_tokens"], "messages": []}
+        post: Any = partial(self._client.messages.create, stream=True, extra_body=request, **basics)
+        try:
+            return await post()
+        except anthropic.APIConnectionError as error:
+            if not isinstance(error.__cause__, HUNG_UP):
+                raise
+        return await post()
 
     def _request(self, prompt: Prompt) -> Json:
         request: Json = {

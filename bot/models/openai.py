@@ -17,6 +17,7 @@ from pydantic_core import from_json, to_json
 from bot.config.schema import Model
 from bot.models.failures import cut_short, from_status, unreachable
 from bot.models.interface import Draft, Heard, Media, Prompt, Spoke, ToolResult, paced, parsed_call
+from skills.http import just_over
 from storage.chat import Json
 from storage.parts import Block, Call, Opaque, Text, Thought, Usage
 from storage.steps import Replied
@@ -77,7 +78,8 @@ class OpenAI:
         try:
             async with await self._post(body) as response:
                 if response.status != 200:
-                    raise from_status(response.status, await _error_text(response), response.headers)
+                    error = await just_over(LONGEST_ERROR, response)
+                    raise from_status(response.status, error.decode(errors="replace"), response.headers)
                 # Stands if the stream is cut short or the server counts nothing, so that caps still hold.
                 draft.usage = Usage(input=min(len(body) // 4, self._settings.context_tokens))
                 async for line in paced(response.content):
@@ -125,13 +127,6 @@ class OpenAI:
         if prompt.tools and not prompt.may_call_tools:
             request["tool_choice"] = "none"
         return to_json(request)
-
-
-async def _error_text(response: aiohttp.ClientResponse) -> str:
-    body = b""
-    while len(body) < LONGEST_ERROR and (chunk := await response.content.read(LONGEST_ERROR)):
-        body += chunk
-    return body.decode(errors="replace")
 
 
 def result_text(result: ToolResult) -> str:

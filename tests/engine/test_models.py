@@ -131,6 +131,15 @@ async def test_bad_calls_go_back_to_the_model_as_errors_it_can_fix(team, provide
     assert team.audit() == []
 
 
+@each_api
+async def test_a_connection_that_the_server_has_closed_is_no_setback(team, provider, caplog):
+    await team.start(provider=provider)
+    team.model.will(call("list_files"), says(hang_up=True), "Done.")
+    await (await team.says("ann", "@helper look")).sees("Done.", "Finished")
+
+    assert len(team.model.requests) == 3 and "Trying again" not in caplog.text
+
+
 async def test_the_fallback_takes_over_without_the_other_providers_thoughts(team):
     models = {"default": {"fallback": "spare"}, "spare": team.model.config("anthropic")}
     await team.start(provider="openai", tables={"models": models})

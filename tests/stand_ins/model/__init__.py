@@ -102,6 +102,9 @@ class Model:
         event = await request.events.get()
         if isinstance(event, Reply) and event.delay:
             await asyncio.sleep(event.delay)
+        if isinstance(event, Reply) and event.hang_up:
+            http.transport.close()
+            return web.Response()
         if isinstance(event, Reply) and event.status != 200:
             return web.json_response(wire.error(event.text), status=event.status, headers=event.headers)
         if not request.body.get("stream"):

@@ -35,6 +35,8 @@ class Reply:
     """Characters in each streamed piece."""
     delay: float = 0
     cut_off: bool = False
+    hang_up: bool = False
+    """Before a single byte of an answer."""
     status: int = 200
     headers: dict = field(default_factory=dict)
 
