@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from adapters.events import Deleted, Edited
+from adapters.events import Deleted, Edited, seen_late
 from bot.intake import messages
 from bot.intake.desk import Desk
 from bot.intake.rules import said
@@ -22,7 +22,7 @@ async def edited(desk: Desk, edit: Edited) -> None:
     if desk.account.me.id in edit.added and all(version.role == "context" for version in versions):
         return await messages.take(desk, message, edited=True)
     text = clipped(message.text, desk.workspace.config.limits.message_characters)
-    if versions and versions[-1].text != text:
+    if versions and versions[-1].text not in (text, seen_late(message).text):
         async with desk.settling() as tx:
             for task in await tasks.that_heard(tx, desk.name, message.room, message.id):
                 journal = await Journal.open(tx, task)

@@ -28,6 +28,20 @@ async def test_what_was_said_while_the_bot_was_down_is_answered_once(team):
     assert len(team.model.requests) == 4
 
 
+async def test_a_message_written_and_edited_while_the_bot_was_down_is_read_once(team):
+    await team.start()
+    await team.bot.stop()
+    thread = await team.says("ann", "@helper when is lunch?")
+    await team.chat.edit("ann", team.room, thread.root, "@helper when is supper?")
+    team.model.will("At six.", "At seven.")
+    await team.bot.start()
+    await thread.sees("At six.", "Finished")
+    await thread.reply("ann", "and tomorrow?")
+    await thread.sees("At seven.")
+
+    assert team.model.requests[-1].heard.count("supper") == 1
+
+
 async def test_history_from_before_the_very_first_start_is_never_work(team, tmp_path):
     await team.start()
     await team.bot.stop()
