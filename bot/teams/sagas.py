@@ -87,6 +87,7 @@ async def _seen(access: Access, id: str) -> Saga | None:
     async with store.reading() as tx:
         members = await tasks.select(tx, "id = :id AND saga = :id", id=id)
         members += await tasks.select(tx, "saga = :id AND saga <> id ORDER BY created_at", id=id)
+        members = await tasks.as_shown(tx, members)
         name = (await notes.read(tx, "sagas")).get(id)
     if not (visible := [task for task in members if await access.can_open(task)]):
         return None

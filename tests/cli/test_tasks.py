@@ -192,3 +192,5 @@ async def test_a_task_is_listed_as_waiting_while_its_subtask_does(team, cli):
     ]
     assert not await cli.json("task", "list", "--state", "working")
     assert (await cli.json("task", "view", parent["id"]))["task"]["state"] == "approval"
+    [saga] = await cli.json("saga", "list")
+    assert [it["state"] for it in saga["tasks"]] == ["approval"] * 2
