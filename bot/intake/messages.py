@@ -7,7 +7,20 @@ from adapters.markdown import literal
 from bot import starting
 from bot.intake import controls, words
 from bot.intake.desk import Desk
-from bot.intake.rules import Say, Situation, Start, TurnAway, Typed, Word, bare, meaning, said, typed_control
+from bot.intake.rules import (
+    KEEP_REASON,
+    Say,
+    Situation,
+    Start,
+    TurnAway,
+    Typed,
+    Word,
+    bare,
+    meaning,
+    said,
+    thread_word,
+    typed_control,
+)
 from bot.refusals import Forbidden, Invalid
 from bot.teams import family
 from bot.triggers import chat as triggers
@@ -104,7 +117,7 @@ async def _start(desk: Desk, message: Message, here: bool) -> None:
     _check_length(desk, message)
     names = ", ".join(file.name for file in message.attachments)
     title = one_line(bare(message.text, desk.handle) or names, 100) or "Untitled"
-    origin: tasks.Origin = "dm" if message.direct else "mention"
+    origin: tasks.Origin = "console" if desk.platform == "console" else "dm" if message.direct else "mention"
     task = Task(
         tasks.new_id(),
         desk.handle,
@@ -136,6 +149,8 @@ async def _under_a_copy(desk: Desk, message: Message, task: Task, copy: Entry) -
         card = (await Journal.open(tx, await tasks.get(tx, task.id))).record.cards.get(copy.step)
     if typed := typed_control(bare(message.text, desk.handle), card.state if card else None):
         return await controls.typed(desk, message, task, typed, copy)
+    if thread_word(message, bare(message.text, desk.handle)) == Word(KEEP_REASON):
+        return await words.WORDS[KEEP_REASON](words.Asking(desk, message, task, ""))
     for_me = message.direct or desk.account.me.id in message.mentions
     if message.mentions and not for_me:
         return

@@ -14,7 +14,8 @@ _DM_WORD = re.compile(
     r"|(settings) ((?:language|time zone|tags)\b.*)",
     re.IGNORECASE,
 )
-_THREAD_WORD = re.compile(r"(branch)()[.!]*|(remember)[:,]? +(.*[^?\n])", re.IGNORECASE)
+KEEP_REASON = "remember this"
+_THREAD_WORD = re.compile(rf"(branch|{KEEP_REASON})()[.!]*|(remember)[:,]? +(.*[^?\n])", re.IGNORECASE)
 """A line that ends in a question mark, as in "remember when…?", is a question."""
 _CONTROL = re.compile(r"(approve|reject|withdraw|happened|did not happen|stop|continue)[.!]*", re.IGNORECASE)
 _REJECT = re.compile(r"reject[\s:,.—–-]+(.+)", re.IGNORECASE | re.DOTALL)
@@ -83,19 +84,23 @@ def meaning(message: Message, at: Situation) -> Meaning:
             return Say(context=True)
         if typed and at.state == "working" and not message.attachments:
             return typed
-        if word := _word(_THREAD_WORD, message, text):
+        if word := thread_word(message, text):
             return word
         for_me = named or message.direct or at.answers_me or typed or at.state == "question"
         return Say(context=at.needs_mention and not for_me)
 
     if not (named or message.direct):
         return None
-    if word := (message.direct and _word(_DM_WORD, message, text)) or _word(_THREAD_WORD, message, text):
+    if word := (message.direct and _word(_DM_WORD, message, text)) or thread_word(message, text):
         return word
     if not message.attachments and (typed := typed_control(text, None)):
         return typed
     first = next((id for id in message.mentions if id in at.agents), at.me)
     return Start(here=at.thread == "free" and (message.direct or first == at.me))
+
+
+def thread_word(message: Message, text: str) -> Word | None:
+    return _word(_THREAD_WORD, message, text)
 
 
 def _word(pattern: re.Pattern[str], message: Message, text: str) -> Word | None:

@@ -9,8 +9,9 @@ from adapters.posts import Post
 from bot import branching, credentials, pausing
 from bot.access import Access
 from bot.intake.desk import Desk
+from bot.intake.rules import KEEP_REASON
 from bot.personal import memory, settings
-from bot.refusals import Forbidden
+from bot.refusals import Forbidden, Invalid
 from bot.triggers import chat as triggers
 from bot.view.overview import overview
 from storage import tasks
@@ -82,6 +83,17 @@ async def _remember(asking: Asking) -> None:
         await desk.tell(tx, asking.place, await memory.keep(tx, line, "word"))
 
 
+async def _remember_reason(asking: Asking) -> None:
+    """For the task's room, wherever it is typed."""
+    desk, task, author = asking.desk, asking.task, asking.message.author
+    if not (task and (reason := await memory.latest_reason(desk.workspace, task, author))):
+        raise Invalid("You have given no reason for a rejection here. Say “remember” and the line to keep.")
+    room = await memory.scope_of(desk.workspace, task)
+    async with desk.settling() as tx:
+        line = memory.drafted("", task.account, room, task.id, author, reason)
+        await desk.tell(tx, asking.place, await memory.keep(tx, line, "word"))
+
+
 async def _memory(asking: Asking) -> None:
     lines = [
         f"- `{kept.id}` {literal(kept.line)} ({literal(kept.author_name)}, {memory.where(kept.room)})"
@@ -150,6 +162,7 @@ WORDS: dict[str, Callable[[Asking], Awaitable[None]]] = {
     "pause": _pause,
     "resume": lambda asking: _pause(asking, "resume"),
     "remember": _remember,
+    KEEP_REASON: _remember_reason,
     "memory": _memory,
     "forget": _forget,
     "share": _share,

@@ -10,6 +10,7 @@ from gate import audit
 from storage import memory, tasks
 from storage.chat import Person
 from storage.database import Transaction
+from storage.journal import Journal
 from storage.memory import Memory
 from storage.tasks import Task
 
@@ -32,6 +33,17 @@ async def scope_of(workspace: Workspace, task: Task) -> str | None:
     async with workspace.store.reading() as tx:
         home = await tasks.get(tx, task.home)
     return await scope(workspace, home.account, home.room)
+
+
+async def latest_reason(workspace: Workspace, task: Task, person: Person) -> str:
+    """Why this person last rejected a proposal of the task or its subtasks, if they said."""
+    roles, given = workspace.roles, []
+    async with workspace.store.reading() as tx:
+        for each in await tasks.family(tx, await tasks.get(tx, task.home)):
+            for card in (await Journal.open(tx, each)).record.cards.values():
+                given += [it for it in card.decisions if it.verdict == "reject" and it.reason]
+    theirs = [it for it in given if roles.identity(it.by) == roles.identity(person)]
+    return max(theirs, key=lambda it: it.at).reason if theirs else ""
 
 
 def drafted(seed: str, account: str, room: str | None, task: str | None, author: Person, line: str) -> Memory:

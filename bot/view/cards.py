@@ -36,8 +36,15 @@ def card_post(task: Task, card: Card, use: Use, roles: Roles) -> Post:
             )
     if not card.closed_by:
         return replace(post, notify=(task.requester,), state=card.state)
-    reason = card.closed_by.reason if isinstance(card.closed_by, s.Decided) else ""
-    return replace(post, status=one_line(f"{outcome(card)} {reason and f'“{reason}”'}", 400), buttons=())
+    return replace(post, status=_how_it_closed(card), buttons=())
+
+
+def _how_it_closed(card: Card) -> str:
+    if not (isinstance(decision := card.closed_by, s.Decided) and decision.reason):
+        return one_line(outcome(card), 400)
+    # Every other way to give a reason has a box to tick.
+    hint = " · To keep that reason, reply “remember this”" if decision.route == "word" else ""
+    return one_line(f"{outcome(card)} “{decision.reason}”", 400 - len(hint)) + hint
 
 
 def waits_for(task: Task, card: Card, roles: Roles) -> str:

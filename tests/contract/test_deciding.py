@@ -54,6 +54,36 @@ async def test_a_rejections_reason_becomes_the_persons_turn(team):
     assert team.ops.ledger == []
 
 
+async def test_a_typed_reason_can_be_kept_by_whoever_gave_it(team):
+    await team.start()
+    team.model.will(DEPLOY, "I will wait for Monday.")
+    thread = await team.says("ann", "@helper ship the api")
+    await thread.card()
+    await thread.reply("ann", "reject never on a Friday")
+    await thread.sees("Rejected by Ann", "“remember this”")
+
+    await thread.reply("bob", "remember this")
+    await thread.sees("You have given no reason")
+    await thread.reply("ann", "Remember this.")
+    await thread.sees("Kept for")
+    assert team.query("SELECT line, author_name FROM memory") == [("never on a Friday", "Ann")]
+
+
+async def test_an_approver_keeps_a_reason_from_the_copy_for_the_tasks_room(team):
+    await team.start(approvers=["bob"], tables=team.linking("bob"))
+    team.model.will(DEPLOY, "I will wait for Monday.")
+    await team.says("ann", "@helper ship the api")
+    card = await team.gets_dm("bob", "Deploy (ops)")
+    copy = Thread(team.chat, await team.chat.dm("bob"), card.id)
+    await copy.reply("bob", "reject never on a Friday")
+    await team.gets_dm("bob", "“remember this”")
+    await copy.reply("bob", "remember this")
+    await copy.sees("Kept for")
+
+    [(line, room)] = team.query("SELECT line, room FROM memory")
+    assert line == "never on a Friday" and room in (None, team.room)
+
+
 async def test_replies_wait_for_the_decision_which_can_be_typed(team):
     await team.start()
     team.model.will(DEPLOY, "It is live, and I told the team.")

@@ -133,6 +133,16 @@ async def test_an_agent_named_in_anothers_thread_goes_elsewhere_and_wakes_nobody
     assert "The disk is full." in team.model.requests[1].heard
 
 
+async def test_a_task_records_where_it_began(team):
+    await team.start()
+    team.model.will("One.", "Two.")
+    await (await team.dms("ann", "hello")).sees("One.")
+    await (await team.says("ann", "@helper hello")).sees("Two.")
+
+    origins = [origin for (origin,) in team.query("SELECT origin FROM tasks ORDER BY created_at")]
+    assert origins == (["console"] * 2 if team.chat.platform == "console" else ["dm", "mention"])
+
+
 async def test_an_edit_starts_work_only_for_a_name_that_it_adds(team):
     await team.start()
     thread = await team.says("ann", "what is live?")
