@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import os
 import sys
+from contextlib import suppress
 from functools import cache
 
 from tests.waiting import until
@@ -31,7 +32,8 @@ class Fork:
         return self._process.exitcode
 
     def send_signal(self, number):
-        os.kill(self.pid, number)
+        with suppress(ProcessLookupError):
+            os.kill(self.pid, number)
 
     async def wait(self):
         await until(lambda: self.returncode is not None, "the process to end", seconds=90)

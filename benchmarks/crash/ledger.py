@@ -1,5 +1,6 @@
 """Two real tools, and what they leave behind: lines in a file, and perhaps processes."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -43,3 +44,8 @@ class Ledger:
             for process in psutil.process_iter(["name", "cwd"])
             if process.info["name"] == "sleep" and process.info["cwd"] == str(self._folder)
         ]
+
+    def end_processes(self) -> None:
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()

@@ -111,7 +111,7 @@ async def open_world(
         openings = slack.open_chat(), matrix.open_chat(synapse, encrypted=encrypted), mattermost.open_chat()
         chats = [await stack.enter_async_context(opening) for opening in openings]
         model, ledger = await stack.enter_async_context(serve_model()), Ledger(folder)
-        stack.callback(lambda: [orphan.kill() for orphan in ledger.processes()])
+        stack.callback(ledger.end_processes)
         world = World(await stack.enter_async_context(opener(folder)), chats, model, ledger, seed)
         stack.push_async_callback(world.finish_stories, 0)
         yield world
