@@ -147,9 +147,10 @@ async def _under_a_copy(desk: Desk, message: Message, task: Task, copy: Entry) -
         return
     async with desk.workspace.store.reading() as tx:
         card = (await Journal.open(tx, await tasks.get(tx, task.id))).record.cards.get(copy.step)
-    if typed := typed_control(bare(message.text, desk.handle), card.state if card else None):
+    written = bare(message.text, desk.handle)
+    if typed := typed_control(written, card.state if card else None):
         return await controls.typed(desk, message, task, typed, copy)
-    if thread_word(message, bare(message.text, desk.handle)) == Word(KEEP_REASON):
+    if thread_word(message, written) == Word(KEEP_REASON):
         return await words.WORDS[KEEP_REASON](words.Asking(desk, message, task, ""))
     for_me = message.direct or desk.account.me.id in message.mentions
     if message.mentions and not for_me:

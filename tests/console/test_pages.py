@@ -38,8 +38,8 @@ async def test_activity_lists_what_one_can_open_and_filters_it(team):
     assert await titles(bob) == ["ship it", "name a bird"]
     assert await titles(ann, "state=approval") == ["ship it"]
     assert await titles(ann, "q=%25") == ["100% mine"]
-    from_dms = [] if team.chat.platform == "console" else ["100% mine"]
-    assert await titles(ann, "origin=dm&agent=helper") == from_dms
+    by_origin = [await titles(ann, f"origin={origin}&agent=helper") for origin in ("dm", "console")]
+    assert by_origin == ([[], await titles(ann)] if team.chat.platform == "console" else [["100% mine"], []])
     assert await titles(bob, "q=herons") == ["name a bird"]
     assert await titles(bob, "q=private") == await titles(ann, "agent='") == []
     assert "1 waiting on you" in (await bob.get("/activity")).text
