@@ -4,12 +4,13 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
+import uvloop
 
 from tests.bots import Forked, InProcess
 from tests.fleet.fleet import Fleet
 from tests.fleet.servers import Postgres, Temporal
 from tests.gitea import running_gitea
-from tests.loopback import sitecustomize
+from tests.loopback import on_uvloop, sitecustomize  # noqa: F401 - it guards from when it is imported.
 from tests.ops import Ops, free_port, listening
 from tests.platforms import matrix, mattermost, slack
 from tests.platforms.synapse import running_synapse
@@ -27,6 +28,11 @@ def pytest_addoption(parser):
         action="store_true",
         help="run the bot as a gateway and two workers, on PostgreSQL and Temporal",
     )
+
+
+def pytest_asyncio_loop_factories():
+    """The loop that the bot runs on. It is stricter than asyncio's own."""
+    return {"uvloop": uvloop.new_event_loop}
 
 
 def pytest_collection_modifyitems(config, items):

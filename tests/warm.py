@@ -10,7 +10,7 @@ SLOW = """pytest anthropic httpcore2 yaml jinja2 cyclopts.help tests.forking sto
           adapters.console.account adapters.matrix.account adapters.mattermost.account adapters.slack.account
           bot.process bot.run.temporal bot.models.anthropic bot.models.openai bot.first_run.doctor
           bot.first_run.init bot.cli.admin bot.cli.agent bot.cli.following bot.cli.saga bot.cli.slack
-          bot.cli.task bot.cli.triggers"""
+          bot.cli.task bot.cli.triggers tests.loopback.on_uvloop"""
 
 gc.disable()
 for name in SLOW.split():
