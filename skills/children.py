@@ -89,6 +89,12 @@ async def child(
                 transport.close()
 
 
+def feed(stdin: asyncio.StreamWriter, content: bytes) -> None:
+    """Write to a program, unless it has ended or closed its input. uvloop would raise then."""
+    if not stdin.is_closing():
+        stdin.write(content)
+
+
 @dataclass(frozen=True, slots=True)
 class Ran:
     output: str
@@ -123,7 +129,7 @@ async def run(
     output, status, limit = bytearray(), None, ""
     async with child(command, env, cwd, stderr=stderr) as process:
         assert process.stdin and process.stdout
-        process.stdin.write(stdin)
+        feed(process.stdin, stdin)
         process.stdin.close()
         try:
             async with asyncio.timeout(seconds), asyncio.TaskGroup() as group:

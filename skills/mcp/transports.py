@@ -104,7 +104,8 @@ async def over_stdio(
     async def write(stdin: asyncio.StreamWriter) -> None:
         with to_send, suppress(ConnectionError):
             async for item in to_send:
-                stdin.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+                line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+                children.feed(stdin, line.encode() + b"\n")
                 await stdin.drain()
 
     async with children.child(settings.command, env, folder, stderr=PIPE, longest_line=LARGEST_MESSAGE) as it:
