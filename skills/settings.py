@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, PositiveFloat, SecretStr, field_validator, model_validator
 
 from skills import templates
+from skills.commands import check_command
 from storage.settings import Address, Restricted, Secret, Table
 
 SECRET_NAME = re.compile("key|token|secret|pass|credential|auth|cookie|dsn", re.IGNORECASE)
@@ -144,7 +145,7 @@ class Declared(_Outside):
         if self.url:
             templates.check_url(self.url, optional)
         else:
-            templates.check_command(self.command, optional)
+            check_command(self.command, properties, optional)
         return self
 
     @property

@@ -6,20 +6,16 @@ The checks are for a template in the config, and the fillers for a call. Both ra
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence, Set
-from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-_PLACE = re.compile(r"\{([A-Za-z_][\w-]*)\}")
-_NAMED_OPTION = re.compile(r"-[\w.-]+=")
-_INTERPRETER = re.compile(r"(a|ba|c|da|fi|k|tc|z)?sh|su|pwsh|python[\d.]*|node|perl|ruby|php")
-_CODE_FOLLOWS = re.compile(r"-[A-Za-z]*[ceEpr][A-Za-z]*|--(command|eval|print)(=.*)?")
+PLACE = re.compile(r"\{([A-Za-z_][\w-]*)\}")
 
 
 def names(template: Any) -> set[str]:
     """The arguments that a string, or anything inside a list or table, has places for."""
     if isinstance(template, str):
-        return set(_PLACE.findall(template))
+        return set(PLACE.findall(template))
     parts = (
         template.values() if isinstance(template, dict) else template if isinstance(template, list) else ()
     )
@@ -31,38 +27,10 @@ def text(value: Any) -> str:
 
 
 def _filled(template: str, arguments: Mapping[str, Any], escape: Callable[[str], str] = str) -> str:
-    return _PLACE.sub(lambda place: escape(text(arguments.get(place[1], ""))), template)
+    return PLACE.sub(lambda place: escape(text(arguments.get(place[1], ""))), template)
 
 
-def check_command(words: Sequence[str], optional: Set[str]) -> None:
-    if names(words[0]):
-        raise ValueError("an argument cannot choose the program; name the program in full")
-    for at, word in enumerate(words):
-        if not names(word):
-            continue
-        if _is_code(word, words[:at]):
-            fix = 'pass it after the script, as in ["sh", "-c", \'echo "$1"\', "sh", "{name}"]'
-            raise ValueError(f"{word} would be run as code; {fix}")
-        if not _NAMED_OPTION.match(word):
-            if word.startswith("-"):
-                raise ValueError(f'{word} would let an argument choose an option; write "--option={{name}}"')
-            _check_present(word, optional, 'or write "--option={name}"')
-
-
-def _is_code(word: str, before: Sequence[str]) -> bool:
-    programs = [PurePath(earlier).name for earlier in before]
-    if "ssh" in programs:  # It joins its arguments into a string for the remote shell.
-        return True
-    for at, program in enumerate(programs):
-        if _INTERPRETER.fullmatch(program):
-            rest = [*before[at + 1 :], word]
-            flag = next((n for n, each in enumerate(rest) if _CODE_FOLLOWS.fullmatch(each)), None)
-            if flag is not None and all(each.startswith("-") for each in rest[flag:-1]):
-                return True
-    return False
-
-
-def _check_present(template: str, optional: Set[str], otherwise: str) -> None:
+def check_present(template: str, optional: Set[str], otherwise: str) -> None:
     if missing := names(template) & optional:
         raise ValueError(f"{min(missing)} may be left out; make it required, give it a default, {otherwise}")
 
@@ -90,7 +58,7 @@ def check_url(template: str, optional: Set[str]) -> None:
         raise ValueError("an argument cannot choose the host; use it in the url's path or query")
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("write a url that starts with https:// or http://")
-    _check_present(parts.path, optional, "or move it to the query")
+    check_present(parts.path, optional, "or move it to the query")
 
 
 def url(template: str, arguments: Mapping[str, Any]) -> str:
@@ -114,7 +82,7 @@ def body(template: Any, arguments: Mapping[str, Any]) -> Any:
     """A string that is one place and no more takes its argument's type, or goes if that was left out."""
 
     def whole(value: Any) -> str | None:
-        return place[1] if isinstance(value, str) and (place := _PLACE.fullmatch(value)) else None
+        return place[1] if isinstance(value, str) and (place := PLACE.fullmatch(value)) else None
 
     def kept(value: Any) -> bool:
         return whole(value) in (None, *arguments)

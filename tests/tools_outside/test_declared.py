@@ -1,6 +1,7 @@
 import asyncio
 import json
 import sys
+from contextlib import nullcontext
 
 import pytest
 from pydantic import ValidationError
@@ -129,6 +130,76 @@ async def test_a_request_is_sent_once_and_is_in_doubt_unless_it_was_refused(job,
 def test_a_declaration_that_is_unsafe_or_wrong_says_how_to_fix_it(settings, complaint):
     with pytest.raises(ValidationError, match=complaint):
         declared(**settings)
+
+
+def taking(schema, *command):
+    return declared(command=command, parameters={"properties": {"word": schema}, "required": ["word"]})
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["bash", "-euo", "pipefail", "-c", "echo {word} | wc -c"],
+        ["bash", "-euo", "pipefail", "-c", "{word}"],
+        ["bash", "-e", "-c", "+x", "-O", "extglob", "./jobs/{word}"],
+        ["ruby", "-r", "json", "-e", "{word}"],
+        ["pwsh", "-Command", "{word}"],
+        ["awk", "-F", ":", "/{word}/", "users"],
+        ["sed", "-n", "s/a/{word}/p", "notes"],
+        ["sed", "-e", "1d", "--expression={word}", "notes"],
+        ["unheard-of-shell", "--run", "echo {word}"],
+        ["unheard-of-shell", "--run=echo {word}"],
+        ["unheard-of-shell", "print('{word}')"],
+        ["unheard-of-shell", "cat<{word}"],
+        ["sqlite3", "app.db", "SELECT * FROM users WHERE name = '{word}'"],
+        ["make", "TARGET={word}"],
+    ],
+)
+def test_free_text_is_refused_where_a_program_could_read_it_as_code(command):
+    with pytest.raises(ValidationError, match=r"""\["sh", "-c", 'echo "\$1"', "sh", "{word}"\]"""):
+        taking({"type": "string"}, *command)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["bash", "-euo", "pipefail", "-c", 'echo "$1" | wc -c', "bash", "{word}"],
+        ["bash", "-eu", "deploy.sh", "-e", "{word}"],
+        ["git", "log", "--grep={word}", "origin/{word}..HEAD"],
+        ["convert", "--output=out/{word}.png", "/srv/in/{word}-1.svg"],
+        ["docker", "pull", "registry.example.org:5000/app:{word}"],
+        ["awk", "-f", "report.awk", "logs/{word}"],
+        ["sed", "-n", "1,20p", "{word}"],
+        ["sed", "-ne", "1,20p", "{word}"],
+    ],
+)
+def test_free_text_may_be_a_word_an_options_value_or_part_of_a_path_or_name(command):
+    assert taking({"type": "string"}, *command).command == command
+
+
+@pytest.mark.parametrize(
+    ("schema", "narrow"),
+    [
+        ({"enum": ["api", "the worker"]}, True),
+        ({"type": ["integer", "boolean"]}, True),
+        ({"type": "array", "items": {"type": "number"}}, True),
+        ({"type": "string", "pattern": "^[a-z0-9_-]{1,20}$"}, True),
+        ({"type": "string", "pattern": r"^v\d+(\.\d+)*(-rc|-beta)?$"}, True),
+        ({}, False),
+        (True, False),
+        ({"type": ["integer", "string"]}, False),
+        ({"type": "array"}, False),
+        ({"type": "array", "prefixItems": [{}], "items": {"type": "number"}}, False),
+        ({"pattern": "^[a-z]+$"}, False),
+        *(
+            ({"type": "string", "pattern": pattern}, False)
+            for pattern in ("[a-z]+", "^[a-z]+", "^.+$", "^[^ ]+$", "^[+-z]+$", "^a|b$", "^(a)|(b)$", r"^\S$")
+        ),
+    ],
+)
+def test_only_an_argument_that_cannot_be_free_text_may_stand_among_other_words(schema, narrow):
+    with nullcontext() if narrow else pytest.raises(ValidationError, match="free text"):
+        taking(schema, "psql", "-c", "SELECT state FROM jobs WHERE id = '{word}'")
 
 
 def test_it_is_irreversible_and_takes_no_other_arguments_unless_declared_so():
