@@ -46,7 +46,7 @@ def placed(
         requester = Person(platform, person, requester.name)
     if not workspace.permits(settings, requester, platform, where):
         raise Forbidden(f"{agent} works only for certain people or rooms. Ask an admin.")
-    title = one_line(title, 100) or "Untitled"
+    title = one_line(workspace.store.secrets.hide(title), 100) or "Untitled"
     return Task(
         id or tasks.new_id(), agent, origin, requester, platform, where, None, title, not room, source
     )
@@ -72,7 +72,8 @@ async def start(
         Said("", "", author or task.requester, request, "request"),
     )
     for name, text in data:
-        journal.add(replace(said, author=Person("", "", name, "bot"), text=text[:most], role="context"))
+        kept = tx.store.secrets.hide(text)[:most]
+        journal.add(replace(said, author=Person("", "", name, "bot"), text=kept, role="context"))
     journal.add(said)
     await journal.wake()
     return journal.task

@@ -5,17 +5,21 @@ import json
 from storage.chat import Json
 from storage.database import Transaction
 
+_NAMING = {"agent", "id", "into", "members", "model", "person", "room", "saga", "tool"}
+"""The details that name something of ours. Any other is text, in which secrets are hidden."""
+
 
 async def log(
     tx: Transaction, action: str, actor: str, route: str, task: str | None, **detail: object
 ) -> None:
+    hide = tx.store.secrets.hide_within
     await tx.run(
         "INSERT INTO audit VALUES (:workspace, :now, :action, :actor, :route, :task, :detail)",
         action=action,
         actor=actor,
         route=route,
         task=task,
-        detail=json.dumps(tx.store.secrets.hide_within(detail)),
+        detail=json.dumps({key: it if key in _NAMING else hide(it) for key, it in detail.items()}),
     )
 
 

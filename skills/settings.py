@@ -8,9 +8,8 @@ from pydantic import AfterValidator, Field, PositiveFloat, SecretStr, field_vali
 
 from skills import templates
 from skills.commands import check_command
+from storage.secret_values import is_secret
 from storage.settings import Address, Restricted, Secret, Table
-
-SECRET_NAME = re.compile("key|token|secret|pass|credential|auth|cookie|dsn", re.IGNORECASE)
 
 
 def plain(values: Mapping[str, str | SecretStr]) -> dict[str, str]:
@@ -18,7 +17,7 @@ def plain(values: Mapping[str, str | SecretStr]) -> dict[str, str]:
 
 
 def _secrets_marked(values: dict[str, str | SecretStr]) -> dict[str, str | SecretStr]:
-    return {name: SecretStr(v) if SECRET_NAME.search(name) else v for name, v in plain(values).items()}
+    return {name: SecretStr(v) if is_secret(name, v) else v for name, v in plain(values).items()}
 
 
 def _sendable(headers: dict[str, str | SecretStr]) -> dict[str, str | SecretStr]:

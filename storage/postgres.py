@@ -14,7 +14,7 @@ from typing import Literal, NoReturn
 import asyncpg
 
 from storage.database import Row, Signal, Statement, StorageError, Store
-from storage.secrets import Secrets
+from storage.secrets import Secrets, storable
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,6 @@ _FAULTS = (
     asyncpg.InvalidTransactionStateError,
     asyncpg.IdleSessionTimeoutError,
 )
-_storable = Secrets().hide
 
 
 @lru_cache(maxsize=1024)
@@ -54,7 +53,7 @@ def _numbered(sql: str, types: tuple[type, ...]) -> str:
 
 
 def _sendable(value: object) -> object:
-    return _storable(value) if isinstance(value, str) else int(value) if isinstance(value, bool) else value
+    return storable(value) if isinstance(value, str) else int(value) if isinstance(value, bool) else value
 
 
 def _why(error: Exception) -> str:

@@ -2,41 +2,132 @@
 
 import json
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from os.path import commonprefix
+from typing import Any, TypeVar
+from urllib.parse import quote, quote_plus, unquote
 
-SHORTEST = 8
-"""Anything shorter is a placeholder, and hiding it would blot out ordinary words."""
+from storage.free_text import rewritten
+from storage.secret_values import SHORTEST, is_plain, passwords_in
 
+T = TypeVar("T")
+HIDDEN = "[secret]"
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_IN_A_TOKEN = re.compile(r"[\w-]", re.ASCII)
+
+
+def storable(text: str) -> str:
+    """With the characters replaced that no database takes."""
+    return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
 
 
 class Secrets:
-    def __init__(self, values: Iterable[str] = ()) -> None:
-        self._values: list[str] = []
-        self._in_json = ["\\u0000"]
+    def __init__(self, values: Iterable[str] = (), *, addresses: Iterable[str] = ()) -> None:
+        """`addresses` are no secrets themselves, but any password in them is."""
+        self._shown_as: dict[str, str] = {}
+        """Each spelling of each secret, the longest first, with what takes its place."""
+        self._tokens: list[str] = []
+        """The secrets that are not plain words, and so are known by a part of them too."""
+        self._in_json = {"\\u0000"}
         self.add(*values)
+        for address in addresses:
+            self._add_passwords(address)
 
     def add(self, *values: str) -> None:
-        new = {value for value in values if len(value) >= SHORTEST}
-        self._values = sorted({*self._values, *new}, key=len, reverse=True)
-        self._in_json += (json.dumps(value, ensure_ascii=False)[1:-1] for value in new)
+        for value in values:
+            self._add(value)
+            self._add_passwords(value)
+
+    def _add_passwords(self, address: str) -> None:
+        for value, before, after, common in passwords_in(address):
+            if common:
+                self._replace(before + value + after, before + HIDDEN + after)
+            else:
+                self._add(value)
+                self._add(unquote(value))
+
+    def _add(self, value: str) -> None:
+        if len(value) < SHORTEST:
+            return
+        encoded = (encode(value, safe="", errors="replace") for encode in (quote, quote_plus))
+        for spelling in {value, json.dumps(value)[1:-1], _in_json(value), *encoded}:
+            self._replace(spelling, HIDDEN)
+        if not is_plain(value) and not any(passwords_in(value)) and value not in self._tokens:
+            self._tokens.append(value)
+            self._in_json |= {_in_json(value[:SHORTEST]), _in_json(value[-SHORTEST:])}
+
+    def _replace(self, spelling: str, shown: str) -> None:
+        pairs = [*self._shown_as.items(), (spelling, shown)]
+        self._shown_as = dict(sorted(pairs, key=lambda pair: -len(pair[0])))
+        self._in_json = self._in_json | {_in_json(spelling)}
 
     def show_in(self, encoded: str) -> bool:
         """Whether this JSON may hold anything that `hide` would change."""
         return any(value in encoded for value in self._in_json)
 
     def hide(self, text: str) -> str:
-        for value in self._values:
-            text = text.replace(value, "[secret]")
-        return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
+        """Call it before cutting a text. Where a tool has cut first, what is left of a token goes too."""
+        for spelling, shown in self._shown_as.items():
+            text = text.replace(spelling, shown)
+        for token in self._tokens:
+            if token[:SHORTEST] in text:
+                text = _without_beginnings(text, token)
+            if token[-SHORTEST:] in text:
+                text = _without_beginnings(text, token, backwards=True)
+        return storable(text)
+
+    def hide_so_far(self, text: str) -> str:
+        """For text that is still arriving. An end that may be the start of a secret is held back."""
+        held = 0
+        for spelling in self._shown_as:
+            for size in range(min(len(spelling) - 1, len(text)), held, -1):
+                begins_a_word = not text[-size - 1 : -size].isalnum()
+                if text[-size] == spelling[0] and text.endswith(spelling[:size]):
+                    held = size if size > 3 or begins_a_word else held
+                    break
+        whole = self.hide(text)
+        return whole if whole.endswith(HIDDEN) else self.hide(text[: len(text) - held])
+
+    def hide_in(self, record: T) -> T:
+        """A step or a message, with its free text passed through `hide` and its structure as it was."""
+        return rewritten(record, self.hide)
 
     def hide_within(self, value: Any) -> Any:
-        """The same JSON value, with every string passed through `hide`."""
-        if isinstance(value, str):
-            return self.hide(value)
-        if isinstance(value, dict):
-            return {self.hide(key): self.hide_within(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.hide_within(item) for item in value]
-        return value
+        """The same JSON, for data that no code follows. Its keys lose only tokens, and never plain words."""
+        return _changed(value, self._hide_tokens, self.hide)
+
+    def storable_within(self, value: Any) -> Any:
+        """The same JSON, fit for any database and with no token for a key."""
+        return _changed(value, self._hide_tokens, storable)
+
+    def _hide_tokens(self, text: str) -> str:
+        for token in self._tokens:
+            text = text.replace(token, HIDDEN)
+        return storable(text)
+
+
+def _in_json(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]
+
+
+def _without_beginnings(text: str, token: str, *, backwards: bool = False) -> str:
+    """Replace each beginning of the token that breaks off. One that goes on differently is another token."""
+    way = -1 if backwards else 1
+    text, token, pieces, done, at = text[::way], token[::way], [], 0, 0
+    while (at := text.find(token[:SHORTEST], at)) >= 0:
+        part = commonprefix([token, text[at : at + len(token)]])  # noqa: RUF071 - it is no path.
+        if not _IN_A_TOKEN.match(text, end := at + len(part)) and not is_plain(part[::way]):
+            pieces += [text[done:at], HIDDEN[::way]]
+            done = end
+        at = end
+    return "".join([*pieces, text[done:]])[::way]
+
+
+def _changed(value: Any, keys: Callable[[str], str], values: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        return values(value)
+    if isinstance(value, dict):
+        return {keys(key): _changed(item, keys, values) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_changed(item, keys, values) for item in value]
+    return value

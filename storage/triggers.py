@@ -1,7 +1,7 @@
 """Schedules, watches and channel rules, and how each has fared."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Literal
 
 from pydantic import TypeAdapter
@@ -81,14 +81,27 @@ async def take_all(tx: Transaction, condition: str = "1 = 1", **values: object) 
     return [_trigger(row) for row in await tx.run(sql, **values)]
 
 
+def without_secrets(tx: Transaction, settings: Json) -> Json:
+    """Only the prompt and the words to look for are text. Code follows the other settings."""
+    secrets = tx.store.secrets
+    kept: Json = secrets.storable_within(settings)
+    return kept | {name: secrets.hide_within(kept[name]) for name in ("prompt", "contains") if name in kept}
+
+
+def _hidden(tx: Transaction, event: Event) -> Event:
+    secrets = tx.store.secrets
+    texts = {name: secrets.hide_within(getattr(event, name)) for name in ("title", "data", "link")}
+    return replace(secrets.hide_in(event), **texts)
+
+
 async def put(tx: Transaction, trigger: Trigger) -> None:
-    hide, columns = tx.store.secrets.hide_within, [*_NAMES, "owner_name"]
+    columns, held = [*_NAMES, "owner_name"], tuple(_hidden(tx, event) for event in trigger.held)
     encoded = {
         "owner": trigger.owner.account,
         "owner_name": trigger.owner.name,
-        "settings": json.dumps(hide(trigger.settings)),
+        "settings": json.dumps(without_secrets(tx, trigger.settings)),
         "configured": int(trigger.configured),
-        "held": json.dumps(hide(_EVENTS.dump_python(trigger.held, mode="json"))),
+        "held": json.dumps(_EVENTS.dump_python(held, mode="json")),
     }
     await tx.run(
         f"""INSERT INTO triggers (workspace, {", ".join(columns)}) VALUES (:workspace, :{", :".join(columns)})

@@ -24,6 +24,7 @@ from storage.chat import Json
 from storage.database import Transaction, now
 from storage.journal import Journal
 from storage.parts import Call, Text, Usage
+from storage.secrets import storable
 
 MOST_NOTES = 1000
 """In one run."""
@@ -118,9 +119,8 @@ async def tool(
         if new.tool in SEE_OTHER_TASKS:
             raise Forbidden(f"An external agent sees no other task, so it cannot use {new.tool}.")
         if old := record.uses.get(id):
-            if [old.call.tool, old.call.arguments] != journal.tx.store.secrets.hide_within(
-                [new.tool, new.arguments]
-            ):
+            as_stored = journal.tx.store.secrets.hide_within(new.arguments)
+            if (old.call.tool, old.call.arguments) != (storable(new.tool), as_stored):
                 raise Refusal(f"Another call in this task had the id {id}. Give each call its own.")
             return False
         journal.add(s.Replied((Text(reason), new), "tools", took=holder.took(journal)))

@@ -197,6 +197,7 @@ async def create_task(
     if requester:
         caller = Caller(caller.workspace, people.named(caller, requester), caller.route)
     workspace, id = caller.workspace, _id_of(caller, key, agent, prompt)
+    prompt = workspace.store.secrets.hide(prompt)
     source = f"From {operations.ROUTES[caller.route]}: {literal(one_line(prompt, 300))}"
     task = starting.placed(workspace, agent, caller.person, caller.route, source, prompt, id=id)
     async with workspace.store.transaction() as tx:

@@ -15,11 +15,12 @@ from pydantic_settings import SettingsError
 from bot.config.checks import loose_ends
 from bot.config.errors import ConfigError, problems_in, toml_fix
 from bot.config.schema import Config
-from skills.settings import SECRET_NAME
 from storage.chat import Json
+from storage.secret_values import is_plain, is_secret
 from storage.secrets import Secrets
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_PROSE = ("instructions", "description", "prompt", "parameters")
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,10 @@ class Use:
 
     @property
     def is_secret(self) -> bool:
-        return bool(SECRET_NAME.search(self.name)) or ".env." in self.key or ".headers." in self.key
+        """Under `env` and `headers` the name there counts too, and so does any value that is not plain."""
+        value, (*tables, name) = (self.value or "").strip(), self.key.split(".")
+        passed_on = tables[-1:] in (["env"], ["headers"])
+        return is_secret(self.name, value) or (passed_on and (is_secret(name, value) or not is_plain(value)))
 
 
 def load(path: Path) -> Loaded:
@@ -64,7 +68,12 @@ def load(path: Path) -> Loaded:
     if problems := loose_ends(config):
         raise ConfigError(*problems)
     given = [use.value.strip() for use in uses if use.value and use.is_secret]
-    return Loaded(config, path.absolute().parent, Secrets([*given, *_secrets(config)]))
+    settings = list(_settings(config))
+    secrets = Secrets(
+        [*given, *(it.get_secret_value() for it in settings if isinstance(it, SecretStr))],
+        addresses=[it for it in (*settings, *(use.value for use in uses)) if isinstance(it, str)],
+    )
+    return Loaded(config, path.absolute().parent, secrets)
 
 
 def read(path: Path) -> tuple[Json, list[Use]]:
@@ -106,9 +115,14 @@ def _expanded(value: Any, key: str, variables: Mapping[str, str], uses: list[Use
     return value
 
 
-def _secrets(value: object) -> Iterator[str]:
-    if isinstance(value, SecretStr):
-        yield value.get_secret_value()
-    elif isinstance(value, BaseModel | dict):
-        for item in dict(value).values():
-            yield from _secrets(item)
+def _settings(value: object) -> Iterator[object]:
+    """Every value but those written for a model, where an address is as likely to be an example."""
+    if isinstance(value, BaseModel):
+        value = {name: item for name, item in value if name not in _PROSE}
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _settings(item)
+    else:
+        yield value

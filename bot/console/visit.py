@@ -17,6 +17,7 @@ from bot.console.drawing import render
 from bot.console.site import Site
 from bot.refusals import Invalid, Missing, Refusal
 from storage.chat import Json, Person
+from storage.secrets import storable
 
 ROUTE = "console"
 HEADERS = {
@@ -52,14 +53,14 @@ class Visit:
 
     def part(self, name: str) -> str:
         """Of the path."""
-        return self.store.secrets.hide(self.request.match_info.get(name, ""))
+        return storable(self.request.match_info.get(name, ""))
 
     def query(self, name: str) -> str:
-        return self.store.secrets.hide(self.request.query.get(name, "")).strip()
+        return storable(self.request.query.get(name, "")).strip()
 
     def field(self, name: str) -> str:
         value = self.form.get(name)
-        return self.store.secrets.hide(value).replace("\r\n", "\n").strip() if isinstance(value, str) else ""
+        return storable(value).replace("\r\n", "\n").strip() if isinstance(value, str) else ""
 
     def fields(self, name: str) -> list[str]:
         return [value for value in self.form.getall(name, []) if isinstance(value, str)]

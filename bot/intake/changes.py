@@ -14,7 +14,8 @@ from storage.steps import Erased, Said, StopAsked
 
 async def edited(desk: Desk, edit: Edited) -> None:
     """An edit asks an agent only if it adds its name, and no agent is asked twice about one message."""
-    message, store = edit.message, desk.workspace.store
+    store = desk.workspace.store
+    message = store.secrets.hide_in(edit.message)
     async with store.reading() as tx:
         heard = await tasks.that_heard(tx, desk.name, message.room, message.id)
         steps = [step for task in heard for step in (await Journal.open(tx, task)).record.steps]

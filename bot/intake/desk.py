@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from adapters.interface import Account, Place
 from adapters.posts import Post
@@ -53,7 +53,5 @@ class Desk:
         """Answer the event with a notice in Markdown. Of all with the same `once`, only one is posted."""
         post = what if isinstance(what, Post) else Post("notice", text=what, notify=(to,) if to else ())
         key = "n" + hashlib.blake2b(f"{self.name} {once or self.key}".encode(), digest_size=10).hexdigest()
-        wanted = Wanted(post).encoded()
-        await outbox.want(
-            tx, Entry(key, self.name, tx.store.secrets.hide(wanted), place.room, thread=place.thread)
-        )
+        wanted = Wanted(replace(post, text=tx.store.secrets.hide(post.text))).encoded()
+        await outbox.want(tx, Entry(key, self.name, wanted, place.room, thread=place.thread))

@@ -57,6 +57,7 @@ async def take(desk: Desk, message: Message, *, edited: bool = False) -> None:
     at = _situation(desk, message, task, state, answers_me=bool(answered and message.reply_to))
     means = meaning(message, at)
     mine = task if task and task.agent == desk.handle else None
+    message = desk.workspace.store.secrets.hide_in(message)  # Before anything cuts it.
     match means:
         case Typed() | Word() if edited:
             pass

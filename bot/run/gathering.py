@@ -55,7 +55,8 @@ async def _gather(workspace: Workspace, task: Task, said: Said, folder: Path) ->
     if said.look_back:
         try:
             place = Place(said.room, said.thread)
-            earlier = await _patiently(partial(directory.history, place, said.message, EARLIER_MESSAGES))
+            found = await _patiently(partial(directory.history, place, said.message, EARLIER_MESSAGES))
+            earlier = [workspace.store.secrets.hide_in(message) for message in found]
         except PlatformError as error:
             problems.append(f"The earlier messages could not be read: {error}")
 

@@ -41,7 +41,7 @@ async def drafted(
         settings["time_zone"] = own.get("time zone", "UTC")
     if isinstance(table, Watch):
         settings["forge"] = checks.forge_of(workspace.config, table)
-    trigger = Trigger(id, kind, owner, tx.store.secrets.hide_within(settings), created_at=tx.now)
+    trigger = Trigger(id, kind, owner, triggers.without_secrets(tx, settings), created_at=tx.now)
     return replace(trigger, due_at=next_run(trigger, tx.now))
 
 

@@ -48,7 +48,7 @@ class Painter:
             workspace.roles,
             tx.now,
             workspace.link(task),
-            tx.store.secrets.hide("".join(draft.pieces)),
+            tx.store.secrets.hide_so_far("".join(draft.pieces)),
             tx.store.secrets.hide(draft.setback),
             paused,
             await family.held_up(journal),
