@@ -48,7 +48,10 @@ class Trigger:
 
 
 def verify_trigger(trigger_id: str, public_key: str) -> Trigger:
-    """A trigger id is `id:user:time:signature` in base64, signed with a key that the server publishes."""
+    """Check a trigger id against the key that the server publishes.
+
+    It is `id:user:time:signature` in base64. Newer servers sign further fields before the signature.
+    """
     # These take 9 MB, which can wait for the first click.
     from cryptography.exceptions import InvalidSignature
     from cryptography.hazmat.primitives.asymmetric import ec
@@ -58,9 +61,10 @@ def verify_trigger(trigger_id: str, public_key: str) -> Trigger:
     key = load_der_public_key(b64decode(public_key))
     if not isinstance(key, ec.EllipticCurvePublicKey):
         raise Forged("the server's signing key is of an unknown kind")
-    click, user, at, signature = b64decode(trigger_id).decode().split(":")
+    signed, _, signature = b64decode(trigger_id).decode().rpartition(":")
     try:
-        key.verify(b64decode(signature), f"{click}:{user}:{at}:".encode(), ec.ECDSA(SHA256()))
+        key.verify(b64decode(signature), f"{signed}:".encode(), ec.ECDSA(SHA256()))
     except InvalidSignature:
         raise Forged("Mattermost did not sign its trigger") from None
+    click, user, at, *_ = signed.split(":")
     return Trigger(click, user, int(at))

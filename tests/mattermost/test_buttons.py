@@ -31,7 +31,8 @@ def callback(chat, card, label="Approve", person="ann"):
     post, user = chat.site.posts[card], chat.ids[person]
     integration = chat.site.actions(post)[label]["integration"]
     body = {"user_id": user, "post_id": card, "channel_id": post["channel_id"]}
-    return integration["url"], body | {"trigger_id": chat.integrations.trigger(user), **integration}
+    trigger = chat.integrations.trigger(user, post["channel_id"])
+    return integration["url"], body | {"trigger_id": trigger, **integration}
 
 
 async def test_a_press_that_cannot_be_stored_fails_in_the_open(chat, host, card, caplog):
@@ -107,7 +108,9 @@ async def test_a_fold_opens_for_one_person_and_decides_nothing(chat, agent, room
     assert await agent.events() == []
 
 
-async def test_a_forged_click_decides_nothing(chat, agent, card):
+@pytest.mark.parametrize("signs_channel", [True, False])
+async def test_a_forged_click_decides_nothing(chat, agent, card, signs_channel):
+    chat.integrations.signs_channel = signs_channel
     url, real = callback(chat, card, "Reject", "bob")
     ann, bob, seal = chat.ids["ann"], chat.ids["bob"], real["context"]["seal"]
     borrowed = b64encode(b64decode(real["trigger_id"]).replace(bob.encode(), ann.encode())).decode()

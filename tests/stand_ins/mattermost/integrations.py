@@ -21,6 +21,8 @@ class Integrations:
         """AllowedUntrustedInternalConnections. The stand-in calls no other host."""
         self.calls = []
         """The address and body of every call, as an eavesdropper would have them."""
+        self.signs_channel = True
+        """As servers do since Mattermost's pull request 38193."""
         self.dialogs, self.ephemeral, self._triggers = {}, defaultdict(list), {}
         self._key = ec.generate_private_key(ec.SECP256R1())
 
@@ -28,9 +30,10 @@ class Integrations:
         form = serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
         return b64encode(self._key.public_key().public_bytes(*form)).decode()
 
-    def trigger(self, user):
+    def trigger(self, user, channel):
         now = self.site.now()
-        signed = f"{new_id()}:{user}:{now}:".encode()
+        fields = [new_id(), user, str(now), *([channel] if self.signs_channel else [])]
+        signed = f"{':'.join(fields)}:".encode()
         trigger = b64encode(signed + b64encode(self._key.sign(signed, ec.ECDSA(hashes.SHA256())))).decode()
         self._triggers[trigger] = user, now
         return trigger
@@ -45,7 +48,7 @@ class Integrations:
         body = {"user_id": user, "user_name": self.site.users[user]["username"], "post_id": id}
         body |= {"channel_id": channel["id"], "channel_name": channel["name"], "team_id": channel["team_id"]}
         body |= {
-            "trigger_id": self.trigger(user),
+            "trigger_id": self.trigger(user, channel["id"]),
             "type": "button",
             "context": action["integration"]["context"],
         }
