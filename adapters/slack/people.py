@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 CACHE_SECONDS, CACHE_SIZE = 300, 2000
 MOST_LOOK_UPS = 25
 """For more people than this, listing the whole workspace is kinder to the rate limit."""
+_SYSTEM = ("USLACK", "USLACKBOT")
+"""They send Slack's own notices, and are not marked as bots."""
 _OUTSIDERS = ("deleted", "is_restricted", "is_stranger", "is_ultra_restricted")
 
 
@@ -38,10 +40,14 @@ class People:
     async def author(self, message: Json) -> Person:
         if self._me.wrote(message):
             return Person("slack", self._me.user, self._handle, "bot")
-        if bot := message.get("bot_id"):
+        if message.get("user") in _SYSTEM:
+            return Person("slack", message["user"], "Slack", "bot")
+        # A post made with a person's own token bears the app's `bot_id` too.
+        userless = message.get("subtype") == "bot_message" or not message.get("user")
+        user = None if userless else await self._recent(message["user"])
+        if (bot := message.get("bot_id")) and (not user or user.get("is_bot")):
             name = message.get("username") or message.get("bot_profile", {}).get("name") or "An app"
             return Person("slack", message.get("user") or bot, name, "bot")
-        user = await self._recent(message["user"])
         person = self._person(user) if user else _unknown(message["user"])
         foreign = message.get("user_team", self._me.team) != self._me.team and not self._me.enterprise
         return replace(person, standing="guest") if foreign else person
@@ -115,7 +121,7 @@ def _names(user: Json) -> list[str]:
 
 
 def _standing(user: Json, me: Identity) -> Literal["member", "guest", "bot"]:
-    if user.get("is_bot") or user["id"] == "USLACKBOT":
+    if user.get("is_bot") or user["id"] in _SYSTEM:
         return "bot"
     enterprise = user.get("enterprise_user", {}).get("enterprise_id")
     ours = user.get("team_id", me.team) == me.team or (enterprise and enterprise == me.enterprise)

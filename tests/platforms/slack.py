@@ -43,6 +43,7 @@ class SlackChat:
         self.workspace.add_user(GUEST, is_restricted=True)
         self.workspace.add_user(OUTSIDER, team_id="T0AWAY")
         self.workspace.add_user(OTHER_BOT, is_bot=True)
+        self.workspace.add_system_users()
         self._ids = {user["name"]: user["id"] for user in self.workspace.users.values()}
 
     def account(self, agent):

@@ -103,6 +103,15 @@ async def test_guests_outsiders_and_bots_are_not_members(chat, agent, room):
     assert (await agent.directory.person("U0ZED")).standing == "guest"
 
 
+async def test_a_post_through_an_app_stands_as_whoever_owns_the_token(chat, agent, room):
+    app = {"bot_id": "B7", "app_id": "A7", "bot_profile": {"name": "Voice"}}
+    for person in ("ann", "gus", "robo"):
+        await chat.say(person, room, "hello", **app)
+    await chat.say("ann", room, "hook", subtype="bot_message", **app)
+    authors = [(message.author.name, message.author.standing) for message in await agent.events(4)]
+    assert authors == [("Ann", "member"), ("Gus", "guest"), ("Voice", "bot"), ("Voice", "bot")]
+
+
 async def test_someone_slack_will_not_describe_is_a_guest(chat, agent, room, caplog):
     chat.slack.faults["users.info"] = "unknown_method"
     await chat.say("ann", room, "@helper hello")

@@ -69,6 +69,12 @@ class Workspace:
         self.users[user] = {"id": user, "team_id": TEAM, "name": name, "profile": profile, **flags}
         return user
 
+    def add_system_users(self):
+        """Slack's own, which `users.info` does not call bots."""
+        for name in ("slack", "slackbot"):
+            user = f"U{name.upper()}"
+            self.users[user] = {"id": user, "team_id": TEAM, "name": name, "profile": {}, "is_bot": False}
+
     def install(self, handle, request_url=None, agent_app=False):
         wanted = manifest(handle, "An agent", request_url=request_url, agent_app=agent_app)
         scopes = set(wanted["oauth_config"]["scopes"]["bot"])
