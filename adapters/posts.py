@@ -93,3 +93,5 @@ class Post:
     """Uploaded after the post, each as a message of its own."""
     state: State | None = None
     """The task's state, on the one post that currently speaks for it."""
+    passing: bool = False
+    """Progress that will never be edited into the answer, so nobody needs to notice it."""

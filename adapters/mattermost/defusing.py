@@ -6,16 +6,16 @@ draws, have different parsers, so only what both would take for code is left alo
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from adapters.markdown import PARSER, for_threads, literal
+from adapters.markdown import PARSER, for_threads
+from adapters.mattermost.escaping import CODE_SPAN, respelt
 
 GAP = "\u200b"
-CODE_SPAN = r"(?<!`)(?P<ticks>`++)(?s:.+?)(?<!`)(?P=ticks)(?!`)"
 
 _SERVER = MarkdownIt("commonmark", {"html": False}).disable(["heading", "lheading", "hr", "autolink"])
 for_threads(_SERVER)
@@ -39,33 +39,32 @@ _INLINE = re.compile(rf"\\.|(?P<code>{CODE_SPAN})|(?P<address>(?:://|(?i:www)\d*
 def defuse(markdown: str) -> str:
     """Cached, so that a repaint parses only the piece that changed."""
     markdown = re.sub(r"\r\n?", "\n", markdown).replace("\0", "\ufffd")
+    if "\\" in markdown:
+        markdown = _outside(_code_lines(PARSER, markdown), markdown, respelt)
     if not _HAZARDS.search(markdown):
         return markdown
     blocks = _code_lines(PARSER, markdown) & _code_lines(_SERVER, markdown)
-    lines = list(enumerate(markdown.split("\n")))
     # Where it is unclear what is code, safety comes before leaving it as written.
     for treat in (_around_spans, _prose):
-        text = "\n".join(line if number in blocks else treat(line) for number, line in lines)
-        if _is_harmless(text):
+        if _is_harmless(text := _outside(blocks, markdown, treat)):
             return text
     return _prose(markdown)
 
 
 def longest(markdown: str) -> int:
     """A length that the text cannot pass once defused, found without parsing it."""
-    return len(markdown) + 5 * len(_HAZARDS.findall(markdown))
-
-
-def plain(text: str) -> str:
-    """Plain text, for a place where Markdown is drawn."""
-    line = _prose(literal(text.replace("\0", "\ufffd")))
-    return re.sub(r"^(\d*)([-+=.)])", r"\1\\\2", line)
+    return len(markdown) + 5 * (len(_HAZARDS.findall(markdown)) + markdown.count("\\"))
 
 
 def label(text: str) -> str:
-    """Plain text, for a title: some clients look for links there, and others would show an escape."""
+    """Plain text, for a footer or a button: some clients look for links there, and others show escapes."""
     line = " ".join(text.replace("\0", "\ufffd").split())
     return _HAZARDS.sub(rf"\g<0>{GAP}", line.replace("](", f"]{GAP}("))
+
+
+def _outside(blocks: set[int], markdown: str, treat: Callable[[str], str]) -> str:
+    lines = enumerate(markdown.split("\n"))
+    return "\n".join(line if number in blocks else treat(line) for number, line in lines)
 
 
 def _prose(text: str) -> str:

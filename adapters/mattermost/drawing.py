@@ -3,7 +3,8 @@
 from urllib.parse import quote
 
 from adapters.markdown import split
-from adapters.mattermost.defusing import defuse, label, longest, plain
+from adapters.mattermost.defusing import defuse, label, longest
+from adapters.mattermost.escaping import plain
 from adapters.posts import BUTTON_EMOJI, BUTTON_LABELS, Fold, Post
 from storage.chat import Control, Json
 
@@ -44,7 +45,8 @@ def render(key: str, post: Post, *, buttons: bool, most: int) -> list[Json]:
             message = plain(", ".join(file.name for file in post.files)[:500]) or "…"
         # With `attachments` present, even empty, the server fetches no preview of a link.
         props |= {"attachments": attachments, "remove_link_preview": "true", "from_bot": "true"}
-        pages.append({"message": message, "props": props, "notify": notify})
+        page = {"message": message, "props": props, "notify": notify}
+        pages.append(page | {"silent": True} if post.passing else page)
     return pages
 
 
@@ -54,9 +56,9 @@ def unfolded(fold: Fold) -> str:
 
 def _heading(post: Post) -> Json:
     fields = [
-        {"title": label(name), "value": plain(value), "short": len(value) <= 40} for name, value in post.facts
+        {"title": plain(name), "value": plain(value), "short": len(value) <= 40} for name, value in post.facts
     ]
-    return {"title": label(post.title), "fallback": label(post.title), "fields": fields}
+    return {"title": plain(post.title), "fallback": label(post.title), "fields": fields}
 
 
 def _finish(attachments: list[Json], post: Post, buttons: bool) -> list[Json]:

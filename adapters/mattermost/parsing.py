@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 
 from adapters.markdown import PARSER
-from adapters.mattermost.defusing import CODE_SPAN, GAP
+from adapters.mattermost import blocks
+from adapters.mattermost.defusing import GAP
+from adapters.mattermost.escaping import CODE_SPAN
 from adapters.mattermost.lists import Row
 from storage.chat import Json
 
@@ -18,7 +20,7 @@ _USERNAME = re.compile("[a-z0-9][a-z0-9._-]{0,63}")
 
 
 def content(row: Row) -> str:
-    """The message with its attachments, and any post that it forwards as a quote."""
+    """The message with its blocks and attachments, and any post that it forwards as a quote."""
     if row.type == "burn_on_read":  # It comes blank until it is opened, which starts its fuse.
         return "[a burn-on-read message, which was not opened]"
     parts = [_written(row)]
@@ -34,7 +36,7 @@ def content(row: Row) -> str:
 
 def _written(row: Row) -> str:
     attachments = row.prop("attachments")
-    parts = [row.message]
+    parts = [row.message, *("\n".join(blocks.lines(row.prop(name))) for name in blocks.PROPS)]
     if isinstance(attachments, list):
         parts += [_attachment_text(each) for each in attachments if isinstance(each, dict)]
     return "\n\n".join(filter(None, parts))

@@ -26,6 +26,8 @@ _LIMIT = Limit("api", per_second=10, burst=100, certain=False)
 
 class Writer:
     leaves_tombstones = True
+    posts_quietly = False
+    """A silent post also leaves no unread mark, so only passing progress is one."""
 
     def __init__(
         self, client: Client, people: People, me: Json, buttons: Buttons | None, features: Features
@@ -33,7 +35,7 @@ class Writer:
         self._client, self._people, self._me, self._buttons = client, people, me, buttons
         self._api, self._most = client.api, features.most_characters
         self.has_buttons = buttons is not None
-        self.posts_quietly = features.silent_posts and bool(me.get("is_bot"))
+        self._may_be_silent = features.silent_posts and bool(me.get("is_bot"))
 
     def render(self, key: str, post: Post) -> list[Json]:
         return drawing.render(key, post, buttons=self.has_buttons, most=self._most)
@@ -43,12 +45,12 @@ class Writer:
 
     async def post(self, place: Place, mark: str, page: Json) -> str:
         body = await self._body(place, mark, page)
-        return str((await self._create(place, mark, body, quiet=not page["notify"]))["id"])
+        return str((await self._create(place, mark, body, silent="silent" in page))["id"])
 
     async def upload(self, place: Place, mark: str, name: str, content: bytes) -> None:
         stored = await self._api.files.upload_file(place.room, {"files": (name, content)})
         body = {"message": "", "file_ids": [stored["file_infos"][0]["id"]], "props": {MARK: mark}}
-        if not (await self._create(place, mark, body, quiet=True)).get("file_ids"):
+        if not (await self._create(place, mark, body)).get("file_ids"):
             raise Refused("Mattermost did not attach the file. Ask an admin whether bots may share files.")
 
     async def find(self, place: Place, mark: str) -> Found | None:
@@ -83,12 +85,12 @@ class Writer:
             async with self._changing(message):
                 await self._api.reactions.delete_reaction(self._me["id"], message, reaction)
 
-    async def _create(self, place: Place, mark: str, body: Json, *, quiet: bool) -> Json:
+    async def _create(self, place: Place, mark: str, body: Json, *, silent: bool = False) -> Json:
         # For 30 s a repeated pending id gets the first post back, which covers a send still in flight.
         pending = f"{self._me['id']}:{place.room}:{mark}"
         body = body | {"channel_id": place.room, "root_id": place.thread or "", "pending_post_id": pending}
         with essential():
-            if quiet and self.posts_quietly:
+            if silent and self._may_be_silent:
                 return dict(await self._client.post("/posts", body, params={"silent": "true"}))
             return dict(await self._api.posts.create_post(body))
 

@@ -86,6 +86,7 @@ def _reply(scene: Scene, run: Run) -> Iterator[Shown]:
 
 def _progress(scene: Scene, run: Run) -> Wanted:
     post = replace(reply.progress(scene.record, run, scene.now, scene.draft, scene.setback), link=scene.link)
+    post = replace(post, passing=scene.now - run.start.at > NOTIFY_AFTER)
     if scene.paused and not scene.record.card:
         return Wanted(replace(post, doing=(), status="Paused by an admin · It goes on once they resume me"))
     if scene.held_up:

@@ -1,11 +1,14 @@
+import random
 import re
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adapters.mattermost.defusing import defuse, longest
+from adapters.markdown import literal
+from adapters.mattermost.defusing import GAP, defuse, longest
 from adapters.mattermost.drawing import render
+from adapters.mattermost.escaping import plain
 from adapters.posts import Fold, Post
 from tests.stand_ins.mattermost import text as drawn
 
@@ -100,6 +103,7 @@ def test_pages_keep_every_word_within_the_limit(joints):
     [
         "Write to ann@example.org, or see [the page](https://example.org/a_b).",
         "```python\n@cache\ndef f(): return table[0](x)\n```",
+        "Run `dir C:\\\\Users \\& echo`, or:\n```\na \\& b \\< c\n```",
         "Install `@types/node` from `https://example.org`, then use `@Override`.",
     ],
 )
@@ -130,9 +134,43 @@ def test_a_table_is_drawn_as_a_table():
     assert drawn.tables(page(post)) == [[["Who", "Count"], ["Ann", "2"]]]
 
 
-@pytest.mark.parametrize("value", ["**main** [a](b)", "- 5", "1. Open", "# 7", "---", "a_b_c <i>"])
+WRITTEN = [
+    *["**main** [a](b)", "- 5", "1. Open", "# 7", "---", "a_b_c <i>", "R&D", "&amp; &#64;", "`a` ``b``"],
+    *[r"C:\Users\_x \\host\share", "pkg/__init__.py", "https://example.org/a_b?c=1&d=_e_", "a < b > c"],
+]
+
+
+@pytest.mark.parametrize("value", WRITTEN)
 def test_plain_text_reads_as_written(value):
-    assert drawn.visible(page(Post("card", facts=(("Target", value),)))) == f"Target\n{value}"
+    drawing = page(Post("card", value, ((value, value),), doing=(value,)))
+    assert drawn.visible(drawing) == f"{value}\n{value}\n{value}\n⏳ {value}"
+
+
+@pytest.mark.parametrize("value", WRITTEN)
+def test_text_escaped_for_commonmark_reads_as_written(value):
+    assert drawn.visible(page(Post("notice", text=f"See {literal(value)}"))) == f"See {value}"
+
+
+def test_both_apps_show_any_title_and_fact_character_for_character():
+    words = [*PARTS, "a", "1", "&", ";", "=", "$", "~", ":x:", ":)", "__", "www.a.org", "&lt;", "+", "'"]
+    dice = random.Random(1)
+    mixed = ("".join(dice.choices(words, k=dice.randint(1, 8))).replace("\0", "") for _ in range(3000))
+    lines = [*WRITTEN, *filter(None, (" ".join(text.split()) for text in mixed))]
+    headings = [page(Post("card", line, (("Target", line),)))["props"]["attachments"][0] for line in lines]
+    for sent in ([each["title"] for each in headings], [each["fields"][0]["value"] for each in headings]):
+        assert not any(GAP in text for text in sent)
+        assert list(map(drawn.plain, sent)) == lines
+        assert drawn.on_mobile(sent) == lines
+
+
+def test_the_mobile_app_still_reads_escapes_that_were_respelt_for_the_web():
+    sent = [defuse(f"See {literal(value)}") for value in WRITTEN]
+    assert [text.replace(GAP, "") for text in drawn.on_mobile(sent)] == [f"See {value}" for value in WRITTEN]
+
+
+def test_ordinary_words_and_addresses_are_not_set_as_code():
+    line = "Merge acme/api#12 (R&D's snake_case fix) at 12:30 - for $5, or 10%: "
+    assert plain(f"{line}https://a.org/b_c?d=1&e=2") == f"{line}<https://a.org/b_c?d=1&e=2>"
 
 
 def test_an_open_code_fence_does_not_swallow_the_status_or_its_link():

@@ -74,6 +74,42 @@ async def test_bots_webhooks_and_guests_are_no_members(chat, agent, room):
     assert hook.author.id != chat.ids["ann"]
 
 
+def text(words, kind="text"):
+    return {"type": kind, "text": words}
+
+
+COLUMNS = {"type": "column_set", "columns": [{"type": "column", "items": [text("On db1"), text("Free: 0%")]}]}
+FACTS = {"type": "FactSet", "facts": [{"title": "Free", "value": "0%"}]}
+ALERTS = {
+    "mm_blocks": [
+        {"type": "collapsible", "content": [COLUMNS], "header": [text("Disk full")]},
+        {"type": "container", "content": [{"type": "button", "text": "Silence", "action_id": "s"}]},
+    ],
+    "blocks": [
+        {"type": "header", "text": text("Disk full", "plain_text")},
+        {"type": "section", "text": text("On db1", "mrkdwn"), "fields": [text("Free: 0%", "mrkdwn")]},
+        {"type": "actions", "elements": [{"type": "button", "text": text("Silence", "plain_text")}]},
+    ],
+    "cards": [
+        {
+            "type": "AdaptiveCard",
+            "body": [
+                text("Disk full", "TextBlock"),
+                {"type": "Container", "items": [text("On db1", "TextBlock"), FACTS]},
+            ],
+            "actions": [{"type": "Action.Submit", "title": "Silence"}],
+        }
+    ],
+}
+
+
+@pytest.mark.parametrize("form", ALERTS)
+async def test_an_alert_made_of_blocks_is_read_in_order_without_its_buttons(chat, agent, room, form):
+    for blocks in (ALERTS[form], [7, None, {"type": [], "text": {}, "items": 3}, text("Odd")]):
+        chat.site.create_post(chat.ids["robo"], {"channel_id": room, "props": {form: blocks}})
+    assert await agent.texts(2) == ["Disk full\nOn db1\nFree: 0%", "Odd"]
+
+
 async def test_a_member_made_a_guest_is_one_from_their_next_message(chat, agent, room):
     await chat.say("bob", room, "one")
     assert (await agent.events(1))[0].author.standing == "member"

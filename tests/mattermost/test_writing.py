@@ -50,11 +50,15 @@ async def test_only_notify_pings_and_it_follows_a_changed_username(chat, agent, 
 
 
 @pytest.mark.parametrize(("version", "quiet"), [("11.10.0", True), ("11.9.3", False), ("9.11.0", False)])
-async def test_posts_are_quiet_where_the_server_allows_it(chat, running, version, quiet):
+async def test_only_progress_that_will_not_become_the_answer_is_silent(chat, running, version, quiet):
     chat.site.version = version
     async with running() as agent:
-        message = await agent.show(await chat.dm("ann"), ANSWER)
-        assert agent.writer.posts_quietly == (message in chat.site.silent) == quiet
+        room = await chat.dm("ann")
+        for post in (ANSWER, Post("notice", text="Paused."), Post("card", "Question"), Post("progress")):
+            await agent.show(room, post)
+        await agent.writer.upload(Place(room), "mark", "report.csv", b"a,b")
+        passing = await agent.show(room, Post("progress", text="Still working", passing=True))
+        assert chat.site.silent == ({passing} if quiet else set())
 
 
 async def test_a_long_answer_continues_within_an_old_servers_limit(chat, running, room):

@@ -1,8 +1,17 @@
-"""How the server finds mentions in Markdown, and how a client draws it. Their parsers differ."""
+"""How the server finds mentions in Markdown, and how a client draws it. Their parsers differ.
 
+The mobile app's parser is on npm. The web app's, mattermost/marked, is not, so `CLIENT` is given the rules
+in which that one departs from CommonMark.
+"""
+
+import json
 import re
+import subprocess
+from pathlib import Path
 
 from markdown_it import MarkdownIt
+
+from tests.programs import program
 
 CLIENT = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 CLIENT.validateLink = lambda url: True
@@ -21,6 +30,36 @@ def _bare_address(state, silent):
 
 
 SERVER.inline.ruler.after("text", "bare_address", _bare_address)
+
+
+def _web_escape(state, silent):
+    """Only some punctuation can be escaped, and a backslash cannot be before a letter or digit."""
+    found = re.compile(r"\\([-`*{}\[\]()#+.!_>|~]|\\(?!\w))", re.ASCII).match(state.src, state.pos)
+    if found and not silent:
+        state.push("text_special", "", 0).content = found[1]
+    state.pos = found.end() if found else state.pos
+    return bool(found)
+
+
+def _web_address(state, silent):
+    """A bare address is shown as written, with any backslash in it."""
+    rest = re.compile(r"://[^\s<>()`]*[^\s<>()`?!.,:*_~'\"]").match(state.src, state.pos, state.posMax)
+    if silent or not rest or not state.pending.endswith(("http", "https")) or state.linkLevel:
+        return False
+    state.pending += rest[0]
+    state.pos = rest.end()
+    return True
+
+
+CLIENT.inline.ruler.at("escape", _web_escape)
+CLIENT.inline.ruler.after("text", "bare_address", _web_address)
+
+
+def on_mobile(texts):
+    """What the mobile app's real parser shows for each text. Anything but text and links is named in ⟦⟧."""
+    package = Path(program("commonmark")).resolve().parents[1]
+    command = [program("node"), Path(__file__).with_name("mobile.js"), package]
+    return json.loads(subprocess.check_output(command, input=json.dumps(texts), text=True))
 
 
 def inlines(parser, markdown):
