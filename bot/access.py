@@ -66,10 +66,10 @@ class Access:
         roles, person = self.workspace.roles, self.person
         approvers, mine = roles.approvers.get(task.agent, ()), roles.is_requester(person, task)
         in_room = (self.is_admin or task.state == "question") and await self.can_open(task)
-        if not (mine or in_room or self.identity in approvers):
+        if task.agent not in roles.approvers or not (mine or in_room or self.identity in approvers):
             return False
-        agent = self.workspace.config.agents.get(task.agent)
-        if task.state != "question" and not approvers and not (agent and agent.two_approvals):
+        agent = self.workspace.config.agents[task.agent]
+        if task.state != "question" and not (approvers or agent.two_approvals or task.parent):
             return True
         async with self.workspace.store.reading() as tx:
             card = (await Journal.open(tx, await tasks.get(tx, task.id))).record.card

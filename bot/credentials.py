@@ -4,11 +4,14 @@ import hashlib
 import secrets
 from typing import Literal
 
-from adapters.errors import PlatformError
+from adapters.errors import PlatformError, Unavailable
+from bot.config.schema import PLATFORMS
+from bot.refusals import TryLater
 from bot.workspace import Workspace
 from gate.roles import OPERATOR
 from storage.chat import Json, Person
 from storage.database import Transaction
+from storage.tasks import account_name
 
 Kind = Literal["link", "session", "token"]
 
@@ -70,17 +73,31 @@ async def revoke(tx: Transaction, id: str) -> bool:
 
 
 async def still_a_member(workspace: Workspace, person: Person) -> bool:
-    """False once they have left `[people]`, or their platforms call them a guest or deactivated."""
-    identity = workspace.roles.identity(person)
-    if identity != OPERATOR.id and ":" not in identity and identity not in workspace.config.people:
-        return False
-    standings = []
-    for platform, id in workspace.roles.accounts(identity).items():
-        directories = (workspace.connected(f"{platform}/{agent}") for agent in workspace.config.agents)
-        for directory in filter(None, directories if platform != "console" else ()):
-            try:
-                found = await directory.person(id)
-            except PlatformError:
-                continue
-            standings.append(found.standing if found else "guest")
-    return not standings or "member" in standings
+    """Whether this person still belongs here. One platform's word that they do is enough.
+
+    Raises `TryLater` if none says so and one could not be asked.
+    """
+    config, identity = workspace.config, workspace.roles.identity(person)
+    accounts = workspace.roles.accounts(identity)
+    if identity in config.people:
+        accounts = {on: entry for on in PLATFORMS if (entry := config.references(on).get(identity))}
+    to_ask = [
+        (account_name(platform, handle), accounts[platform])
+        for handle, agent in config.agents.items()
+        for platform in agent.platforms
+        if platform in accounts
+    ]
+    unanswered = ""
+    for account, id in to_ask:
+        try:
+            if not (directory := workspace.connected(account)):
+                raise Unavailable(f"{account} is not connected")
+            if (found := await directory.person(id)) and found.standing == "member":
+                return True
+        except PlatformError:
+            unanswered = account.partition("/")[0].capitalize()
+    if unanswered and not workspace.as_the_bot:
+        return True  # A command signs in nowhere, and the operator who runs it answers for the person.
+    if unanswered:
+        raise TryLater(f"I cannot ask {unanswered} whether {person.name} is a member. Try again shortly.")
+    return not to_ask and (identity == OPERATOR.id or identity in config.people)

@@ -1,5 +1,7 @@
 """Why something a person asked for was not done. The text is for that person, on any surface."""
 
+from adapters.errors import Unavailable
+
 
 class Refusal(Exception):
     status = 409
@@ -15,3 +17,9 @@ class Forbidden(Refusal):
 
 class Missing(Refusal):
     status = 404
+
+
+class TryLater(Refusal, Unavailable):
+    """A platform that must be asked first cannot be. Work that nobody waits for is tried again by itself."""
+
+    status = 503

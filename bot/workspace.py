@@ -28,9 +28,11 @@ class Workspace:
     equipment: "Equipment"
     """Only in a process that runs tasks."""
 
-    def __init__(self, loaded: Loaded, store: Store) -> None:
+    def __init__(self, loaded: Loaded, store: Store, *, as_the_bot: bool) -> None:
         self.config, self.data_dir, self.store = loaded.config, loaded.data_dir, store
         self.loaded = loaded
+        self.as_the_bot = as_the_bot
+        """False in a command, which the operator runs and which signs in nowhere."""
         self.roles = Roles()
         self.ids: dict[str, str] = {}
         """The platforms' ids for what the config names: "slack/helper", "slack U123", "room slack:#ops"."""
@@ -142,7 +144,7 @@ async def opened(loaded: Loaded, *, as_the_bot: bool = False) -> AsyncIterator[W
                 stack.enter_context(relay.receiving(pipe, store.deliver))
             else:
                 store.tell_others = partial(relay.send, pipe)
-        workspace = Workspace(loaded, store)
+        workspace = Workspace(loaded, store, as_the_bot=as_the_bot)
         stack.push_async_callback(workspace.close)
         await workspace.learn_ids({})
         yield workspace

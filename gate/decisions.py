@@ -70,11 +70,17 @@ def rule(task: Task, record: Record, request: Request, roles: Roles) -> Decided 
         return f"Nothing here waits for “{control}”, so nothing changed."
     if card.closed_by:
         return f"That is already settled, so nothing changed. {outcome(card)}"
+    if task.agent not in roles.approvers:
+        return (
+            f"{task.agent} is no longer one of the agents, so nothing changed. Ask an admin to put it back."
+        )
     if not allowed:
         return f"This waits for {roles.deciders(task, card)} or an admin in this room. Ask them to decide."
     if control != "approve" or not isinstance(card.step, Proposed):
         return Decided(card.step.seq, control, person, request.route, request.reason)
-    approvers = {roles.identity(decision.by) for decision in card.decisions}
+    # A first approval lapses with its giver's right to give it.
+    standing = (each.by for each in card.decisions if roles.may(each.by, control, task, card, in_room=True))
+    approvers = set(map(roles.identity, standing))
     if roles.identity(person) in approvers:
         return "You have already approved this. It needs a second person."
     enough = len(approvers) + 1 >= card.step.approvals_needed

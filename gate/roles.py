@@ -20,7 +20,7 @@ class Roles:
     """From each linked account to its owner's name."""
     admins: frozenset[str] = frozenset()
     approvers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """For each agent."""
+    """For each agent in the config, even one that has none."""
 
     def identity(self, person: Person) -> str:
         """The same for all of one person's linked accounts."""
@@ -45,7 +45,8 @@ class Roles:
         return self.is_requester(person, task) or mine in members or person.account == OPERATOR.account
 
     def may(self, person: Person, control: Control, task: Task, card: Card | None, *, in_room: bool) -> bool:
-        if person.standing != "member":
+        """Whether this person may use a control. Only the config says who decides an agent's cards."""
+        if person.standing != "member" or (control != "stop" and task.agent not in self.approvers):
             return False
         requester = self.is_requester(person, task)
         if self.is_admin(person) and (in_room or requester):

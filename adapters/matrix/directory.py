@@ -84,7 +84,8 @@ class MatrixDirectory:
         try:
             profile = await self._server.request(*Api.profile_get(reference))
         except Gone:
-            return None
+            # Someone with neither a name nor a picture has no profile, just like a closed account.
+            return self._person(reference, {}) if self._rooms.know(reference) else None
         except Refused:
             # Some homeservers show a profile only to those who share a room with it.
             profile = {}

@@ -102,6 +102,10 @@ class Rooms:
             self._known[room] = found
         return found
 
+    def know(self, user: str) -> bool:
+        """Whether this user is in one of the rooms whose state is at hand."""
+        return any(user in room.members for room in self._known.values())
+
     def follow(self, sync: Json) -> None:
         """Forget what a sync response says has changed."""
         rooms = sync.get("rooms", {})

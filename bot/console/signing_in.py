@@ -6,25 +6,28 @@ from bot import credentials
 from bot.console import guard
 from bot.console.visit import ROUTE, SignedOut, Visit, to
 from gate import audit
+from storage.chat import Person
 
 SPENT = "That link has been used, or is more than ten minutes old."
 
 
-async def offer(visit: Visit) -> web.Response:
+async def _holder(visit: Visit) -> Person:
     async with visit.store.reading() as tx:
         holder = await credentials.holder(tx, "link", visit.part("secret"))
     if not holder:
         raise SignedOut(SPENT)
-    return await visit.page("sign_in", holder=holder)
+    return holder
+
+
+async def offer(visit: Visit) -> web.Response:
+    return await visit.page("sign_in", holder=await _holder(visit))
 
 
 async def accept(visit: Visit) -> web.Response:
+    await guard.member(visit.site, holder := await _holder(visit), afresh=True)
     async with visit.store.transaction() as tx:
-        holder = await credentials.holder(tx, "link", visit.part("secret"), use_up=True)
-    if not holder:
-        raise SignedOut(SPENT)
-    await guard.member(visit.site, holder, afresh=True)
-    async with visit.store.transaction() as tx:
+        if not await credentials.holder(tx, "link", visit.part("secret"), use_up=True):
+            raise SignedOut(SPENT)
         session = await credentials.issue(tx, "session", holder)
         await audit.log(tx, "sign in", holder.account, ROUTE, None)
     response = to("/")

@@ -57,7 +57,9 @@ async def typed(
             raise Refusal(
                 f"That came before the card that waits now. Read it, then say “{word.control}” again."
             )
-    person = await desk.account.directory.person(message.author.id) or message.author
+    person = await desk.account.directory.person(message.author.id) or replace(
+        message.author, standing="guest"
+    )
     await _decide(
         desk, task, Request(person, word.control, "word", entry.step if entry else None, word.reason), here
     )

@@ -59,7 +59,7 @@ def _proposal(task: Task, card: Card, step: s.Proposed, use: Use, roles: Roles) 
         facts.insert(0, ("Reason", reason))
     status = f"Waiting for approval from {roles.deciders(task, card)}"
     if card.decisions:
-        status = f"Approved by {card.decisions[0].by.name} · Waiting for a second person"
+        status = f"Approved by {card.decisions[-1].by.name} · Waiting for a second person"
     elif step.approvals_needed > 1:
         status += " · Needs two people"
     changed = "Changed since you saw it: " if card is not use.cards[0] else "Proposal: "
