@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, field
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import astuple, dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from storage.parts import Preview
-from storage.record import Card, Record, Use
+from storage.record import Card, Use
 from storage.steps import Decided, Effect, Proposed
 
 
@@ -19,21 +19,34 @@ def matches(name: str, patterns: Sequence[str]) -> bool:
 class Policy:
     """One agent's additions to the rule that irreversible calls ask first."""
 
+    agent: str
     ask: Sequence[str] = ()
     two_approvals: Sequence[str] = ()
     grants: Mapping[str, str] = field(default_factory=dict)
     """From a tool to the admin who gave a standing permission for it."""
+    delegates: Sequence[str] = ()
+    """The other agents whose grants count in work that this one hands them."""
 
-    def granted_by(self, use: Use, record: Record) -> str:
+    def under(self, above: "Policy") -> "Policy":
+        """The policy for a subtask of `above`'s work. It asks wherever either of the two would."""
+        return replace(
+            self,
+            ask=(*self.ask, *above.ask),
+            two_approvals=(*self.two_approvals, *above.two_approvals),
+            grants=self.grants if self.agent in (above.agent, *above.delegates) else {},
+        )
+
+    def granted_by(self, use: Use, doubted: Set[str]) -> str:
         """A grant covers no call that people have been asked about, nor a repeat of a doubtful one."""
-        asked = use.cards or use.signature in record.doubted or matches(use.call.tool, self.two_approvals)
+        asked = use.cards or use.signature in doubted or matches(use.call.tool, self.two_approvals)
         return "" if asked else self.grants.get(use.call.tool, "")
 
-    def approvals_needed(self, use: Use, effect: Effect, record: Record) -> int:
+    def approvals_needed(self, use: Use, effect: Effect, doubted: Set[str]) -> int:
+        """`doubted` holds the signatures of earlier calls whose outcome was unknown."""
         tool = use.call.tool
         if matches(tool, self.two_approvals):
             return 2
-        repeats_a_doubt = bool(record.doubted) and use.signature in record.doubted
+        repeats_a_doubt = bool(doubted) and use.signature in doubted
         return int(effect == "irreversible" or matches(tool, self.ask) or repeats_a_doubt)
 
 

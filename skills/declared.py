@@ -10,7 +10,7 @@ from yarl import URL
 
 from skills import children, http, templates
 from skills.settings import Declared, plain
-from skills.tool import Context, Tool, ToolError, Unsure
+from skills.tool import Context, FailedPartway, Tool, ToolError, Unsure
 from storage.chat import Json
 from storage.parts import Preview
 
@@ -75,7 +75,7 @@ async def _run(settings: Declared, arguments: Json, folder: Path | None) -> str:
     if ran.status is None or ran.status < 0:
         raise Unsure(ran.report[-500:])
     if ran.status:
-        raise ToolError(ran.report)
+        raise FailedPartway(ran.report)
     return ran.report
 
 

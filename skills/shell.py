@@ -12,7 +12,7 @@ from pydantic import Field
 
 from skills import children
 from skills.settings import Shell
-from skills.tool import Context, Tool, ToolError, tool
+from skills.tool import Context, FailedPartway, Tool, ToolError, tool
 from storage.parts import Preview
 
 _ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
@@ -87,7 +87,7 @@ def shell_tool(settings: Shell) -> Tool:
             megabytes=settings.memory_megabytes,
         )
         if ran.status != 0:
-            raise ToolError(ran.report)
+            raise FailedPartway(ran.report)
         return ran.report
 
     return shell

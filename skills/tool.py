@@ -22,6 +22,10 @@ class ToolError(Exception):
     """The call failed, and that much is certain. The text goes to the model."""
 
 
+class FailedPartway(ToolError):
+    """A program ran and failed. What it changed before that stays."""
+
+
 class Unsure(Exception):
     """The call may or may not have taken effect."""
 

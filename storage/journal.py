@@ -87,12 +87,13 @@ class Journal:
         self.task = replace(task, length=len(self.record.steps), state=self.record.state, wake_at=wake_at)
         await tx.run(
             """UPDATE tasks SET length = :length, state = :state, cost = cost + :cost, wake_at = :wake_at,
-               updated_at = :now WHERE id = :id""",
+               in_doubt = :in_doubt, updated_at = :now WHERE id = :id""",
             id=task.id,
             length=self.task.length,
             state=self.task.state,
             cost=None if None in costs else cost,  # One unknown price makes the total unknown.
             wake_at=wake_at,
+            in_doubt=int(bool(self.record.doubted)),
         )
 
     def _conclusions(self, new: list[s.Step]) -> Iterator[str]:

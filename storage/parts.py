@@ -70,7 +70,7 @@ class Usage:
             self.cache_write + other.cache_write,
             None if self.cost is None or other.cost is None else self.cost + other.cost,
             self.searches + other.searches,
-            other.own_key,
+            other.own_key and (self.own_key or not self.cost),  # In doubt, it counts toward the cap.
         )
 
 

@@ -63,7 +63,6 @@ class Allowance:
 
     calls: int = 0
     worked: int = 0
-    cost: int = 0
     failures: Counter[str] = field(default_factory=Counter)
 
 
@@ -80,6 +79,8 @@ class Run:
     turns: int = 0
     notes: list[s.Noted] = field(default_factory=list)
     rollovers: int = 0
+    cost: int = 0
+    """A roll-over renews the allowance, and not the money."""
     wrapping_up: s.WrappingUp | None = None
     stopped_by: s.StopAsked | None = None
     end: s.RunEnded | None = None
@@ -117,6 +118,7 @@ class Record:
         self.children: dict[str, Child] = {}
         self.own_from = 0
         """The first step that is not a branch's copy."""
+        self.branched_from: list[str] = []
         self.window = 0
         """About how many tokens the model's next prompt holds."""
         self.compacted: s.Compacted | None = None
@@ -182,6 +184,7 @@ class Record:
                 self.runs[-1].notes.append(step)
             case s.Branched():
                 self.own_from, self.wanted, self.corrected, self.stop = step.seq, False, False, None
+                self.branched_from.append(step.source)
             case s.Briefed():
                 self.brief, self.speakers = step, frozenset(step.speakers)
             case s.Spawned():
@@ -268,6 +271,8 @@ class Record:
         self.tags_in_a_row += bool(step.tag)
         if step.outcome == "failed":
             used.failures[use.signature] += 1
+        if step.outcome == "unknown" and use.started and use.started.effect != "read":
+            self.doubted.add(use.signature)
         if self.card and self.card.step.call == step.call:
             self._close_card(step)
 
@@ -281,4 +286,4 @@ class Record:
         used = self.runs[-1].used
         used.worked += max(0, min(step.took, step.at - self._busy_until))
         self._busy_until = step.at
-        used.cost += (usage and usage.cost) or 0
+        self.runs[-1].cost += (usage and usage.cost) or 0

@@ -11,7 +11,8 @@ from storage.parts import Block, Call, Copy, Line, Preview, SavedFile, Tag, Text
 VERSION = 1
 
 Effect = Literal["read", "write", "irreversible"]
-Outcome = Literal["succeeded", "failed", "skipped", "unknown"]
+Outcome = Literal["succeeded", "failed", "skipped", "stopped", "unknown"]
+"""A skipped call has changed nothing. A stopped one had subtasks, which tell what they changed."""
 Ending = Literal["finished", "failed", "stopped", "out_of_budget"]
 Shed = Literal["thoughts", "media"]
 Guardrail = Literal["stop", "calls", "time", "repeats", "turns", "run budget", "monthly budget"]
@@ -190,6 +191,8 @@ class Finished(_Step):
     links: tuple[str, ...] = ()
     """Addresses that a search or a web page gave."""
     media: tuple[SavedFile, ...] = ()
+    partway: bool = False
+    """It failed after it had begun, so some of its changes may stay."""
     kind: Literal["finished"] = "finished"
 
 

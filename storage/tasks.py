@@ -127,6 +127,16 @@ async def home_of(tx: Transaction, task: Task) -> Task:
     return await get(tx, task.home) if task.parent else task
 
 
+async def lineage(tx: Transaction, task: Task) -> list[Task]:
+    """A task, its parent, and so on up to its home."""
+    return [task, *await lineage(tx, await get(tx, task.parent))] if task.parent else [task]
+
+
+async def in_doubt(tx: Transaction, home: str) -> list[Task]:
+    """The tasks of a family that have made a call whose outcome was unknown."""
+    return await select(tx, "home = :home AND in_doubt = 1", home=home)
+
+
 async def family(tx: Transaction, home: Task) -> list[Task]:
     """A task and all that it has delegated."""
     return [home, *await select(tx, "home = :home AND parent IS NOT NULL ORDER BY created_at", home=home.id)]
@@ -217,13 +227,3 @@ async def starting_with(tx: Transaction, prefix: str) -> list[Task]:
 async def untitle(tx: Transaction, id: str) -> None:
     """Its title was the start of a message that has been deleted."""
     await tx.run("UPDATE tasks SET title = 'A deleted message' WHERE id = :id", id=id)
-
-
-async def spent_by_children(tx: Transaction, home: str, since: int) -> int:
-    rows = await tx.run(
-        """SELECT sum(cost) FROM tasks
-           WHERE workspace = :workspace AND home = :home AND parent IS NOT NULL AND created_at >= :since""",
-        home=home,
-        since=since,
-    )
-    return int(rows[0][0] or 0)

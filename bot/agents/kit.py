@@ -10,7 +10,6 @@ from bot.models.calling import Caller
 from bot.models.transcript import Transcriber
 from bot.personal import settings
 from bot.workspace import Workspace
-from gate.policy import Policy
 from storage import memory
 from storage.chat import Person
 from storage.journal import Journal
@@ -24,7 +23,6 @@ class Kit:
     """None for an external agent."""
     system: str
     toolbox: Toolbox
-    policy: Policy
     speakers: frozenset[Person]
     """It holds only what all of them may use."""
     transcript: Transcriber = field(default_factory=Transcriber)
@@ -51,5 +49,4 @@ class Kit:
             settings=await settings.of(tx, workspace.roles.identity(task.requester), "keys", "paused"),
         )
         caller = None if agent.token else equipment.roster.caller(agent.model, await keys.stored(tx))
-        grants = {tool: grant.granted_by for tool, grant in agent.grants.items()}
-        return cls(agent, caller, system, toolbox, Policy(agent.ask, agent.two_approvals, grants), speakers)
+        return cls(agent, caller, system, toolbox, speakers)

@@ -42,6 +42,7 @@ def _of_agent(config: Config, handle: str) -> Iterator[Problem]:
     yield from _unknown(config, f"{at}.model", [] if agent.token else [agent.model], "models")
     yield from _unknown(config, f"{at}.mcp", agent.mcp, "mcp")
     yield from _unknown(config, f"{at}.forges", agent.forges, "forges")
+    yield from _unknown(config, f"{at}.delegates", agent.delegates, "agents")
     yield from _unknown(config, f"{at}.approvers", agent.approvers, "people")
     for key, table in config.sources(handle).items():
         yield from _unknown(config, f"{key}.members", table.members, "people")

@@ -202,6 +202,8 @@ class Agent(Restricted):
     """Tools that two different people must approve."""
     grants: dict[str, Grant] = {}
     """Standing permissions, by tool name."""
+    delegates: list[str] = []
+    """Other agents whose grants count in subtasks that it gives them. Without this, such calls ask first."""
     approvers: list[str] = []
     """Names under `[people]`. They decide in the requester's place, and get each card by DM."""
     notify: list[str] = []
@@ -219,7 +221,7 @@ class Agent(Restricted):
     max_repeats: PositiveInt = 3
     """How often one call may fail with the same arguments in a run."""
     max_cost: PositiveFloat | None = None
-    """Dollars that one run may spend."""
+    """Dollars that one run may spend, with its subtasks and all that `auto_continue` adds."""
     auto_continue: Annotated[int, Field(ge=0)] = 0
     """How many more runs a job may roll into when it reaches `max_steps` or `timeout_seconds`."""
     slack: slack_settings.Settings | None = None

@@ -15,6 +15,7 @@ from anthropic.types import ThinkingTypes
 from bot.config.schema import Model
 from bot.models.failures import cut_short, from_status, unreachable
 from bot.models.interface import Draft, Heard, Media, Prompt, Spoke, TryAgain, paced, parsed_call
+from bot.models.sizes import MOST_SEARCHES
 from storage.chat import Json
 from storage.parts import Block, Call, Opaque, Text, Thought
 from storage.steps import Replied
@@ -22,7 +23,7 @@ from storage.steps import Replied
 log = logging.getLogger(__name__)
 
 CACHE = {"type": "ephemeral"}
-WEB_SEARCH = {"type": "web_search_20250305", "name": "web_search", "max_uses": 8}
+WEB_SEARCH = {"type": "web_search_20250305", "name": "web_search", "max_uses": MOST_SEARCHES}
 STOPS: Json = {
     "tool_use": "tools",
     "max_tokens": "length",

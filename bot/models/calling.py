@@ -3,14 +3,16 @@
 import asyncio
 import logging
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
 from bot.config.schema import Model
 from bot.lanes import backoff
 from bot.models.interface import Draft, HistoryRefused, ModelError, Prompt, Provider, TooLong, TryAgain
 from bot.models.prices import Rate, micro_dollars
+from bot.models.sizes import MOST_SEARCHES, bounds
 from storage.parts import Usage
+from storage.reservations import Reservation
 from storage.steps import Replied, Shed
 
 log = logging.getLogger(__name__)
@@ -22,6 +24,8 @@ LONGEST_WAIT_BEFORE_FALLBACK = 5
 
 Prompter = Callable[[str, tuple[Shed, ...]], Prompt]
 """Makes the prompt for a model, without the things it is given."""
+RoomCheck = Callable[["Caller", int], Awaitable[bool]]
+"""Whether the caps leave room for this caller to try, given what earlier attempts have cost."""
 
 
 def provider_for(settings: Model) -> Provider:
@@ -45,13 +49,32 @@ class Caller:
     rates: Sequence[Rate] = ()
     own_key: bool = False
     fallback: "Caller | None" = None
+    has_room: RoomCheck | None = None
+
+    def asking(self, has_room: RoomCheck) -> "Caller":
+        """The same caller, which asks before each further attempt at a reply."""
+        return replace(self, has_room=has_room, fallback=self.fallback and self.fallback.asking(has_room))
+
+    def worst_case(self, prompt: Prompt, known_tokens: int) -> Reservation:
+        """The most that one attempt can cost, and about what its input alone does."""
+        most, likely = bounds(prompt, self.settings)
+        searches = MOST_SEARCHES if self.settings.web_search else 0
+        most, output = max(most, known_tokens), self.settings.max_tokens
+        usages = Usage(most, output, searches=searches), Usage(0, output, cache_write=most, searches=searches)
+        worst = max(micro_dollars(usage, self.rates) or 0 for usage in usages)
+        return Reservation(
+            worst, micro_dollars(Usage(max(known_tokens, likely)), self.rates) or 0, self.own_key
+        )
+
+    async def _may_try(self, draft: Draft) -> bool:
+        return not self.has_room or await self.has_room(self, draft.spent.cost or 0)
 
     async def reply(self, prompt: Prompter, draft: Draft) -> Replied:
         """However this ends, `draft.spent` holds what all its attempts have used."""
         try:
             return await self._reply(prompt, draft)
         except ModelError as error:
-            if not self.fallback or isinstance(error, TooLong):
+            if not self.fallback or isinstance(error, TooLong) or not await self.fallback._may_try(draft):
                 raise
             log.warning("%s Turning to %s.", error, self.fallback.settings.model)
         draft.pieces = []
@@ -74,7 +97,7 @@ class Caller:
             except TryAgain as failure:
                 failures += 1
                 pause = failure.after or backoff(failures) * random.uniform(0.75, 1.25)
-                if failures == attempts or pause > patience:
+                if failures == attempts or pause > patience or not await self._may_try(draft):
                     raise
                 log.warning("%s Trying again in %.1f s.", failure, pause)
                 draft.pieces, draft.setback = [], f"{failure} Trying again"

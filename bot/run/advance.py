@@ -6,15 +6,16 @@ from itertools import count
 
 from bot.agents.kit import Kit
 from bot.lanes import backoff, nap
+from bot.run import caps
 from bot.run.decide import decide
-from bot.run.moves import Action, Perform, Rest, Seen
-from bot.run.performer import Outcome, Performer
+from bot.run.moves import Action, Compact, Perform, Rest, Seen, Think
+from bot.run.performer import Outcome, Performer, seconds_for
 from bot.run.rules import rules_now
 from bot.teams import family
 from bot.view.painter import Painter, say_it_is_stuck
 from bot.workspace import Workspace
 from gate import audit
-from storage import leases, tasks
+from storage import leases, reservations, tasks
 from storage import steps as s
 from storage.database import StorageError, Transaction
 from storage.journal import Journal
@@ -94,24 +95,31 @@ class _Advance:
         if not (found := await tasks.select(tx, "id = :id", id=self.id)):
             return Rest()  # It has been deleted, or the commit that made it failed after its signal went out.
         journal = await Journal.open(tx, found[0])
-        if not await self._take_charge(journal, outcome):
+        lineage = await tasks.lineage(tx, journal.task)
+        if not await self._take_charge(journal, lineage, outcome):
             return Rest()
         if isinstance(outcome, list) and not _is_in(journal.record.steps[self.length :], outcome):
             journal.add(*outcome)
-        home = await tasks.home_of(tx, journal.task)
         if not self.kit or self.kit.speakers != journal.record.speakers:
-            self.kit = await Kit.of(self.workspace, journal, home)
-        move = await self._decide(journal, home, self.kit, outcome if isinstance(outcome, dict) else {})
+            self.kit = await Kit.of(self.workspace, journal, lineage[-1])
+        self.performer = Performer(self.workspace, journal, lineage, self.kit)
+        seen = outcome if isinstance(outcome, dict) else {}
+        if caps.apply_to(self.workspace.config, lineage):
+            move = await self._decide_under_caps(journal, lineage, self.kit, seen)
+        else:
+            move = await self._decide(journal, lineage, self.kit, seen)
         if self.kit.settings.token:
             await leases.update(journal, wanted=isinstance(move, Rest) and move.for_harness)
         await journal.save(wake_at=move.until if isinstance(move, Rest) else tx.now)
-        self.performer = Performer(self.workspace, journal.task, home, journal.record, self.kit)
+        if not isinstance(move, Rest):
+            self.performer.prepare(move)
         return move
 
-    async def _take_charge(self, journal: Journal, outcome: Outcome) -> bool:
+    async def _take_charge(self, journal: Journal, lineage: list[Task], outcome: Outcome) -> bool:
         """Claim the task, or make sure that nobody else has since."""
-        if journal.task.agent not in self.workspace.config.agents:
-            await family.abandon(journal)
+        if gone := [task.agent for task in lineage if task.agent not in self.workspace.config.agents]:
+            await reservations.drop(journal.tx, journal.task)
+            await family.abandon(journal, gone[0])
             return False
         if not self.epoch:
             self.epoch = await tasks.claim(journal.tx, journal.task)
@@ -120,13 +128,40 @@ class _Advance:
             return False
         return True
 
-    async def _decide(self, journal: Journal, home: Task, kit: Kit, seen: Seen) -> Action | Rest:
-        rules = await rules_now(self.workspace, journal, home, kit, seen)
+    async def _decide_under_caps(
+        self, journal: Journal, lineage: list[Task], kit: Kit, seen: Seen
+    ) -> Action | Rest:
+        """Settle the last reservation, decide, and reserve for the next model call or wait for room."""
+        tx, task, config = journal.tx, journal.task, self.workspace.config
+        before = await reservations.of(tx, task)
+        if before and before.least and journal.record.run and not self.length:
+            journal.add(caps.lost(before, journal.record.run))  # It is an earlier driver's.
+        await journal.keep()
+        move = await self._decide(journal, lineage, kit, seen)
+        cap = None
+        if isinstance(move, Think | Compact):
+            cap = await caps.reserve(
+                config, journal, lineage, self.performer.worst_case(), seconds_for(move) or 0
+            )
+        if cap and isinstance(move, Think) and move.wrapping_up:
+            journal.add(s.Interrupted(0))  # A stop waits for no room: the record tells what was done.
+            cap, move = None, await self._decide(journal, lineage, kit, seen)
+        if cap:
+            move = Rest(await caps.wait_for_room(journal, cap))
+            await self.painter.paint(journal)
+        elif before and not isinstance(move, Think | Compact):
+            await reservations.drop(tx, task)
+        if before and not (cap and before.queue == cap.queue):
+            await reservations.call_next(tx, task)
+        return move
+
+    async def _decide(self, journal: Journal, lineage: list[Task], kit: Kit, seen: Seen) -> Action | Rest:
+        rules = await rules_now(self.workspace, journal, lineage, kit, seen)
         while isinstance(move := decide(journal.record, rules), list):
             for step in move:
                 await self._add(journal, step)
             if isinstance(move[-1], s.RunStarted):
-                rules = await rules_now(self.workspace, journal, home, kit, {})
+                rules = await rules_now(self.workspace, journal, lineage, kit, {})
         if isinstance(move, Rest):
             await self.painter.paint(journal, paused=rules.paused)
         elif self.workspace.closing:
@@ -151,17 +186,23 @@ class _Advance:
                 await nap(self.poked, min(seconds, 1))
             self.poked.clear()
             try:
-                async with self.store.transaction() as tx:
-                    journal = await Journal.open(tx, await tasks.get(tx, self.id))
-                    stop, ours = journal.record.stop, journal.task.epoch == self.epoch
-                    if (stop and stop.seq >= self.performer.decided_at) or not ours or self.workspace.closing:
-                        self.performer.interrupt()
-                    if ours:
-                        await self.painter.paint(journal, self.performer.draft)
-            except StorageError as error:
+                await self._look()
+            except Exception as error:  # Whatever broke, a stop must still get through.
                 self.painter.forget()
-                log.error("%s", error)
-                await asyncio.sleep(1)
+                log.error("Task %s: %s", self.id, error, exc_info=not isinstance(error, StorageError))
+                await nap(self.poked, 1)
+
+    async def _look(self) -> None:
+        if self.workspace.closing:
+            self.performer.wind_down()
+        async with self.store.transaction() as tx:
+            found = await tasks.select(tx, "id = :id", id=self.id)
+            journal = await Journal.open(tx, found[0]) if found else None
+            if not journal or journal.task.epoch != self.epoch:
+                return self.performer.interrupt()
+            if journal.record.stop and journal.record.stop.seq >= self.performer.decided_at:
+                self.performer.interrupt()
+            await self.painter.paint(journal, self.performer.draft)
 
 
 def _is_in(steps: list[s.Step], outcome: list[s.Step]) -> bool:

@@ -62,8 +62,8 @@ def next_for_calls(record: Record, run: Run, rules: Rules) -> Move:
         return [s.Asked(use.call.id, use.call.arguments["question"], bool(use.call.arguments.get("team")))]
 
     # A call that has had a card keeps needing one, whatever the config says by now.
-    approvals = rules.policy.approvals_needed(use, tool.effect, record) or len(use.cards[:1])
-    reads = takewhile(lambda other: _is_plain_read(other, record, rules), record.open_uses)
+    approvals = rules.policy.approvals_needed(use, tool.effect, rules.doubted) or len(use.cards[:1])
+    reads = takewhile(lambda other: _is_plain_read(other, rules), record.open_uses)
     uses = list(reads)[: max(1, rules.agent.max_steps - run.used.calls)] or [use]
     unclear = [each for each in uses if approvals or rules.tools[each.call.tool].asks]
     if any(each.call.id not in rules.seen for each in unclear):
@@ -75,7 +75,7 @@ def next_for_calls(record: Record, run: Run, rules: Rules) -> Move:
         starts = [s.Started(each.call.id, tool.effect) for each in free]
     else:
         current = policy.proposal(use, tool.config, preview, approvals or 1, personal=tool.personal)
-        granted_by = "" if tool.personal else rules.policy.granted_by(use, record)
+        granted_by = "" if tool.personal else rules.policy.granted_by(use, rules.doubted)
         if not (granted_by or (use.cards and policy.approves(use.cards[-1], current))):
             return [current]
         starts = [s.Started(use.call.id, tool.effect, preview, granted_by)]
@@ -92,8 +92,8 @@ def _complaint(use: Use, rules: Rules) -> str | None:
     return f"{complaint}\nIts schema: {json.dumps(tool.schema)}" if complaint and call.unlisted else complaint
 
 
-def _is_plain_read(use: Use, record: Record, rules: Rules) -> bool:
+def _is_plain_read(use: Use, rules: Rules) -> bool:
     tool = rules.tools.get(use.call.tool)
     if not tool or tool is ask_person or tool.name in children.TOOLS or tool.effect != "read" or use.cards:
         return False
-    return not rules.policy.approvals_needed(use, "read", record) and not _complaint(use, rules)
+    return not rules.policy.approvals_needed(use, "read", rules.doubted) and not _complaint(use, rules)

@@ -1,7 +1,7 @@
 """The next move of a call that runs child tasks. Pure."""
 
 from bot.run.moves import Move, Rest, Rules
-from bot.teams.plans import DEEPEST, MOST_CHILDREN, Plan, ready, standings
+from bot.teams.plans import DEEPEST, MOST_CHILDREN, Plan, Standing, ready, standings
 from bot.view.words import clipped
 from storage import steps as s
 from storage import tasks
@@ -29,7 +29,7 @@ def go_on(record: Record, use: Use, rules: Rules) -> Move:
     if (record.stop or aborted) and (live := [child for child in running if not child.halted]):
         return [s.Halted(child.spawned.child) for child in live]
     corrected = record.corrected or (use.held and not rules.held_up)
-    overruled = record.stop or corrected or rules.over_run_cap or rules.over_monthly_cap
+    overruled = record.stop or corrected or rules.budget_spent
     if not overruled and (starting := ready(plan, nodes)):
         seed = f"{rules.task} {use.call.id} {len(use.children)}"
         return (
@@ -42,9 +42,18 @@ def go_on(record: Record, use: Use, rules: Rules) -> Move:
 
     room = LONGEST_RESULT // len(nodes)
     parts = [
-        f"## {id}: {'not started' if it.state == 'waiting' else it.state}\n{clipped(it.output, room)}"
+        f"## {id}: {'not started' if it.state == 'waiting' else it.state}\n{_report(it, room)}"
         for id, it in nodes.items()
     ]
     good = all(it.state == "done" for it in nodes.values())
-    text = clipped(nodes["task"].output, room) if use.call.tool == "delegate" else "\n\n".join(parts)
-    return [s.Finished(use.call.id, "succeeded" if good else "skipped" if overruled else "failed", text)]
+    text = _report(nodes["task"], room) if use.call.tool == "delegate" else "\n\n".join(parts)
+    cut_short: s.Outcome = "stopped" if use.children else "skipped"
+    return [s.Finished(use.call.id, "succeeded" if good else cut_short if overruled else "failed", text)]
+
+
+def _report(node: Standing, room: int) -> str:
+    """A subtask's answer. One that did not finish may not have said what it changed, so that comes first."""
+    returned = node.child and node.child.returned
+    if returned and returned.changes and returned.ending != "finished":
+        return clipped(f"These changes stay: {'; '.join(returned.changes)}\n{node.output}", room)
+    return clipped(node.output, room)

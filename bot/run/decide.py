@@ -26,7 +26,7 @@ def decide(record: Record, rules: Rules) -> Move:
     if record.card:
         return _wait_for(record.card, rules)
     if run.error == TooLong.TEXT and (compact := _compaction(record)):
-        return compact
+        return begin_wrap_up(rules.budget_spent, record, rules) if rules.budget_spent else compact
     if ending := _ending(record, run, rules):
         return [*skip(record.open_uses, "the run failed"), ending]
     if rules.paused:

@@ -24,8 +24,8 @@ def seconds_left(run: Run, rules: Rules) -> float:
 def reached(record: Record, run: Run, rules: Rules) -> list[s.Step]:
     """The steps that follow from a limit, if the run has reached one."""
     agent, used = rules.agent, run.used
-    if because := _budget_spent(rules):
-        return begin_wrap_up(because, record, rules)
+    if rules.budget_spent:
+        return begin_wrap_up(rules.budget_spent, record, rules)
     if max(used.failures.values(), default=0) >= agent.max_repeats:
         return begin_wrap_up("repeats", record, rules)
     if used.calls < agent.max_steps and seconds_left(run, rules) > 0:
@@ -46,15 +46,11 @@ def wrap_up(record: Record, run: Run, rules: Rules) -> Move:
     return [s.RunEnded("out_of_budget" if "budget" in wrapping.because else "stopped")]
 
 
-def _budget_spent(rules: Rules) -> s.Guardrail | None:
-    return "monthly budget" if rules.over_monthly_cap else "run budget" if rules.over_run_cap else None
-
-
 def begin_wrap_up(because: s.Guardrail, record: Record, rules: Rules) -> list[s.Step]:
     something_to_tell = because == "repeats" or any(
         use.started or use.children for use in record.runs[-1].uses
     )
     nobody_reads_it = record.stop and record.stop.route == "parent"
-    if something_to_tell and not (nobody_reads_it or rules.agent.token or _budget_spent(rules)):
+    if something_to_tell and not (nobody_reads_it or rules.agent.token or rules.budget_spent):
         return [s.WrappingUp(because), s.Prompted(WRAP_UP.format(why=_WHY[because]))]
     return [s.WrappingUp(because)]

@@ -1,6 +1,6 @@
 """What a task can do next, and what that is decided from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from bot.config.schema import Agent
@@ -8,7 +8,7 @@ from gate.policy import Policy
 from skills.tool import Tool
 from storage.parts import Preview
 from storage.record import Card, Use
-from storage.steps import Said, Started, Step
+from storage.steps import Guardrail, Said, Started, Step
 
 Seen = dict[str, Preview | None]
 """What calls would do, as found just now. None for one that turned out to need no approval."""
@@ -26,9 +26,10 @@ class Rules:
     paused: bool = False
     held_up: bool = False
     """A reply is unread, and a child's card waits."""
-    over_monthly_cap: bool = False
-    over_run_cap: bool = False
-    """Children's spend counts toward the cap of the run that began it all."""
+    budget_spent: Guardrail | None = None
+    """The cap that has been reached, if any. A subtask is under the caps of all tasks above it."""
+    doubted: Set[str] = frozenset()
+    """The signatures of calls whose outcome was unknown, anywhere in the task's family."""
     unattended: bool = False
     """Nobody asked just now, so a run with nothing to report may end without a word."""
     context_tokens: int = 0
@@ -72,6 +73,10 @@ class Perform:
     starts: list[Started]
     seconds: float | None
     """None for a call that must not be cut short."""
+
+    @property
+    def changes_something(self) -> bool:
+        return any(start.effect != "read" for start in self.starts)
 
 
 @dataclass(frozen=True, slots=True)

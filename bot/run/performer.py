@@ -12,34 +12,51 @@ from bot.models.calling import Caller
 from bot.models.compaction import summary
 from bot.models.interface import Draft, ModelError, Prompt
 from bot.rooms import TaskRoom
-from bot.run import tool_use
+from bot.run import caps, tool_use
 from bot.run.gathering import gather
 from bot.run.moves import Action, Check, Compact, Gather, Inspect, Perform, Seen, Share, Think
 from bot.view.words import BROKEN
 from bot.workspace import Workspace
 from storage import steps as s
+from storage import tasks
 from storage.database import StorageError
+from storage.journal import Journal
 from storage.parts import Call
-from storage.record import Record
+from storage.reservations import Reservation
 from storage.tasks import Task
 
 log = logging.getLogger(__name__)
 
 Outcome = list[s.Step] | Seen
+CUT_OFF = (
+    "It was cut off while it ran, so some or all of it may have taken effect. Check before you repeat it."
+)
+
+
+def seconds_for(move: Action) -> float | None:
+    return move.seconds if isinstance(move, Think | Perform) else 300
 
 
 class Performer:
     """Makes one move."""
 
-    def __init__(self, workspace: Workspace, task: Task, home: Task, record: Record, kit: Kit) -> None:
+    def __init__(self, workspace: Workspace, journal: Journal, lineage: list[Task], kit: Kit) -> None:
+        task, home, record = journal.task, lineage[-1], journal.record
         self.workspace, self.task, self.home, self.record, self.kit = workspace, task, home, record, kit
+        self.lineage = lineage
         self.tools, self.folder = kit.toolbox.tools, workspace.files(task)
         self.room = TaskRoom(workspace, home)
         self.draft = Draft()
         self._timeout: asyncio.Timeout | None = None
         self._began, self._unwanted = time.monotonic(), False
+        self._move: Action | None = None
+        self._called: set[str] = set()
         self.decided_at = len(record.steps)
         """The length of the record when the move was decided."""
+
+    def prepare(self, move: Action) -> None:
+        """Take note of the move, in the transaction that decides on it."""
+        self._move, self.decided_at = move, len(self.record.steps)
 
     def interrupt(self) -> None:
         """Cut the move short, if it may be, whether or not it has begun."""
@@ -47,8 +64,19 @@ class Performer:
         if self._timeout and not self._timeout.expired():
             self._timeout.reschedule(0)
 
+    def wind_down(self) -> None:
+        """Give way to a shutdown. A change is left to finish, for as long as the process waits."""
+        if self._move and not (isinstance(self._move, Perform) and self._move.changes_something):
+            self.interrupt()
+
+    def worst_case(self, caller: Caller | None = None) -> Reservation:
+        """What to reserve for the next model call. A summary reads no more than a reply would."""
+        caller = caller or self.kit.caller
+        assert caller, "an external agent does its own thinking"
+        return caller.worst_case(self._prompt(caller.settings.model, ()), self.record.window)
+
     async def perform(self, move: Action) -> Outcome:
-        seconds = move.seconds if isinstance(move, Think | Perform) else 300
+        seconds = seconds_for(move)
         done: list[s.Step] = []
         try:
             async with asyncio.timeout(seconds) as timeout:
@@ -71,14 +99,12 @@ class Performer:
     async def _perform(self, move: Action, done: list[s.Step]) -> Outcome:
         match move:
             case Think() | Compact():
-                caller = self.kit.caller
-                assert caller, "an external agent does its own thinking"
+                assert self.kit.caller, "an external agent does its own thinking"
+                caller = self.kit.caller.asking(self._may_try_again)
                 try:
                     return [
                         await (
-                            self._think(caller, move)
-                            if isinstance(move, Think)
-                            else self._compact(caller, move)
+                            self._think(caller) if isinstance(move, Think) else self._compact(caller, move)
                         )
                     ]
                 except ModelError as error:
@@ -102,6 +128,7 @@ class Performer:
                 return done
 
     async def _call(self, call: Call, done: list[s.Step]) -> None:
+        self._called.add(call.id)
         done.append(await tool_use.run(self.tools[call.tool], self._context(call), call))
 
     async def _inspect(self, move: Inspect) -> Outcome:
@@ -116,13 +143,32 @@ class Performer:
         match move:
             case Perform(starts):
                 finished = {step.call for step in done if isinstance(step, s.Finished)}
-                left = [start.call for start in starts if start.call not in finished]
-                return [*done, *(s.Finished(id, "skipped", "Cut short.", self.took()) for id in left)]
+                return [*done, *(self._unfinished(start) for start in starts if start.call not in finished)]
             case Check(use):
                 return [s.Unconfirmed(use.call.id, "Checking on it took too long.")]
             case Share(card):
                 return [s.Copied(card.step.seq, ())]
         return [s.Interrupted(self.took(), self.draft.spent)]
+
+    def _unfinished(self, start: s.Started) -> s.Finished:
+        if start.effect == "read" or start.call not in self._called:
+            return s.Finished(start.call, "skipped", "Cut short.", self.took())
+        return s.Finished(start.call, "unknown", CUT_OFF, self.took())
+
+    async def _may_try_again(self, caller: Caller, spent: int) -> bool:
+        """Whether the caps have room for a further attempt at one reply, which is then reserved."""
+        config, seconds = self.workspace.config, self._move and seconds_for(self._move)
+        if not caps.apply_to(config, self.lineage):
+            return True
+        async with self.workspace.store.transaction() as tx:
+            journal = await Journal.open(tx, await tasks.get(tx, self.task.id))
+            lineage, call = await tasks.lineage(tx, journal.task), self.worst_case(caller)
+            return not await caps.reserve(config, journal, lineage, call, seconds or 0, spent)
+
+    def _prompt(self, model: str, shed: tuple[s.Shed, ...]) -> Prompt:
+        turns = self.kit.transcript(self.record, self.folder, model, shed)
+        wrapping_up = isinstance(self._move, Think) and self._move.wrapping_up
+        return Prompt(self.kit.system, self.kit.toolbox.listed, turns, not wrapping_up)
 
     async def _compact(self, caller: Caller, move: Compact) -> s.Step:
         self.draft.setback, unseen = "Summing up the work so far", Draft()
@@ -132,12 +178,8 @@ class Performer:
             self.draft.spent = unseen.spent
         return s.Compacted(move.upto, notes, unseen.spent, self.took())
 
-    async def _think(self, caller: Caller, move: Think) -> s.Step:
-        def prompt(model: str, shed: tuple[s.Shed, ...]) -> Prompt:
-            turns = self.kit.transcript(self.record, self.folder, model, shed)
-            return Prompt(self.kit.system, self.kit.toolbox.listed, turns, not move.wrapping_up)
-
-        reply = await caller.reply(prompt, self.draft)
+    async def _think(self, caller: Caller) -> s.Step:
+        reply = await caller.reply(self._prompt, self.draft)
         blocks = () if reply.stop == "refusal" else labelled(reply.blocks, self.record, self.tools)
         return replace(reply, blocks=blocks, took=self.took())
 

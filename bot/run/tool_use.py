@@ -6,7 +6,7 @@ import time
 
 from bot.refusals import Refusal
 from skills.folder import inside, save
-from skills.tool import Context, Result, Tool, ToolError, Unsure
+from skills.tool import Context, FailedPartway, Result, Tool, ToolError, Unsure
 from storage import steps as s
 from storage.parts import Call, Preview
 
@@ -19,18 +19,21 @@ LARGEST_SAVED = 20_000_000
 async def run(tool: Tool, context: Context, call: Call) -> s.Step:
     began = time.monotonic()
     outcome: s.Outcome = "failed"
+    partway = False
     try:
         returned = await tool.run(context, call.arguments)
         outcome, result = "succeeded", Result(returned) if isinstance(returned, str) else returned
     except (ToolError, Refusal) as error:
-        result = Result(str(error))
+        result, partway = Result(str(error)), isinstance(error, FailedPartway)
     except Exception as error:
         if tool.effect != "read":
             return await check(tool, context, call, _explained(error, call))
         result = Result(_explained(error, call))
     text = await _bounded(context.store.secrets.hide(result.text), context, call)
     took = int((time.monotonic() - began) * 1000)
-    return s.Finished(call.id, outcome, text, took, result.tag, result.attachment, result.links, result.media)
+    return s.Finished(
+        call.id, outcome, text, took, result.tag, result.attachment, result.links, result.media, partway
+    )
 
 
 async def inspect(tool: Tool, context: Context, call: Call, gated: bool) -> Preview | s.Finished | None:

@@ -29,6 +29,18 @@ async def role_of_a_reply(journal: Journal) -> Literal["request", "answer", "hel
     return "held" if journal.record.card or await held_up(journal) else "request"
 
 
+async def doubts(journal: Journal) -> set[str]:
+    """The signatures of calls with an unknown outcome in this task's family, or one that it branched from."""
+    tx, task, record = journal.tx, journal.task, journal.record
+    doubted = set(record.doubted)
+    if record.open_uses and (task.parent or record.children):
+        home = (await Journal.open(tx, await tasks.get(tx, task.home))).record if task.parent else record
+        for id in (task.home, *home.branched_from):
+            for other in await tasks.in_doubt(tx, id):
+                doubted |= (await Journal.open(tx, other)).record.doubted if other.id != task.id else set()
+    return doubted
+
+
 async def pass_on(workspace: Workspace, journal: Journal, step: s.Step) -> None:
     tx, task = journal.tx, journal.task
     if isinstance(step, s.Spawned):
@@ -48,16 +60,15 @@ async def pass_on(workspace: Workspace, journal: Journal, step: s.Step) -> None:
         await parent.wake()
 
 
-async def abandon(journal: Journal) -> None:
-    """Its agent has left the config. A task of its own waits for it to be back, but no parent should."""
+async def abandon(journal: Journal, agent: str) -> None:
+    """End a subtask whose agent, or one above it, has left the config. Any other task just waits."""
     tx, task, record = journal.tx, journal.task, journal.record
     if not task.parent or not (record.stoppable or record.stop):
         return
-    why = f"{task.agent} is no longer one of the agents."
+    why = f"{agent} is no longer one of the agents."
     journal.add(*[s.RunStarted()] * (not record.run))
-    journal.add(
-        *(s.Finished(use.call.id, "unknown" if use.started else "skipped", why) for use in record.open_uses)
-    )
+    for use in record.open_uses:
+        journal.add(s.Finished(use.call.id, "unknown" if use.started or use.children else "skipped", why))
     journal.add(s.TookIn(), s.RunEnded("failed", why))
     await journal.save(wake_at=None)
     parent = await Journal.open(tx, await tasks.get(tx, task.parent))

@@ -20,7 +20,12 @@ LONGEST_ANSWER = 24_000
 LONGEST_FOLD = 3_900
 LINES_SHOWN = 8
 
-_MARKS = {"failed": " (failed)", "skipped": " (not run)", "unknown": " (outcome unknown)"}
+_MARKS = {
+    "failed": " (failed)",
+    "skipped": " (not run)",
+    "stopped": " (stopped)",
+    "unknown": " (outcome unknown)",
+}
 _NODE_MARKS = {"waiting": "○", "working": "◐", "done": "●", "failed": "✕", "stopped": "■", "skipped": "–"}
 
 
@@ -137,7 +142,8 @@ def changes(run: Run) -> list[str]:
     lines = []
     for use in run.uses:
         lines += [line for child in use.children if child.returned for line in child.returned.changes]
-        if use.started and use.started.effect != "read" and use.result and use.result.outcome != "failed":
+        result = use.result if use.started and use.started.effect != "read" else None
+        if result and (result.outcome != "failed" or result.partway):
             lines.append(_described(use).replace("(not run)", "(cut short)"))
     return lines
 
