@@ -4,13 +4,20 @@
 """
 
 from dataclasses import dataclass, fields
+from typing import Literal
 
 from storage.database import Row, Transaction
+
+Kind = Literal["root", "reply", "post", "relay", "copy", "mark", "notice"]
+"""In a task's thread: its `root`, the `reply` that shows progress and may become the answer, a `relay` of
+what was said outside chat, any other `post`, and the `mark` on the root. A `copy` of a card is elsewhere,
+and a `notice` shows no step."""
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
     key: str
+    """Only ever compared whole. What an entry is, and whose, is in `kind`, `task` and `about`."""
     account: str
     wanted: str
     room: str | None = None
@@ -26,6 +33,9 @@ class Entry:
     """A lane's entries are sent one at a time. A thread's are in the lane of its task's id."""
     held: bool = False
     """It waits until its task has a thread."""
+    kind: Kind = "notice"
+    about: str | None = None
+    """For an entry that gives no way into a task: the task with which it is deleted."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "lane", self.lane or f"{self.person or self.room} {self.thread}")
@@ -38,9 +48,9 @@ async def want(tx: Transaction, *entries: Entry) -> None:
     """Add entries. One whose key is known replaces what was wanted before."""
     await tx.run_each(
         """INSERT INTO outbox (workspace, key, account, lane, room, person, thread, task, step, wanted,
-                               pending, created_at)
+                               pending, created_at, kind, about)
            VALUES (:workspace, :key, :account, :lane, :room, :person, :thread, :task, :step, :wanted,
-                   :pending, :now)
+                   :pending, :now, :kind, :about)
            ON CONFLICT (workspace, key) DO UPDATE SET wanted = :wanted, pending = :pending
            WHERE outbox.wanted <> :wanted""",
         (
@@ -111,3 +121,14 @@ async def pending_lanes(tx: Transaction, account: str) -> list[str]:
     sql = """SELECT DISTINCT lane FROM outbox
              WHERE workspace = :workspace AND account = :account AND pending <> 0 AND pending = 1"""
     return [row["lane"] for row in await tx.run(sql, account=account)]
+
+
+async def disown_replies(tx: Transaction, task: str, since: int) -> None:
+    """Leave a task's replies from this step on as they stand in chat. What they show next is a new post."""
+    await tx.run(
+        """UPDATE outbox SET sent = :unsent, message = NULL, pending = 0
+           WHERE task = :task AND kind = 'reply' AND step >= :since""",
+        unsent=f'{{"posted":{tx.now}}}',
+        task=task,
+        since=since,
+    )

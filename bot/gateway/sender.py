@@ -197,7 +197,7 @@ class Sender:
         log.warning("%s could not %s in %s: %s", self._name, request.action, job.room, error)
         if request.action == "upload" and post:
             text = f"I could not attach {literal(post.files[sent.files].name)}. {literal(str(error))}"
-            await self._tell(job.file_mark, text, room=job.room, thread=_place(job).thread)
+            await self._tell(entry, job.file_mark, text, room=job.room, thread=_place(job).thread)
             sent.files += 1
             return True
         in_a_tasks_room = entry.thread or (job.wanted.starts_thread and not entry.person)
@@ -211,14 +211,16 @@ class Sender:
             sent.pages.clear()  # Progress that could not become the answer does not count as showing it.
             return False
         text = literal(f"I cannot post in the thread of “{task.title}”, so it goes on here. {error}")
-        await self._tell(f"{task.id}.diverted", text, room=job.room)
+        await self._tell(entry, f"{task.id}.diverted", text, room=job.room)
         job.sent = Sent(posted=sent.posted + 1, diverted=True)
         return True
 
-    async def _tell(self, key: str, text: str, room: str | None, thread: str | None = None) -> None:
-        wanted = Wanted(Post("notice", text=text)).encoded()
+    async def _tell(
+        self, cause: Entry, key: str, text: str, room: str | None, thread: str | None = None
+    ) -> None:
+        wanted, about = Wanted(Post("notice", text=text)).encoded(), cause.task or cause.about
         async with self._store.transaction() as tx:
-            await outbox.want(tx, Entry(key, self._name, wanted, room, thread=thread))
+            await outbox.want(tx, Entry(key, self._name, wanted, room, thread=thread, about=about))
 
     async def _note(self, jobs: list[Job], *, give_up: bool = False) -> None:
         async with self._store.transaction() as tx:

@@ -18,7 +18,7 @@ from bot.workspace import Workspace
 from gate import audit
 from gate.policy import matches
 from gate.roles import OPERATOR
-from storage import notes, tasks, triggers
+from storage import notes, outbox, tasks, triggers
 from storage import steps as s
 from storage.database import Transaction
 from storage.journal import Journal
@@ -42,13 +42,7 @@ async def make_safe(workspace: Workspace) -> int:
                 journal.add(step)
             await journal.wake()
             # Its progress message may have become the answer, which must not be edited or deleted.
-            await tx.run(
-                """UPDATE outbox SET sent = :unsent, message = NULL, pending = 0
-                   WHERE workspace = :workspace AND key LIKE :progress AND step >= :run""",
-                unsent=f'{{"posted":{tx.now}}}',
-                progress=f"{task.id}.%r",
-                run=journal.record.runs[-1].start.seq,
-            )
+            await outbox.disown_replies(tx, task.id, since=journal.record.runs[-1].start.seq)
         await _start_afresh(tx)
         await notes.write(tx, "restores", {str(tx.now): ""})
         await audit.log(tx, "restore", OPERATOR.account, "cli", None, under_way=len(under_way))
@@ -88,13 +82,12 @@ def _only_reads(config: Config, agent: str, name: str) -> bool:
 
 
 async def _start_afresh(tx: Transaction) -> None:
-    for platform in (*PLATFORMS, "console"):  # By what is stored: an account may rejoin the config later.
-        accounts = await tx.run(
-            """SELECT owner FROM notes WHERE workspace = :workspace AND owner LIKE :accounts UNION
-               SELECT account FROM inbox WHERE workspace = :workspace AND account LIKE :accounts""",
-            accounts=f"{platform}/%",
-        )
-        for (account,) in accounts:
+    for (account,) in await tx.run(  # By what is stored: an account may rejoin the config later.
+        """SELECT owner FROM notes WHERE workspace = :workspace UNION
+           SELECT account FROM inbox WHERE workspace = :workspace"""
+    ):
+        platform, _, agent = account.partition("/")
+        if agent and platform in (*PLATFORMS, "console"):
             await notes.write(tx, REPLAYING, {account: ""})
             await notes.write(tx, account, {RESTORED: str(tx.now)})
     await tx.run(

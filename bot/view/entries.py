@@ -10,7 +10,7 @@ from bot.view.thread import Scene, Shown, shown
 from bot.view.wanted import Keep, Wanted
 from bot.view.words import STATES, clipped
 from storage.chat import Person
-from storage.outbox import Entry
+from storage.outbox import Entry, Kind
 from storage.record import Card, Record, Run
 from storage.steps import Erased, Said, Step
 from storage.tasks import Task, account_name
@@ -31,7 +31,7 @@ def entries(
     task, record = scene.task, scene.record
     rootless = _is_rootless(record, home.thread)
 
-    def entry(key: str, step: int, wanted: Wanted) -> Entry:
+    def entry(kind: Kind, key: str, step: int, wanted: Wanted) -> Entry:
         return Entry(
             key,
             home.account,
@@ -43,6 +43,7 @@ def entries(
             step,
             lane=home.id,
             held=home.thread is None,
+            kind=kind,
         )
 
     runs = [run for run in record.runs[-1:] if run.start.seq >= record.own_from]
@@ -52,7 +53,8 @@ def entries(
         if wanted_now or not (task.parent or has_root):
             yield _root(home, "always" if wanted_now else "if quiet")
     for run, item in items:
-        here = entry(key_of(task, record.steps[item.step]) + item.part, item.step, item.wanted)
+        kind: Kind = "reply" if item.part == "r" else "post"
+        here = entry(kind, key_of(task, record.steps[item.step]) + item.part, item.step, item.wanted)
         yield from _without_a_thread(here, item, run, task.requester) if rootless else [here]
         if item.card and item.wanted.post:
             yield from _copies(scene, item.card, item.wanted.post, here, reach)
@@ -60,12 +62,11 @@ def entries(
         return
     for said in (said for said in record.relayed[-MOST_RELAYED:] if said.seq > record.own_from):
         text = f"**{literal(said.author.name)}, from {said.via}:** {literal(clipped(said.text, 1500))}"
-        yield entry(f"{key_of(task, said)}s", said.seq, Wanted(Post("notice", text=text)))
+        yield entry("relay", f"{key_of(task, said)}s", said.seq, Wanted(Post("notice", text=text)))
     if scene.paused and record.wanted and not record.run:
-        yield entry(
-            f"{task.id}.paused{len(record.runs)}", len(record.steps), Wanted(Post("notice", text=PAUSED))
-        )
-    yield entry(f"{task.id}.state", 0, Wanted(mark=STATE_EMOJI[scene.held_up or record.state]))
+        key = f"{task.id}.paused{len(record.runs)}"
+        yield entry("post", key, len(record.steps), Wanted(Post("notice", text=PAUSED)))
+    yield entry("mark", f"{task.id}.state", 0, Wanted(mark=STATE_EMOJI[scene.held_up or record.state]))
 
 
 def root_key(task: Task) -> str:
@@ -98,6 +99,7 @@ def _root(home: Task, keep: Keep) -> Entry:
         task=home.id,
         step=-1,
         lane=home.id,
+        kind="root",
     )
 
 
@@ -105,7 +107,7 @@ def _copies(scene: Scene, card: Card, post: Post, original: Entry, reach: Reach)
     task = scene.task
     asker = f"From {literal(task.requester.name)}'s task “{literal(task.title)}”."
     copy = replace(post, text=f"{asker}\n\n{post.text}", notify=(), state=None)
-    loose = replace(original, room=None, thread=None, held=False)
+    loose = replace(original, room=None, thread=None, held=False, kind="copy")
     for name in scene.roles.approvers_of(task, card):
         platform, id = reach(task.agent, name, task.platform)
         wanted = Wanted(
@@ -120,9 +122,8 @@ def _copies(scene: Scene, card: Card, post: Post, original: Entry, reach: Reach)
             yield replace(there, wanted=Wanted(copy).encoded())
         else:
             status = "Settled" if card.closed_by else STATES[card.state]
-            yield replace(
-                there, task=None, wanted=Wanted(Post("notice", text=POINTER, status=status)).encoded()
-            )
+            pointer = Wanted(Post("notice", text=POINTER, status=status)).encoded()
+            yield replace(there, task=None, about=task.id, wanted=pointer)
 
 
 def _without_a_thread(entry: Entry, item: Shown, run: Run, requester: Person) -> Iterator[Entry]:
@@ -133,4 +134,4 @@ def _without_a_thread(entry: Entry, item: Shown, run: Run, requester: Person) ->
         else entry
     )
     if item.wanted.post and item.wanted.post.kind == "answer" and run.stopped_by and reply.changes(run):
-        yield replace(entry, key=f"{entry.key}.dm", room=None, thread=None, person=requester.id)
+        yield replace(entry, key=f"{entry.key}.dm", room=None, thread=None, person=requester.id, kind="post")

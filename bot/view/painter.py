@@ -74,5 +74,5 @@ async def say_it_is_stuck(store: Store, id: str) -> None:
         for task in await tasks.select(tx, "id = :id", id=id):
             if (home := await tasks.home_of(tx, task)).thread:
                 await outbox.want(
-                    tx, Entry(f"{id}.stuck", home.account, wanted, home.room, thread=home.thread)
+                    tx, Entry(f"{id}.stuck", home.account, wanted, home.room, thread=home.thread, about=id)
                 )

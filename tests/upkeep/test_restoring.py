@@ -313,3 +313,29 @@ async def test_a_card_posted_since_the_backup_cannot_approve_a_later_call(team, 
     assert not team.ops.ledger
     await thread.reply("ann", "approve")
     await thread.sees("Done.")
+
+
+@pytest.mark.parametrize("made_by", ["this release", "0.2.0"])
+async def test_an_approvers_copy_of_a_card_is_closed_whatever_their_name(team, cli, made_by):
+    await team.start(approvers=["peter"], tables={"people": {"peter": team.linking("bob")["people"]["bob"]}})
+    team.model.will(call("ops__deploy", service="api"))
+    thread = await team.says("ann", "@helper ship the api")
+    await team.gets_dm("bob", "Proposal")
+    await team.idle()
+    await team.bot.stop()
+    kinds = team.query("SELECT key, kind, about FROM outbox ORDER BY key")
+    if made_by == "0.2.0":
+        for undoing in ("INDEX outbox_about", "INDEX outbox_loose"):
+            team.query(f"DROP {undoing}")
+        for column in ("kind", "about"):
+            team.query(f"ALTER TABLE outbox DROP COLUMN {column}")
+        team.query("DELETE FROM migrations WHERE name = '12_outbox_kinds'")
+    await cli("backup", "backup.zip")
+
+    await cli("restore", "backup.zip")
+    assert team.query("SELECT key, kind, about FROM outbox ORDER BY key") == kinds
+    await come_back(team)
+    await thread.sees("Did this happen?")
+    await team.idle()
+    [copy] = [post for post in await team.chat.dms("bob") if "Proposal" in post.text]
+    assert not copy.buttons
