@@ -1,15 +1,13 @@
 """A new task that starts with another's record up to some step."""
 
 import asyncio
-import shutil
-from contextlib import suppress
 from dataclasses import replace
 
 from bot import starting
 from bot.refusals import Invalid
 from bot.workspace import Workspace
 from storage import steps as s
-from storage import tasks
+from storage import tasks, tree_copies
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.tasks import Task
@@ -17,10 +15,7 @@ from storage.tasks import Task
 
 async def copy_files(workspace: Workspace, original: Task, new: Task) -> None:
     """As they are now. Links are copied as links, and what is not a file is left out."""
-    with suppress(FileNotFoundError, shutil.Error):
-        await asyncio.to_thread(
-            shutil.copytree, workspace.files(original), workspace.files(new), symlinks=True
-        )
+    await asyncio.to_thread(tree_copies.copy, workspace.files(original), workspace.files(new))
 
 
 async def branch(tx: Transaction, workspace: Workspace, original: Task, new: Task, step: int | None) -> Task:

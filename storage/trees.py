@@ -201,3 +201,13 @@ def remove(top: Path) -> None:
     for entry in walk(top, folders_last=True):
         with suppress(FileNotFoundError):
             entry.place.do(os.rmdir if entry.is_folder else os.unlink, entry.name)
+
+
+def unlink(base: Path, path: str) -> None:
+    """Remove the file at this path under `base`, if one is there and no link or `..` leads to it."""
+    *folders, name = path.split("/")
+    with unless_gone(), suppress(IsADirectoryError), closing(Cursor(base)) as place:
+        if ".." not in folders:
+            for folder in folders:
+                place.down(folder)
+            place.do(os.unlink, name)

@@ -2,20 +2,18 @@
 
 import json
 import os
-import shutil
 import sqlite3
-import stat
-import time
 import zlib
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO
-from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from bot.config.load import Loaded
 from bot.refusals import Invalid, Refusal
+from bot.upkeep import zipped_files
+from bot.upkeep.zipped_files import Packer
+from storage import trees
 
 DATABASE = "threadwork.db"
 FOLDERS = ("accounts", "tasks", "sent")
@@ -38,13 +36,11 @@ def write(loaded: Loaded, target: Path) -> None:
         with draft.open("wb") as file:
             with ZipFile(file, "w", ZIP_DEFLATED) as archive:
                 archive.comment = json.dumps(_label(loaded)).encode()
+                packer = Packer(archive)
                 if in_a_file:
-                    _add_database(archive, DATABASE, data / DATABASE, scratch)
-                for name, source in _files(data):
-                    if not name.startswith("accounts/matrix/") or ".keys" not in Path(name).suffix:
-                        _add(archive, name, source)
-                    elif name.endswith(".keys"):  # The others are its journals.
-                        _add_database(archive, name, data / name, scratch)
+                    _add_database(packer, DATABASE, data / DATABASE, scratch)
+                _add_files(packer, data, scratch)
+                packer.finish()
             file.flush()
             os.fsync(file)
         draft.replace(target)
@@ -58,10 +54,7 @@ def unpack(loaded: Loaded, source: Path, folder: Path) -> None:
                     f"{source} is a backup of workspace {label['workspace']} on {label['database']}. "
                     "Give it a config with the same workspace and [storage]."
                 )
-            for entry in archive.infolist():
-                with Path(archive.extract(entry, folder)).open("rb") as file:
-                    os.fchmod(file.fileno(), 0o600 | entry.external_attr >> 16 & stat.S_IXUSR)
-                    os.fsync(file)
+            zipped_files.unpack(archive, folder)
     except (BadZipFile, zlib.error, EOFError, ValueError, LookupError, TypeError):
         raise Invalid(f"{source} is damaged, or was not made by `threadwork backup`.") from None
 
@@ -71,40 +64,28 @@ def _label(loaded: Loaded) -> dict[str, str]:
     return {"workspace": config.workspace, "database": "PostgreSQL" if config.storage.url else "SQLite"}
 
 
-def _files(data: Path) -> Iterator[tuple[str, BinaryIO]]:
-    """Plain files only. A task can make a link to anywhere, so none is followed."""
+def _add_files(packer: Packer, data: Path, scratch: Path) -> None:
     if (key := data / "master.key").exists():
-        with key.open("rb") as file:
-            yield key.name, file
-    for top in (data / name for name in FOLDERS if (data / name).is_dir()):
-        for folder, _, names, descriptor in os.fwalk(top.resolve()):
-            for name in names:
-                try:
-                    if not stat.S_ISREG(os.lstat(name, dir_fd=descriptor).st_mode):
-                        continue
-                    opened = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
-                except FileNotFoundError:
-                    continue
-                path = top.name / Path(folder, name).relative_to(top.resolve())
-                with os.fdopen(opened, "rb") as file:
-                    yield os.fsencode(path).decode(errors="replace"), file
+        packer.add_file(key.name, key)
+    for top in FOLDERS:
+        for entry in trees.walk((data / top).resolve()):
+            ending = Path(entry.name).suffix
+            if (
+                entry.is_folder
+                or top != "accounts"
+                or not (entry.path.startswith("matrix/") and ".keys" in ending)
+            ):
+                packer.add_entry(top, entry)
+            elif ending == ".keys" and entry.is_file:  # The others are its journals.
+                _add_database(packer, f"{top}/{entry.path}", data / top / entry.path, scratch)
 
 
-def _add(archive: ZipFile, name: str, source: BinaryIO) -> None:
-    entry = ZipInfo(name, time.localtime()[:6])
-    entry.compress_type = ZIP_DEFLATED
-    entry.external_attr = (os.fstat(source.fileno()).st_mode & ~0o077) << 16
-    with archive.open(entry, "w", force_zip64=True) as packed:
-        shutil.copyfileobj(source, packed)
-
-
-def _add_database(archive: ZipFile, name: str, path: Path, scratch: Path) -> None:
+def _add_database(packer: Packer, name: str, path: Path, scratch: Path) -> None:
     """As it stood at one moment, whoever is writing to it."""
     try:
         with closing(sqlite3.connect(path, timeout=30)) as live:
             live.execute("VACUUM INTO ?", [str(scratch)])
     except sqlite3.Error as error:
         raise Refusal(f"{path} cannot be copied: {error}.") from None
-    with scratch.open("rb") as file:
-        _add(archive, name, file)
+    packer.add_file(name, scratch)
     scratch.unlink()

@@ -6,26 +6,29 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 
 from bot.config.load import Loaded
 from bot.refusals import Refusal
 from bot.service import alone_in
 from bot.upkeep import archive, rewound
 from bot.workspace import opened
+from storage import trees
 
 
 async def restore(loaded: Loaded, source: Path) -> tuple[int, Path | None]:
     """How many tasks were under way, and where the replaced data is. A failure replaces nothing."""
     async with _stopped(loaded):
-        with TemporaryDirectory(prefix=".restore-", dir=loaded.data_dir) as folder:
-            staged = Path(folder).absolute()  # noqa: ASYNC240 - no bot shares this loop.
+        staged = Path(mkdtemp(prefix=".restore-", dir=loaded.data_dir.absolute()))
+        try:
             archive.unpack(loaded, source, staged)
             _keep_newer_keys(loaded.data_dir, staged)
             config = loaded.config.model_copy(update={"data_dir": staged})
             async with opened(replace(loaded, config=config)) as workspace:
                 under_way = await rewound.make_safe(workspace)
             return under_way, _swap(loaded.data_dir, staged)
+        finally:
+            trees.remove(staged)
 
 
 async def after_restore(loaded: Loaded) -> int:
