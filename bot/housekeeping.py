@@ -36,6 +36,7 @@ async def run(workspace: Workspace) -> None:
 
 async def expire(workspace: Workspace) -> None:
     retention, store = workspace.config.retention, workspace.store
+    await deleting.finish(workspace)
     if retention.audit_days:
         async with store.transaction() as tx:
             sql = "DELETE FROM audit WHERE workspace = :workspace AND at < :cutoff"
@@ -56,7 +57,7 @@ async def expire(workspace: Workspace) -> None:
         if not old:
             break
         for task in old:
-            count += bool(await deleting.remove(workspace, task, unless_after=cutoff))
+            count += await deleting.remove(workspace, task, unless_after=cutoff)
             await asyncio.sleep(BREATH_SECONDS)
         after = old[-1].id
     if count:

@@ -1,7 +1,7 @@
 """Finding tasks by what they concluded."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from storage.database import Transaction
 
@@ -23,8 +23,26 @@ async def index(tx: Transaction, task: str, texts: Sequence[str]) -> None:
     )
 
 
-async def forget(tx: Transaction, task: str) -> None:
-    await tx.run("DELETE FROM conclusions WHERE workspace = :workspace AND task = :task", task=task)
+def among(ids: Sequence[str]) -> tuple[str, dict[str, str]]:
+    """What follows IN, and its values."""
+    values = {f"id{number}": id for number, id in enumerate(ids)}
+    return f"({', '.join(f':{name}' for name in values) or 'NULL'})", values
+
+
+async def forget(tx: Transaction, *tasks: str) -> None:
+    """SQLite reads the whole index for this, so name many tasks at once."""
+    listed, values = among(tasks)
+    await tx.run(f"DELETE FROM conclusions WHERE workspace = :workspace AND task IN {listed}", **values)
+
+
+async def rewrite(tx: Transaction, tasks: Sequence[str], change: Callable[[str, str], str]) -> None:
+    """`change` is given a task's id and one of its texts."""
+    listed, values = among(tasks)
+    sql = f"SELECT task, text FROM conclusions WHERE workspace = :workspace AND task IN {listed}"
+    found = await tx.run(sql, **values)
+    await forget(tx, *tasks)
+    for task, text in found:
+        await index(tx, task, [change(task, text)])
 
 
 async def find(tx: Transaction, query: str, limit: int, *, ranked: bool = True) -> list[tuple[str, str]]:

@@ -1,9 +1,13 @@
-"""Deleting tasks, from every table but the audit log. Nothing is deleted in chat."""
+"""Deleting tasks, from every table but the audit log. Nothing is deleted in chat.
+
+What is left to do once a task's rows have gone is noted in the same commit, so `finish` completes a deletion
+that was cut short.
+"""
 
 import asyncio
 import json
-import shutil
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Sequence, Set
 from pathlib import Path
 
 from adapters.console import messages
@@ -11,7 +15,7 @@ from bot.refusals import Refusal
 from bot.workspace import Workspace
 from gate import audit
 from gate.roles import OPERATOR
-from storage import notes, tasks
+from storage import deletion, notes, search, tasks, trees
 from storage.database import Store, Transaction
 from storage.tasks import Task
 
@@ -19,90 +23,103 @@ TOPIC = "deleted"
 """Signalled when stored steps have gone or changed, so that no process goes on from its copy of them."""
 ENDED = ("finished", "failed", "stopped", "out_of_budget")
 GONE = "[deleted]"
+TASK_ID = re.compile("(?<![0-9a-f])[0-9a-f]{16}(?![0-9a-f])")
 
-_OF_A_TASK = (
-    *(f"DELETE FROM {table} WHERE task = :id" for table in ("steps", "leases")),
-    *(
-        f"DELETE FROM {table} WHERE workspace = :workspace AND task = :id"
-        for table in ("heard", "conclusions")
-    ),
-    "DELETE FROM outbox WHERE workspace = :workspace AND (task = :id OR key LIKE :id || '.%')",
-    "DELETE FROM notes WHERE workspace = :workspace AND owner = 'reads ' || :id",
-    "UPDATE memory SET task = NULL WHERE workspace = :workspace AND task = :id",
-    "UPDATE triggers SET last_task = NULL WHERE workspace = :workspace AND last_task = :id",
-    """UPDATE triggers SET failure = '', failed_at = NULL
-       WHERE workspace = :workspace AND failure LIKE '%' || :id || '%'""",
-    "DELETE FROM tasks WHERE id = :id",
-)
-TEXTS = {"steps": "body", "outbox": "wanted", "console_messages": "body", "conclusions": "text"}
-"""The column of each table in which one task's id or words can turn up in another's rows."""
+_FILES_LEFT = "files to delete"
+_IDS_LEFT = "ids to delete"
 
 
 async def delete_task(workspace: Workspace, task: Task) -> None:
     if task.parent:
         raise Refusal(f"That is part of task {task.home}. Delete that one.")
-    if not (ids := await remove(workspace, task)):
-        raise Refusal(f"That task has not ended. Run `threadwork task stop {task.id}` first.")
-    await unname(workspace.store, ids)
     async with workspace.store.transaction() as tx:
+        if not await remove_rows(tx, [task], unname=True):
+            raise Refusal(f"That task has not ended. Run `threadwork task stop {task.id}` first.")
         await audit.log(tx, "delete task", OPERATOR.account, "cli", task.id)
+    await finish(workspace)
     await overwrite(workspace.store)
 
 
-async def remove(workspace: Workspace, home: Task, *, unless_after: int = 2**62) -> list[str]:
-    """A task with its children, and their ids. None go if one has not ended, or has had a later step."""
+async def remove(workspace: Workspace, home: Task, *, unless_after: int) -> bool:
+    """Delete a task that has grown old. Its id stays in what other tasks say."""
     async with workspace.store.transaction() as tx:
-        tx.lock(home.id)
-        family = await tasks.select(tx, "id = :id", id=home.id)
-        family = family and await tasks.family(tx, family[0])
-        if not family or any(
-            t.state not in ENDED or t.wake_at or t.updated_at > unless_after for t in family
-        ):
-            return []
-        ids = [task.id for task in family]
-        for sql in _OF_A_TASK:
-            await tx.run_each(sql, ({"id": id} for id in ids))
-        for id in ids:
-            await _pass_on_saga(tx, id)
-        place = {"room": family[0].room, "thread": family[0].thread or "none"}
-        await tx.run(
-            """DELETE FROM outbox
-               WHERE workspace = :workspace AND task IS NULL AND room = :room AND thread = :thread""",
-            **place,
-        )
-        said = await tx.run(
-            """DELETE FROM console_messages WHERE workspace = :workspace AND room = :room
-               AND (thread = :thread OR id = :thread) RETURNING body""",
-            **place,
-        )
-        tx.signal(TOPIC, "")
-    folders = [workspace.data_dir / top / id for top in ("tasks", "sent") for id in ids]
-    await asyncio.to_thread(remove_files, [*folders, *uploads(workspace, (row["body"] for row in said))])
-    return ids
+        removed = await remove_rows(tx, [home], unless_after=unless_after)
+    await _remove_files(workspace)
+    return bool(removed)
 
 
-async def _pass_on_saga(tx: Transaction, id: str) -> None:
-    """A saga goes by the id of one of its tasks."""
-    name = (await notes.read(tx, "sagas")).get(id)
-    await notes.remove(tx, "sagas", id)
-    for heir in await tasks.select(tx, "saga = :id AND saga <> id ORDER BY created_at LIMIT 1", id=id):
-        sql = "UPDATE tasks SET saga = :heir WHERE workspace = :workspace AND saga = :id AND saga <> id"
-        await tx.run(sql, heir=heir.id, id=id)
-        await notes.write(tx, "sagas", {heir.id: name} if name else {})
+async def remove_rows(
+    tx: Transaction, homes: Sequence[Task], *, unname: bool = False, unless_after: int = 2**62
+) -> set[str]:
+    """Tasks with their children, and the ids of those that went. A family stays if one of it is not done."""
+    gone = []
+    for id in sorted(home.id for home in homes):
+        tx.lock(id)
+        for home in await tasks.select(tx, "id = :id", id=id):
+            family = await tasks.family(tx, home)
+            if all([await is_done(tx, task) and task.updated_at <= unless_after for task in family]):
+                gone += family
+    said = await deletion.remove_tasks(tx, gone)
+    await notes.write(tx, _FILES_LEFT, {f"{top}/{t.id}": t.id for top in ("tasks", "sent") for t in gone})
+    await discard_uploads(tx, said)
+    await notes.write(tx, _IDS_LEFT, {task.id: "" for task in gone if unname})
+    tx.signal(TOPIC, "")
+    return {task.id for task in gone}
 
 
-async def unname(store: Store, ids: Sequence[str]) -> None:
-    """Take these ids out of what other tasks and notices say. It reads every row."""
-    for id in ids:
+async def is_done(tx: Transaction, task: Task) -> bool:
+    return task.state in ENDED and not task.wake_at
+
+
+async def discard_uploads(tx: Transaction, bodies: Iterable[str]) -> None:
+    """Have `finish` remove the files of these console messages."""
+    folder = messages.files_in(Path("accounts", "console"))
+    files = (folder / file["id"] for body in bodies for file in json.loads(body).get("files", ()))
+    await notes.write(tx, _FILES_LEFT, {str(file): "" for file in files})
+
+
+async def finish(workspace: Workspace) -> None:
+    """Do what is left of every deletion so far."""
+    async with workspace.store.reading() as tx:
+        ids = await notes.read(tx, _IDS_LEFT)
+    if ids:
+        await _unname(workspace.store, ids.keys())
+        await _done(workspace.store, _IDS_LEFT, ids)
+    await _remove_files(workspace)
+
+
+async def _remove_files(workspace: Workspace) -> None:
+    async with workspace.store.reading() as tx:
+        left = await notes.read(tx, _FILES_LEFT)
+        # The same cause gives the same id, so a new task may have come to own the folder.
+        paths = [path for path, id in left.items() if not await tasks.starting_with(tx, id)]
+    for path in paths:
+        await asyncio.to_thread(trees.remove, workspace.data_dir / path)
+    await _done(workspace.store, _FILES_LEFT, left)
+
+
+async def _done(store: Store, owner: str, names: Iterable[str]) -> None:
+    if names := list(names):
         async with store.transaction() as tx:
-            for table, column in (*TEXTS.items(), ("tasks", "source")):
-                await tx.run(
-                    f"""UPDATE {table} SET {column} = replace({column}, :id, :gone)
-                        WHERE workspace = :workspace AND {column} LIKE '%' || :id || '%'""",
-                    id=id,
-                    gone=GONE,
-                )
-            tx.signal(TOPIC, "")
+            for name in names:
+                await notes.remove(tx, owner, name)
+
+
+async def _unname(store: Store, ids: Set[str]) -> None:
+    """Take these ids out of what other tasks and notices say, in one reading of every row."""
+
+    def without(text: str) -> str:
+        return TASK_ID.sub(lambda found: GONE if found[0] in ids else found[0], text)
+
+    for column in (deletion.STEPS, deletion.POSTS, deletion.CONSOLE, deletion.TITLES, deletion.SOURCES):
+        async for page in deletion.pages(store, column):
+            if rows := [row for row in page if not ids.isdisjoint(TASK_ID.findall(row[column.name]))]:
+                async with store.transaction() as tx:
+                    for row in rows:
+                        await deletion.rewrite(tx, column, row, without(row[column.name]))
+                    if column is deletion.STEPS:
+                        await search.rewrite(tx, [row["task"] for row in rows], lambda _, text: without(text))
+                    tx.signal(TOPIC, "")
 
 
 async def overwrite(store: Store) -> None:
@@ -114,17 +131,3 @@ async def overwrite(store: Store) -> None:
             await tx.run("VACUUM")
             await tx.run("PRAGMA temp_store = MEMORY")
             await tx.run("PRAGMA wal_checkpoint(TRUNCATE)")
-
-
-def uploads(workspace: Workspace, bodies: Iterable[str]) -> list[Path]:
-    """The files of these console messages."""
-    folder = messages.files_in(workspace.data_dir / "accounts" / "console")
-    return [folder / file["id"] for body in bodies for file in json.loads(body).get("files", ())]
-
-
-def remove_files(paths: Iterable[Path]) -> None:
-    for path in paths:
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)

@@ -1,172 +1,116 @@
-"""Deleting one person's data: their tasks, what they set up, and their words in other people's tasks."""
+"""Deleting one person's data: their tasks, what they set up, and their words in other people's tasks.
 
-import asyncio
+Erasing destroys the evidence of where their words went. So that is noted first, and the note goes last.
+"""
+
 import json
-from collections.abc import AsyncIterator
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TypeVar
 
 from adapters.console import rooms
 from bot.refusals import Refusal
 from bot.triggers import signing
-from bot.upkeep import deleting
-from bot.upkeep.traces import Traces
+from bot.upkeep import deleting, erasing, provenance
+from bot.upkeep.provenance import Reach
+from bot.upkeep.traces import Them, Words, lines_of
 from bot.workspace import Workspace
 from gate import audit
 from gate.roles import OPERATOR
-from skills.folder import inside
-from skills.tool import ToolError
-from storage import memory, search, tasks, triggers
-from storage.chat import Json, Person
-from storage.database import Row, Store, Transaction
-from storage.journal import Journal
-from storage.steps import Erased, Said
+from storage import deletion, memory, notes, tasks, triggers
+from storage.chat import Person
+from storage.database import Store, Transaction
 from storage.tasks import Task
 
-PAGE = 1000
-_KEYS = {"steps": ("task", "seq"), "outbox": ("account", "key"), "console_messages": ("room", "id")}
-_OF_AN_ACCOUNT = (
-    "DELETE FROM memory WHERE workspace = :workspace AND author = :account",
-    "DELETE FROM triggers WHERE workspace = :workspace AND owner = :account",
-    "DELETE FROM credentials WHERE workspace = :workspace AND person = :account",
-    "DELETE FROM notes WHERE workspace = :workspace AND owner = 'settings ' || :id",
-    "DELETE FROM outbox WHERE workspace = :workspace AND task IS NULL AND person = :id",
-    "DELETE FROM console_people WHERE workspace = :workspace AND id = :id",
-    "DELETE FROM console_members WHERE workspace = :workspace AND member = :id",
-    """UPDATE inbox SET payload = NULL
-       WHERE workspace = :workspace AND unreadable = 1 AND payload LIKE :quoted""",
-)
+T = TypeVar("T")
+
+UNDER_WAY = "people being deleted"
+AT_ONCE = 250
+"""Tasks in one transaction."""
 
 
-@dataclass
+@dataclass(frozen=True, slots=True)
 class Deleted:
     own: list[Task]
-    others: set[str] = field(default_factory=set)
+    others: set[str]
     """The ids of other people's tasks that held something of theirs."""
 
 
 async def delete_person(workspace: Workspace, person: Person) -> Deleted:
     store, identity = workspace.store, workspace.roles.identity(person)
     ids = workspace.roles.accounts(identity)
-    traces = Traces({f"{platform}:{id}" for platform, id in ids.items()})
+    them = Them({f"{platform}:{id}" for platform, id in ids.items()}, set())
     async with store.reading() as tx:
-        deleted = Deleted(await tasks.requested_by(tx, ids, 2**31))
-        kept = await memory.select(tx)
-    if busy := [task.id for task in deleted.own if task.state not in deleting.ENDED]:
-        raise Refusal(f"These tasks of theirs have not ended. Stop them first: {', '.join(busy)}")
-    for text in [*(t.title for t in deleted.own), *(m.line for m in kept if m.author in traces.accounts)]:
-        traces.add(text)
-    for table in ("steps", "console_messages"):
-        async for row in _rows(store, table):
-            traces.learn(json.loads(row["text"]))
+        own = await tasks.requested_by(tx, ids, 2**31)
+        if busy := [task.id for task in own if not await deleting.is_done(tx, task)]:
+            raise Refusal(f"These tasks of theirs have not ended. Stop them first: {', '.join(busy)}")
+        remembered = [kept for kept in await memory.select(tx) if kept.author in them.accounts]
+        set_up = [each for each in await triggers.select(tx, "1 = 1") if them.are(each.owner)]
+        families = {task.id for home in own for task in await tasks.family(tx, home)}
+    reach = await _reach(store, identity, them, remembered)
 
+    listed = [*(kept.line for kept in remembered), *(each.settings.get("prompt", "") for each in set_up)]
+    await erasing.Posts(them, reach, _in_notices(listed, own)).erase(store)
+    others = set[str]()
+    for some in _batches(sorted(reach.tasks() - families)):
+        others |= await erasing.from_tasks(workspace, some, them, reach)
     async with store.transaction() as tx:
-        await _remove_belongings(tx, ids, traces)
-        await tx.run_each(  # The answers to words such as `settings`.
-            "DELETE FROM outbox WHERE workspace = :workspace AND task IS NULL AND room = :room",
-            ({"room": room} for room in {task.room for task in deleted.own if task.direct}),
-        )
-    for task in deleted.own:
-        if not (gone := await deleting.remove(workspace, task)):
-            raise Refusal(f"Task {task.id} has just woken. Stop it, then run this again.")
-        await deleting.unname(store, gone)
-    async for row in _rows(store, "steps"):
-        if traces.without(body := json.loads(row["text"])) != body:
-            deleted.others.add(row["task"])
-    for id in deleted.others:
-        await _leave_task(workspace, id, traces)
-    for table in ("outbox", "console_messages"):
-        await _leave_table(workspace, table, traces)
+        await _leave_triggers(tx, them)
+        dms = {rooms.dm_id(agent, identity) for agent in workspace.config.agents}
+        await deletion.remove_belongings(tx, ids, dms | {task.room for task in own if task.direct})
+    await _remove_tasks(workspace, own)
     async with store.transaction() as tx:
-        dms = [{"room": rooms.dm_id(agent, identity)} for agent in workspace.config.agents]
-        for table, room in (("messages", "room"), ("members", "room"), ("rooms", "id")):
-            await tx.run_each(
-                f"DELETE FROM console_{table} WHERE workspace = :workspace AND {room} = :room", dms
-            )
+        await notes.remove(tx, UNDER_WAY, identity)
         await audit.log(tx, "delete person", OPERATOR.account, "cli", None, person=identity)
     await deleting.overwrite(store)
-    return deleted
+    return Deleted(own, others)
 
 
-async def _rows(store: Store, table: str) -> AsyncIterator[Row]:
-    """A page at a time, so that a running bot is not held up."""
-    first, second = _KEYS[table]
-    after, last = "", Json()
-    while True:
-        async with store.reading() as tx:
-            rows = await tx.run(
-                f"""SELECT {first}, {second}, {deleting.TEXTS[table]} AS text FROM {table}
-                    WHERE workspace = :workspace {after} ORDER BY {first}, {second} LIMIT {PAGE}""",
-                **last,
-            )
-        for row in rows:
-            yield row
-        if len(rows) < PAGE:
-            return
-        after, last = f"AND ({first}, {second}) > (:a, :b)", {"a": rows[-1][0], "b": rows[-1][1]}
+async def _reach(store: Store, identity: str, them: Them, remembered: list[memory.Memory]) -> Reach:
+    """As the database shows it now, together with what a run that was cut short had found."""
+    reach = Reach()
+    async with store.reading() as tx:
+        names, heard, passed_on = json.loads((await notes.read(tx, UNDER_WAY)).get(identity, "[[], {}, {}]"))
+    them.names.update(names)
+    for known, noted in ((reach.heard, heard), (reach.passed_on, passed_on)):
+        known.update({task: set(lines) for task, lines in noted.items()})
+    await provenance.survey(store, them, remembered, reach)
+    async with store.transaction() as tx:
+        note = json.dumps([them.names, reach.heard, reach.passed_on], default=list)
+        await notes.write(tx, UNDER_WAY, {identity: note})
+    return reach
 
 
-async def _rewrite(tx: Transaction, table: str, row: Row, traces: Traces) -> None:
-    """Unless the bot has written something newer there."""
-    (first, second), column = _KEYS[table], deleting.TEXTS[table]
-    if (new := traces.without(old := json.loads(row["text"]))) != old:
-        await tx.run(
-            f"""UPDATE {table} SET {column} = :new
-                WHERE workspace = :workspace AND {first} = :a AND {second} = :b AND {column} = :old""",
-            new=json.dumps(new, ensure_ascii=False, separators=(",", ":")),
-            old=row["text"],
-            a=row[0],
-            b=row[1],
-        )
+def _in_notices(listed: list[str], own: list[Task]) -> Callable[[str], Words]:
+    """A notice anywhere may list a memory or a schedule. It gives a task's title only in that task's room."""
+    anywhere, titles = set[str]().union(*map(lines_of, listed)), defaultdict[str, set[str]](set)
+    for task in own:
+        titles[task.room] |= lines_of(task.title)
+    return cache(lambda room: Words(anywhere | titles[room]))
 
 
-async def _remove_belongings(tx: Transaction, ids: dict[str, str], traces: Traces) -> None:
+async def _leave_triggers(tx: Transaction, them: Them) -> None:
     for trigger in await triggers.take_all(tx):
-        if trigger.owner.account in traces.accounts:
-            traces.add(trigger.settings.get("prompt", ""))
+        if them.are(trigger.owner):
             await signing.forget(tx, trigger.id)
-        held = tuple(
-            e for e in trigger.held if not (e.message and e.message.author.account in traces.accounts)
-        )
+        held = tuple(e for e in trigger.held if not (e.message and them.are(e.message.author)))
         if held != trigger.held:
             await triggers.put(tx, replace(trigger, held=held, due_at=trigger.due_at if held else None))
-    accounts = [
-        {"account": f"{on}:{id}", "id": id, "quoted": f"%{json.dumps(id)}%"} for on, id in ids.items()
-    ]
-    for sql in _OF_AN_ACCOUNT:
-        await tx.run_each(sql, accounts)
 
 
-async def _leave_task(workspace: Workspace, id: str, traces: Traces) -> None:
-    async with workspace.store.transaction() as tx:
-        journal = await Journal.open(tx, await tasks.get(tx, id))
-        task, record = journal.task, journal.record
-        theirs = [s for s in record.steps if isinstance(s, Said) and s.author.account in traces.accounts]
-        files = [file.path for said in theirs if (it := record.gathered.get(said.seq)) for file in it.files]
-        for row in await tx.run("SELECT task, seq, body AS text FROM steps WHERE task = :id", id=id):
-            await _rewrite(tx, "steps", row, traces)
-        found = await tx.run("SELECT text FROM conclusions WHERE task = :id", id=id)
-        await search.forget(tx, id)
-        await search.index(tx, id, [traces.without(row["text"]) for row in found])
-        await tx.run(
-            "UPDATE tasks SET title = :title, source = :source WHERE id = :id",
-            id=id,
-            title=traces.without(task.title),
-            source=traces.without(task.source),
+async def _remove_tasks(workspace: Workspace, own: list[Task]) -> None:
+    gone = set[str]()
+    for some in _batches(own):
+        async with workspace.store.transaction() as tx:
+            gone |= await deleting.remove_rows(tx, some, unname=True)
+    await deleting.finish(workspace)
+    if woken := [task.id for task in own if task.id not in gone]:
+        raise Refusal(
+            f"These tasks of theirs have just woken. Stop them, then run this again: {', '.join(woken)}"
         )
-        # The model's summary and its signed thoughts were about those words, and this sets both aside.
-        journal.add(*(Erased(message) for message in {"none", *(said.message for said in theirs)} - {""}))
-        await journal.keep()
-        tx.signal(deleting.TOPIC, "")
-    for path in files:
-        with suppress(ToolError):
-            await asyncio.to_thread(deleting.remove_files, [inside(workspace.files(task), path)])
 
 
-async def _leave_table(workspace: Workspace, table: str, traces: Traces) -> None:
-    async for row in _rows(workspace.store, table):
-        if traces.without(body := json.loads(row["text"])) != body:
-            async with workspace.store.transaction() as tx:
-                await _rewrite(tx, table, row, traces)
-            if traces.is_them(body.get("author")):
-                await asyncio.to_thread(deleting.remove_files, deleting.uploads(workspace, [row["text"]]))
+def _batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (items[start : start + AT_ONCE] for start in range(0, len(items), AT_ONCE))
