@@ -10,6 +10,7 @@ from typing import Any
 from mcp import types
 
 from gate.policy import matches
+from skills.mcp.noise import Allowance
 from skills.schemas import flaw, with_items
 from skills.settings import Mcp, plain
 from skills.tool import Context, Result, Tool
@@ -18,6 +19,7 @@ from storage.parts import Preview
 from storage.steps import Effect
 
 log = logging.getLogger(__name__)
+log.addFilter(Allowance("The check of tool lists"))  # A server decides how often its list is read.
 
 LONGEST_DESCRIPTION = 4_000
 

@@ -3,7 +3,9 @@
 import base64
 import json
 import mimetypes
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from mcp import types
 
@@ -11,19 +13,20 @@ from skills.folder import keep, media_type
 from skills.tool import Result, ToolError
 from storage.parts import SavedFile
 
+MOST_FILES = 50
 MOST_IMAGES = 8
 _SHOWN = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 def result_of(returned: types.CallToolResult, folder: Path, call: str) -> Result:
-    parts, images = [], []
+    parts, images, files = [], [], 0
     for block in returned.content:
         item = block.resource if isinstance(block, types.EmbeddedResource) else block
         if isinstance(item, types.TextContent | types.TextResourceContents):
             parts.append(item.text)
         elif isinstance(item, types.ResourceLink):
             parts.append(f"[{item.name}: {item.uri}]")
-        else:
+        elif (files := files + 1) <= MOST_FILES:
             encoded = item.blob if isinstance(item, types.BlobResourceContents) else item.data
             try:
                 file = _saved(base64.b64decode(encoded), item.mime_type, folder, call)
@@ -33,12 +36,34 @@ def result_of(returned: types.CallToolResult, folder: Path, call: str) -> Result
             parts.append(f"[Saved as {file.path}]")
             if file.media_type in _SHOWN:
                 images.append(file)
-    has_text = any(isinstance(block, types.TextContent) and block.text for block in returned.content)
-    if not has_text and returned.structured_content is not None:
-        parts.append(json.dumps(returned.structured_content, ensure_ascii=False))
+    if files > MOST_FILES:
+        parts.append(
+            f"[{files - MOST_FILES} more files came back, and were not saved. Ask for fewer at a time.]"
+        )
+    texts = [block.text for block in returned.content if isinstance(block, types.TextContent)]
+    if (data := returned.structured_content) is not None and not _spelt_out(data, texts):
+        parts.append(json.dumps(data, ensure_ascii=False))
     if returned.is_error:
         raise ToolError("\n".join(parts) or "It failed, and the server did not say why.")
     return Result("\n".join(parts) or "[Done, with no output.]", media=tuple(images[:MOST_IMAGES]))
+
+
+def _spelt_out(data: Any, texts: Sequence[str]) -> bool:
+    """Whether the texts hold all of the structured content, as the protocol asks that they should."""
+    if any(_spells(text, data) for text in texts):
+        return True
+    # The Python SDK wraps what is not an object as "result", and gives a list one text for each item.
+    if not texts or not isinstance(data, dict) or data.keys() != {"result"}:
+        return False
+    items = data["result"] if isinstance(data["result"], list) else [data["result"]]
+    return len(items) == len(texts) and all(map(_spells, texts, items))
+
+
+def _spells(text: str, value: Any) -> bool:
+    try:
+        return bool(text == value or json.loads(text) == value)
+    except (ValueError, RecursionError):
+        return False
 
 
 def _saved(content: bytes, claimed: str | None, folder: Path, call: str) -> SavedFile:

@@ -14,7 +14,7 @@ from mcp import types
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 
-from skills.mcp import transports
+from skills.mcp import noise, transports
 from skills.mcp.listing import effect, mended, offered
 from skills.mcp.results import result_of
 from skills.settings import Mcp
@@ -56,11 +56,12 @@ class Server:
         self.tools: Sequence[Tool] = ()
         """A new object whenever the list changes. It is kept while the server is down."""
         self._listed: list[types.Tool] = []
-        self._connection = _Connection()
+        self._connection, self._log = _Connection(), noise.ServerLog(name)
         self._keeper: asyncio.Task[None] | None = None
 
     async def start(self) -> str | None:
         """What went wrong with the first attempt, if anything. Further attempts follow by themselves."""
+        noise.limit_the_sdk()
         first, self._keeper = self._connection, asyncio.create_task(self._keep())
         await first.settled.wait()
         return first.problem
@@ -108,7 +109,7 @@ class Server:
             transports.over_http(settings)
             if settings.url
             else transports.over_stdio(
-                self.name, settings, self._folder, lambda why: self._lose(connection, why)
+                self._log, settings, self._folder, lambda why: self._lose(connection, why)
             )
         )
         client = mcp.Client(

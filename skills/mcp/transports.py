@@ -1,11 +1,11 @@
 """The two ways to reach a server."""
 
 import asyncio
-import logging
 from asyncio.subprocess import PIPE
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,9 +16,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
 from skills import children
+from skills.mcp.noise import LONGEST_LINE, ServerLog
 from skills.settings import Mcp, plain
-
-log = logging.getLogger(__name__)
 
 LARGEST_MESSAGE = 32_000_000
 TOO_LARGE = f"it sent a message of more than {LARGEST_MESSAGE / 1e6:g} MB"
@@ -74,7 +73,7 @@ async def over_http(settings: Mcp) -> AsyncIterator[Any]:
 
 @asynccontextmanager
 async def over_stdio(
-    name: str, settings: Mcp, folder: Path | None, ended: Callable[[str], None]
+    log: ServerLog, settings: Mcp, folder: Path | None, ended: Callable[[str], None]
 ) -> AsyncIterator[Any]:
     """Unlike the SDK's own, this process dies with the bot, and `ended` hears at once if it dies first."""
     arrived, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
@@ -82,20 +81,22 @@ async def over_stdio(
     env, last_words = children.environment(plain(settings.env)), ""
 
     async def relay(stderr: asyncio.StreamReader) -> None:
-        """Through the log, which hides the secrets that the server was given."""
         nonlocal last_words
-        while not stderr.at_eof():
-            with suppress(ValueError):
-                if line := (await stderr.readline()).decode(errors="replace").strip():
-                    log.info("%s: %s", name, line)
-                    last_words = line if len(line) < 500 else ""
+        async for lines in _batches_of_lines(stderr):
+            for line in takewhile(lambda _: not log.allowance.used_up, lines):
+                log.add(line)
+            if last := next(filter(bytes.strip, reversed(lines)), None):
+                last_words = last.decode(errors="replace").strip() if len(last) < 500 else ""
 
     async def read(stdout: asyncio.StreamReader) -> None:
         with arrived, suppress(anyio.BrokenResourceError):
             try:
                 async for line in stdout:
-                    if message := _message(name, line):
+                    if message := _message(line):
                         await arrived.send(message)
+                    else:
+                        log.add(line, " printed something that is not MCP")
+                        await asyncio.sleep(0)  # Lines that are already here are read without a pause.
             except ValueError:
                 return ended(TOO_LARGE)
             await asyncio.wait([relaying], timeout=0.2)
@@ -125,10 +126,20 @@ async def over_stdio(
                 await asyncio.wait(pumps)
 
 
-def _message(name: str, line: bytes) -> SessionMessage | None:
-    text = line.decode(errors="replace")
+async def _batches_of_lines(stream: asyncio.StreamReader) -> AsyncIterator[list[bytes]]:
+    """Of a line that is too long to log, only enough is kept to tell so."""
+    begun = b""
+    while chunk := await stream.read(2**16):
+        *lines, begun = (begun + chunk).split(b"\n")
+        begun = begun[: LONGEST_LINE + 1]
+        yield lines
+        await asyncio.sleep(0)
+    yield [begun]
+
+
+def _message(line: bytes) -> SessionMessage | None:
     try:
+        text = line.decode(errors="replace")
         return SessionMessage(types.jsonrpc_message_adapter.validate_json(text, by_name=False))
     except ValueError:
-        log.info("%s printed something that is not MCP: %s", name, text.rstrip())
         return None

@@ -1,5 +1,13 @@
+import json
+import sys
+from pathlib import Path
+
 import pytest
 from aiohttp import web
+
+from skills.mcp import Server
+from skills.settings import Mcp
+from tests.tools import Bench
 
 
 class Site:
@@ -56,3 +64,32 @@ elsewhere = pytest.fixture(serving, name="elsewhere")
 @pytest.fixture
 def folder(tmp_path):
     return tmp_path / "task"
+
+
+@pytest.fixture
+async def connect(folder):
+    servers = []
+
+    async def start(**settings):
+        servers.append(server := Server("s", Mcp(**settings), folder.parent))
+        server.problem = await server.start()
+        server.call = lambda name, /, **given: Bench(folder, server.tools).call(f"s__{name}", **given)
+        return server
+
+    yield start
+    for server in servers:
+        await server.close()
+
+
+@pytest.fixture
+def odd(tmp_path):
+    """Sets what the odd server lists, and gives its command."""
+
+    def lists(*tools):
+        entries = [
+            {"name": it, "inputSchema": {"type": "object"}} if isinstance(it, str) else it for it in tools
+        ]
+        (tmp_path / "tools.json").write_text(json.dumps(entries))
+        return [sys.executable, str(Path(__file__).with_name("odd_server.py")), str(tmp_path / "tools.json")]
+
+    return lists

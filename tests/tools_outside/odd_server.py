@@ -21,6 +21,9 @@ def call(name, arguments):
         time.sleep(100)
     if name == "announce":
         send(method="notifications/tools/list_changed")
+    if name == "shout":
+        for _ in range(arguments["times"]):
+            print(arguments["line"], file=getattr(sys, arguments["to"]))
     return arguments.get("answer") or {
         "result": {"content": [{"type": "text", "text": f"{name} {os.getpid()}"}]}
     }

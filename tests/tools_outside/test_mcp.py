@@ -1,6 +1,5 @@
 import asyncio
 import base64
-import json
 import sys
 from pathlib import Path
 
@@ -19,35 +18,6 @@ from tests.waiting import until
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 HERE = Path(__file__).parent
 GIF = b"GIF89a\x01\0\x01\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x01D\0;"
-
-
-@pytest.fixture
-async def connect(folder):
-    servers = []
-
-    async def start(**settings):
-        servers.append(server := Server("s", Mcp(**settings), folder.parent))
-        server.problem = await server.start()
-        server.call = lambda name, /, **given: Bench(folder, server.tools).call(f"s__{name}", **given)
-        return server
-
-    yield start
-    for server in servers:
-        await server.close()
-
-
-@pytest.fixture
-def odd(tmp_path):
-    """Sets what the odd server lists, and gives its command."""
-
-    def lists(*tools):
-        entries = [
-            {"name": it, "inputSchema": {"type": "object"}} if isinstance(it, str) else it for it in tools
-        ]
-        (tmp_path / "tools.json").write_text(json.dumps(entries))
-        return [sys.executable, str(HERE / "odd_server.py"), str(tmp_path / "tools.json")]
-
-    return lists
 
 
 def names(server):
