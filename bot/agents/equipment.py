@@ -106,10 +106,12 @@ class Equipment:
             problem = await caller.provider.check()
         except ModelError as error:
             return f"models.{name}", f"{error} Check base_url and the network."
+        if problem and not problem.certain:
+            return f"models.{name}.{problem.key}", problem.text
         if problem and caller.own_key:
             return f"models.{name}", "the provider rejects the workspace's stored key; set or remove it"
         if problem:
-            raise ConfigError((f"models.{name}.{problem[0]}", problem[1]))
+            raise ConfigError((f"models.{name}.{problem.key}", problem.text))
         return None
 
     async def _check_forge(self, name: str) -> tuple[str, str] | None:

@@ -22,10 +22,11 @@ from adapters.slack import settings as slack_settings
 from bot.config.upkeep import Retention
 from bot.triggers.settings import Rule, Schedule, Watch
 from skills.forge.settings import Settings as Forge
-from skills.settings import Declared, Mcp, Shell, Web
+from skills.settings import Declared, Headers, Mcp, Shell, Web
 from storage.settings import Address, Restricted, Secret, Table
 
 PLATFORMS = ("slack", "matrix", "mattermost")
+CLOUDS = ("bedrock", "vertex")
 
 
 def _name(text: str) -> str:
@@ -125,14 +126,20 @@ def _sendable_key(key: SecretStr) -> SecretStr:
 
 
 class Model(Table):
-    provider: Literal["anthropic", "openai", "openrouter"] = "anthropic"
-    """Whose API it speaks. For Ollama, vLLM or llama.cpp, `"openai"` with a `base_url`."""
+    provider: Literal["anthropic", "openai", "openrouter", "bedrock", "vertex"] = "anthropic"
+    """Whose API it speaks. For local servers, Azure, Gemini or Mistral, `"openai"` with a `base_url`."""
     model: Annotated[str, Field(min_length=1)]
     """The provider's id for the model."""
     api_key: Annotated[Secret, AfterValidator(_sendable_key)] | None = None
-    """The operator's key. Only a server at `base_url` may do without one."""
+    """The operator's key. Only Bedrock, Vertex and a server at `base_url` may do without one."""
     base_url: Address | None = None
-    """For a local server, or a gateway in front of the provider."""
+    """For a local server, or a gateway in front of the provider. A query in it goes with each request."""
+    headers: Headers = {}
+    """Sent with every request, such as the workspace for a key that spans several."""
+    region: Annotated[str, Field(pattern="^[a-z0-9-]+$")] | None = None
+    """For Bedrock and Vertex, such as `"us-east-1"` or `"global"`."""
+    project: Annotated[str, Field(min_length=1)] | None = None
+    """For Vertex, the id of the Google Cloud project."""
     api: Literal["responses", "chat_completions"] | None = None
     """Which API `"openai"` speaks. By default, Responses to OpenAI itself and Chat Completions to others."""
     fallback: str | None = None
@@ -154,8 +161,18 @@ class Model(Table):
 
     @model_validator(mode="after")
     def _has_a_key(self) -> Self:
-        if not (self.api_key or self.base_url):
+        if not (self.api_key or self.base_url or self.provider in CLOUDS):
             raise ValueError("add api_key, or base_url for a local server")
+        return self
+
+    @model_validator(mode="after")
+    def _has_its_place_in_a_cloud(self) -> Self:
+        for key, takers in (("region", CLOUDS), ("project", ("vertex",))):
+            if bool(getattr(self, key)) != (self.provider in takers):
+                fix = f"add {key}" if self.provider in takers else f"remove {key}"
+                raise ValueError(f"{key} goes with {' and '.join(takers)} alone, and is needed there; {fix}")
+        if self.web_search and self.provider == "bedrock":
+            raise ValueError("Bedrock has no web search of its own; remove web_search, and set up [web]")
         return self
 
     @model_validator(mode="after")
@@ -168,6 +185,8 @@ class Model(Table):
     def uses_responses(self) -> bool:
         if self.api or self.provider != "openai":
             return self.api == "responses"
+        if urlsplit(self.base_url or "").path.endswith("/responses"):
+            return True
         at_openai = not self.base_url or f".{urlsplit(self.base_url).hostname}".endswith(".api.openai.com")
         return at_openai and "-search-" not in self.model  # Its search models have only Chat Completions.
 

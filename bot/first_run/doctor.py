@@ -69,7 +69,11 @@ class _Examined(Equipment):
     async def _check_model(self, name: str, stored: dict[str, str]) -> Problem:
         async def answers() -> str:
             caller = self.roster.caller(name, stored)
-            await _passes(super(_Examined, self)._check_model(name, stored))
+            problem = await super(_Examined, self)._check_model(name, stored)
+            if problem and problem[0] == f"models.{name}.model":  # It is gone or going, and may yet answer.
+                self._findings.add("warn", *problem)
+            elif problem:
+                raise ConfigError(problem)
             try:
                 await caller.provider.reply(Prompt("Be brief.", [], [Heard(parts=["Say OK."])]), Draft())
             except ModelError as error:

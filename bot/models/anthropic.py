@@ -2,20 +2,37 @@
 
 import json
 import logging
-from asyncio import to_thread
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, suppress
 from dataclasses import replace
+from datetime import date
 from functools import partial
 from typing import Any
 
 import anthropic
 import httpx2
-from anthropic.types import ThinkingTypes
+from anthropic.types import ModelInfo, ThinkingTypes
+from pydantic_core import to_json
 
 from bot.config.schema import Model
+from bot.models import listing, streams
+from bot.models.dialect import Dialect, Quirk
 from bot.models.failures import cut_short, from_status, unreachable
-from bot.models.interface import Draft, Heard, Media, Prompt, Spoke, TryAgain, paced, parsed_call
+from bot.models.interface import (
+    Draft,
+    Heard,
+    Listed,
+    Media,
+    ModelError,
+    Problem,
+    Prompt,
+    Spoke,
+    TryAgain,
+    parsed_call,
+)
 from bot.models.sizes import MOST_SEARCHES
+from bot.models.streaming_provider import MISSHAPEN, StreamingProvider, reconnecting
+from skills.settings import plain
 from storage.chat import Json
 from storage.parts import Block, Call, Opaque, Text, Thought
 from storage.steps import Replied
@@ -45,105 +62,162 @@ ERROR_STATUS = {
     "not_found_error": 404,
     "rate_limit_error": 429,
     "overloaded_error": 529,
+    "throttlingException": 429,
+    "validationException": 400,
 }
 ADAPTIVE = {"type": "adaptive", "display": "summarized"}
-HUNG_UP = httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError
-"""What a request meets on a kept connection that the server has closed without saying so."""
+DISABLED = {"type": "disabled"}
 
 
-class Anthropic:
-    def __init__(self, settings: Model) -> None:
-        self._settings = settings
-        self._client = anthropic.AsyncAnthropic(
-            api_key=settings.api_key.get_secret_value() if settings.api_key else "none",
-            base_url=settings.base_url,
-            max_retries=0,
-            timeout=anthropic.Timeout(settings.stall_seconds, connect=10),
-        )
-        self._thinking: Json | None = ADAPTIVE if settings.thinking else None
-        self._checked = False
+class Messages(StreamingProvider):
+    """The API itself, wherever it is served."""
 
-    async def check(self) -> tuple[str, str] | None:
-        problem = await self._look_up()
-        self._checked = True
-        return problem
+    QUIRKS = (
+        Quirk.NO_MOVING_CACHE_MARK,
+        Quirk.NO_ADAPTIVE_THINKING,
+        Quirk.NO_DISABLED_THINKING,
+        Quirk.NO_EFFORT,
+    )
+    _thinking: Json | None
 
-    async def _look_up(self) -> tuple[str, str] | None:
-        try:
-            info = await self._client.models.retrieve(self._settings.model, timeout=10)
-        except anthropic.AuthenticationError:
-            return "api_key", "Anthropic rejects this key; put a valid one here"
-        except anthropic.APIConnectionError:
-            raise unreachable() from None
-        except anthropic.APIError as error:
-            # A gateway need not know this endpoint, so only Anthropic's own 404 counts.
-            if isinstance(error, anthropic.NotFoundError) and not self._settings.base_url:
-                return "model", "Anthropic has no such model; check its id"
-            log.debug("%s could not be checked: %s", self._settings.model, error)
-            return None
-        kinds = getattr(info, "capabilities", None) and info.capabilities and info.capabilities.thinking.types
-        if kinds:
-            self._thinking = _thinking(self._settings, kinds)
-        return None
+    def _reader(self, draft: Draft) -> "_Reply":
+        return _Reply(draft)
 
-    async def reply(self, prompt: Prompt, draft: Draft) -> Replied:
-        if not self._checked:  # A key stored since the start, or a provider that was away then.
-            with suppress(TryAgain):
-                await self.check()
-        request: Any = await to_thread(self._request, prompt) if prompt.has_media else self._request(prompt)
-        reply = _Reply(draft)
-        try:
-            async with await self._post(request) as stream:
-                # Plain JSON events take a fraction of the time that the SDK's typed ones do.
-                async for event in paced(anthropic.AsyncStream.raw_events(stream.response)):
-                    if event.data:
-                        reply.take(json.loads(event.data))
-            self._checked = True  # A gateway may answer this, and never the check.
-            return reply.whole()
-        except anthropic.APIStatusError as error:
-            raise from_status(error.status_code, error.body, error.response.headers) from None
-        except anthropic.APIConnectionError:
-            raise unreachable() from None
-        except (httpx2.HTTPError, ValueError, LookupError):
-            raise cut_short() from None
-
-    async def close(self) -> None:
-        await self._client.close()
-
-    async def _post(self, request: Json) -> Any:
-        # As `extra_body`, the history is spared the SDK's walk over every block of it.
-        basics: Any = {"model": request["model"], "max_tokens": request["max_tokens"], "messages": []}
-        post: Any = partial(self._client.messages.create, stream=True, extra_body=request, **basics)
-        try:
-            return await post()
-        except anthropic.APIConnectionError as error:
-            if not isinstance(error.__cause__, HUNG_UP):
-                raise
-        return await post()
-
-    def _request(self, prompt: Prompt) -> Json:
+    def _request(self, prompt: Prompt, dialect: Dialect) -> Json:
+        settings = self._settings
+        messages = [_message(turn) for turn in prompt.turns]
         request: Json = {
-            "model": self._settings.model,
-            "max_tokens": self._settings.max_tokens,
+            "model": settings.model,
+            "stream": True,
+            "max_tokens": dialect.max_tokens,
             # One mark serves every task of the agent, and the other moves with this task's history.
             "system": [{"type": "text", "text": prompt.system, "cache_control": CACHE}],
-            "cache_control": CACHE,
-            "messages": [_message(turn) for turn in prompt.turns],
+            "messages": messages,
         }
+        if settings.web_search:
+            request["messages"] = messages = _with_whole_searches(messages)
+        if Quirk.NO_MOVING_CACHE_MARK in dialect:
+            heard = next(message for message in reversed(messages) if message["role"] == "user")
+            heard["content"][-1]["cache_control"] = CACHE
+        else:
+            request["cache_control"] = CACHE
         if prompt.tools:
             request["tools"] = [
                 {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
                 for tool in prompt.tools
             ]
-            if self._settings.web_search:
+            if settings.web_search:
                 request["tools"].append(WEB_SEARCH)
             if not prompt.may_call_tools:
                 request["tool_choice"] = {"type": "none"}
-        if self._thinking:
-            request["thinking"] = self._thinking
-        if self._settings.effort:
-            request["output_config"] = {"effort": self._settings.effort}
+        if thinking := _in_dialect(self._thinking, dialect):
+            request["thinking"] = thinking
+        if settings.effort and Quirk.NO_EFFORT not in dialect:
+            request["output_config"] = {"effort": settings.effort}
         return request
+
+
+class Anthropic(Messages):
+    """At Anthropic, or at a gateway or local server."""
+
+    def __init__(self, settings: Model) -> None:
+        super().__init__(settings)
+        key = settings.api_key.get_secret_value() if settings.api_key else "none"
+        self._client = anthropic.AsyncAnthropic(api_key=key, **client_options(settings))
+        self._thinking = ADAPTIVE if settings.thinking else None
+        self._checked = False
+
+    async def check(self) -> Problem | None:
+        problem = await self._look_up()
+        self._checked = True
+        return problem
+
+    async def _look_up(self) -> Problem | None:
+        name = self._settings.model
+        try:
+            info = await self._client.models.retrieve(name, timeout=10)
+        except anthropic.AuthenticationError:
+            return Problem("api_key", "Anthropic rejects this key; put a valid one here")
+        except anthropic.APIConnectionError:
+            raise unreachable() from None
+        except anthropic.APIError as error:
+            # A gateway need not know this endpoint, so only Anthropic's own 404 counts.
+            if isinstance(error, anthropic.NotFoundError) and not self._settings.base_url:
+                return Problem("model", f"Anthropic has no model {name}; check its id")
+            log.debug("%s could not be checked: %s", name, error)
+            return None
+        kinds = getattr(info, "capabilities", None) and info.capabilities and info.capabilities.thinking.types
+        if kinds:
+            self._thinking = _thinking(self._settings, kinds)
+        if ends := _ends(info):
+            listed = [*await self.models(), Listed(name, ends=ends)]
+            return listing.standing("anthropic", name, listed, date.today())
+        return None
+
+    async def models(self) -> list[Listed]:
+        try:
+            page = await self._client.models.list(limit=1000, timeout=10)
+            return [Listed(info.id, info.created_at.timestamp(), _ends(info)) for info in page.data]
+        except anthropic.APIConnectionError:
+            raise unreachable() from None
+        except (anthropic.APIError, *MISSHAPEN):
+            return []
+
+    async def reply(self, prompt: Prompt, draft: Draft) -> Replied:
+        if not self._checked:  # A key stored since the start, or a provider that was away then.
+            with suppress(TryAgain):
+                await self.check()
+        reply = await super().reply(prompt, draft)
+        self._checked = True  # A gateway may answer this, and never the check.
+        return reply
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _events(self, request: Json, draft: Draft) -> AsyncGenerator[str]:
+        # Bytes in and plain JSON out spare each step the SDK's walk over the history, and its typed events.
+        post = partial(self._client.post, "/v1/messages", cast_to=httpx2.Response, stream=True)
+        try:
+            response: Any = await reconnecting(partial(post, content=to_json(request)))
+        except anthropic.APIError as error:
+            raise failure(error) from None
+        try:
+            async with aclosing(response), aclosing(streams.events(response)) as events:
+                async for event in events:
+                    yield event
+        except anthropic.APIConnectionError:
+            raise cut_short() from None
+
+
+def client_options(settings: Model) -> dict[str, Any]:
+    """What each of the SDK's clients is given."""
+    url = httpx2.URL(settings.base_url or "")
+    return {
+        "base_url": url.copy_with(query=None) if settings.base_url else None,
+        "default_query": dict(url.params),
+        "default_headers": plain(settings.headers),
+        "max_retries": 0,
+        "timeout": anthropic.Timeout(settings.stall_seconds, connect=10),
+        "http_client": anthropic.DefaultAsyncHttpxClient(event_hooks=streams.bounding(settings)),
+    }
+
+
+def failure(error: anthropic.APIError) -> ModelError:
+    if not isinstance(error, anthropic.APIStatusError):
+        return unreachable()
+    if error.response.is_success:
+        return _failure_in_stream(error.body)
+    return from_status(error.status_code, error.body, error.response.headers)
+
+
+def _failure_in_stream(event: Any) -> ModelError:
+    return from_status(ERROR_STATUS.get(event["error"].get("type"), 500), event, {})
+
+
+def _ends(info: ModelInfo) -> str:
+    if getattr(info, "lifecycle", None) not in ("deprecated", "retired"):
+        return ""
+    return str(info.retires_at or "soon")[:10]
 
 
 def _thinking(settings: Model, kinds: ThinkingTypes) -> Json | None:
@@ -153,15 +227,51 @@ def _thinking(settings: Model, kinds: ThinkingTypes) -> Json | None:
         return next(({"type": kind} for kind in offs if getattr(kinds, kind).supported), None)
     if kinds.adaptive.supported:
         return ADAPTIVE
-    budget = settings.max_tokens // 2
-    return (
-        {"type": "enabled", "budget_tokens": budget} if kinds.enabled.supported and budget >= 1024 else None
-    )
+    return {"type": "enabled"} if kinds.enabled.supported else None
+
+
+def _in_dialect(thinking: Json | None, dialect: Dialect) -> Json | None:
+    if thinking == {"type": "enabled"} or (thinking == ADAPTIVE and Quirk.NO_ADAPTIVE_THINKING in dialect):
+        budget = dialect.max_tokens // 2
+        return {"type": "enabled", "budget_tokens": budget} if budget >= 1024 else None
+    return None if thinking == DISABLED and Quirk.NO_DISABLED_THINKING in dialect else thinking
+
+
+def _with_whole_searches(messages: Sequence[Json]) -> list[Json]:
+    """Without the searches that can no longer run, and the results whose search is gone.
+
+    A search that the model asked for along with one of our tools runs at the next request, and that one
+    is refused if it holds anything but our tools' results. The same goes for a search in a paused turn.
+    """
+    blocks = [block for message in messages if message["role"] == "assistant" for block in message["content"]]
+    asked = {block["id"] for block in blocks if block["type"] == "server_tool_use"}
+    whole = asked & {block.get("tool_use_id") for block in blocks}
+    last = messages[-1]
+    if last["role"] == "assistant" or all(block["type"] == "tool_result" for block in last["content"]):
+        spoken = last if last["role"] == "assistant" else messages[-2]
+        whole |= {block["id"] for block in spoken["content"] if block["type"] == "server_tool_use"}
+    kept: list[Json] = []
+    for message in messages:
+        content = [
+            block
+            for block in message["content"]
+            if block["type"] not in ("server_tool_use", "web_search_tool_result")
+            or block.get("id", block.get("tool_use_id")) in whole
+        ]
+        if all(block["type"].endswith("thinking") for block in content):
+            continue
+        if kept and kept[-1]["role"] == message["role"]:
+            kept[-1]["content"] += content
+        else:
+            kept.append({"role": message["role"], "content": content})
+    return kept
 
 
 def _message(turn: Heard | Spoke) -> Json:
     if isinstance(turn, Spoke):
-        return {"role": "assistant", "content": [_sent(block) for block in turn.blocks]}
+        # Only a thought that the provider signed can go back.
+        content = [_sent(b) for b in turn.blocks if not isinstance(b, Thought) or b.signature]
+        return {"role": "assistant", "content": content}
     results = [
         {"type": "tool_result", "tool_use_id": result.call, "content": result.text, "is_error": result.failed}
         for result in turn.results
@@ -215,9 +325,12 @@ class _Reply:
                 self.stop = event["delta"]["stop_reason"]
                 self._count(event.get("usage"))
             case "error":
-                raise from_status(ERROR_STATUS.get(event["error"]["type"], 500), event, {})
+                raise _failure_in_stream(event)
+            case "message":  # From a gateway that does not stream.
+                self.blocks, self.stop = [(block, []) for block in event["content"]], event["stop_reason"]
+                self._count(event.get("usage"))
 
-    def whole(self) -> Replied:
+    def whole(self, done: bool) -> Replied:
         if self.stop is None:
             raise cut_short()
         blocks = [_received(block, "".join(pieces)) for block, pieces in self.blocks]

@@ -6,7 +6,7 @@ import random
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
-from bot.config.schema import Model
+from bot.config.schema import CLOUDS, Model
 from bot.lanes import backoff
 from bot.models.interface import Draft, HistoryRefused, ModelError, Prompt, Provider, TooLong, TryAgain
 from bot.models.prices import Rate, micro_dollars
@@ -29,17 +29,22 @@ RoomCheck = Callable[["Caller", int], Awaitable[bool]]
 
 
 def provider_for(settings: Model) -> Provider:
+    """The SDKs are slow to import, so each is loaded only when it is used."""
+    if settings.provider in CLOUDS:
+        from bot.models.clouds import Cloud
+
+        return Cloud(settings)
     if settings.provider == "anthropic":
-        from bot.models.anthropic import Anthropic  # Slow to import, so only when it is used.
+        from bot.models.anthropic import Anthropic
 
         return Anthropic(settings)
     if settings.uses_responses:
         from bot.models.responses import Responses
 
         return Responses(settings)
-    from bot.models.openai import OpenAI
+    from bot.models.chat_completions import ChatCompletions
 
-    return OpenAI(settings)
+    return ChatCompletions(settings)
 
 
 @dataclass(frozen=True)
@@ -90,10 +95,11 @@ class Caller:
             try:
                 return replace(await self._attempt(sent, draft), model=model, usage=draft.spent, shed=shed)
             except HistoryRefused as refusal:
-                if prompt(model, (*shed, refusal.shed)) == sent:
+                held = (what for what in refusal.sheds if prompt(model, (*shed, what)) != sent)
+                if not (what := next(held, None)):
                     raise
-                shed += (refusal.shed,)
-                log.warning("%s Trying without its %s.", refusal, refusal.shed)
+                shed, draft.pieces = (*shed, what), []
+                log.warning("%s Trying without its %s.", refusal, what)
             except TryAgain as failure:
                 failures += 1
                 pause = failure.after or backoff(failures) * random.uniform(0.75, 1.25)
@@ -110,7 +116,8 @@ class Caller:
             reply = await self.provider.reply(prompt, draft)
         finally:
             if (usage := draft.usage) != Usage():
-                usage = replace(usage, output=usage.output or sum(map(len, draft.pieces)) // 4)
+                written = min(sum(map(len, draft.pieces)) // 4, self.settings.max_tokens)
+                usage = replace(usage, output=usage.output or written)
                 cost = micro_dollars(usage, self.rates) if draft.billed is None else draft.billed
                 draft.spent += replace(usage, cost=cost, own_key=self.own_key)
         if reply.stop == "context":

@@ -1,11 +1,10 @@
 """What the run loop needs from a model, in no provider's terms."""
 
-import asyncio
 from base64 import b64encode
-from collections.abc import AsyncIterable, AsyncIterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from pydantic_core import from_json
 
@@ -13,8 +12,6 @@ from skills.folder import existing_file
 from skills.tool import Tool, ToolError
 from storage.parts import Block, Call, Usage
 from storage.steps import Replied, Shed
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,17 +78,11 @@ class Draft:
     """Why it is being tried again, in words for the thread."""
 
 
-async def paced(events: AsyncIterable[T]) -> AsyncIterator[T]:
-    """A stream that has all arrived never waits, and would keep every other task waiting."""
-    count = 0
-    async for event in events:
-        yield event
-        if (count := count + 1) % 500 == 0:
-            await asyncio.sleep(0)
-
-
 class ModelError(Exception):
     """The text says what happened and what to do, in words for the thread."""
+
+    said = ""
+    """The server's own words, if it refused the request."""
 
 
 class TryAgain(ModelError):
@@ -108,16 +99,38 @@ class TooLong(ModelError):
 
 
 class HistoryRefused(ModelError):
-    """The provider would not take the request, and may take it without `shed`."""
+    """The provider would not take the request, and may take it without some of `sheds`, likeliest first."""
 
-    def __init__(self, text: str, shed: Shed) -> None:
+    def __init__(self, text: str, *sheds: Shed) -> None:
         super().__init__(text)
-        self.shed: Shed = shed
+        self.sheds = sheds
+
+
+class Problem(NamedTuple):
+    """What is wrong with a key in a model's table, and its fix."""
+
+    key: str
+    text: str
+    certain: bool = True
+    """Whether every request will fail. Some servers answer to names that they do not list."""
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    """A model in its provider's list."""
+
+    id: str
+    created: float = 0
+    ends: str = ""
+    """The day of its shutdown, or "soon", once that is announced."""
 
 
 class Provider(Protocol):
-    async def check(self) -> tuple[str, str] | None:
-        """The key in the model's table that the provider rejects, and its fix. Raises if it is away."""
+    async def check(self) -> Problem | None:
+        """Asks the provider about the key and the model. Raises if it is away."""
+
+    async def models(self) -> list[Listed]:
+        """The models that it offers, or none if it does not say. Raises if it is away."""
 
     async def reply(self, prompt: Prompt, draft: Draft) -> Replied:
         """One attempt, which keeps `draft` up to date. Leaves the usage and time for the caller."""

@@ -3,64 +3,46 @@
 Nothing is stored there: each request holds the whole history, with the model's reasoning encrypted.
 """
 
-import json
-import logging
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from pydantic_core import to_json
 
-from bot.config.schema import Model
+from bot.models.dialect import Dialect, Quirk
 from bot.models.failures import cut_short, from_status
-from bot.models.interface import Draft, Heard, HistoryRefused, Media, ModelError, Prompt, Spoke, parsed_call
-from bot.models.openai import RESPONSES_ITEMS, OpenAI, Reader, counted, result_text, user_message
+from bot.models.interface import Draft, Heard, Media, ModelError, Prompt, Spoke, parsed_call
+from bot.models.openai import RESPONSES_ITEMS, OpenAI, counted, result_text, user_message
+from bot.models.sizes import MOST_SEARCHES
 from storage.chat import Json
 from storage.parts import Block, Call, Opaque, Text, Thought
 from storage.steps import Replied
 
-log = logging.getLogger(__name__)
-
-ENCRYPTED, SUMMARY = "reasoning.encrypted_content", "reasoning.summary"
-REFUSALS = {ENCRYPTED: "Encrypted content is not supported", SUMMARY: "reasoning.summar(y|ies)"}
-"""A model that does not reason refuses the one, and an organisation that is not verified the other."""
 STOPS: Json = {"max_output_tokens": "length", "content_filter": "refusal"}
-MOST_SEARCHES = 8
 BREAK = "\n\n"
 
 
 class Responses(OpenAI):
-    PATH = "responses"
+    PATH = "/responses"
+    QUIRKS = Quirk.NO_ENCRYPTED_REASONING, Quirk.NO_SUMMARIES, Quirk.NO_EFFORT
 
-    def __init__(self, settings: Model) -> None:
-        super().__init__(settings)
-        self._extras = frozenset(REFUSALS)
-
-    async def reply(self, prompt: Prompt, draft: Draft) -> Replied:
-        while True:
-            asked = self._extras
-            try:
-                return await super().reply(prompt, draft)
-            except HistoryRefused as refusal:
-                if not (refused := {extra for extra in asked if re.search(REFUSALS[extra], str(refusal))}):
-                    raise
-                log.info("%s goes on without %s.", self._settings.model, " or ".join(refused))
-                self._extras -= refused
-
-    def _reader(self, draft: Draft) -> Reader:
+    def _reader(self, draft: Draft) -> "_Reply":
         return _Reply(draft)
 
-    def _request(self, prompt: Prompt) -> bytes:
+    def _request(self, prompt: Prompt, dialect: Dialect) -> Json:
         settings = self._settings
         request: Json = {
             "model": settings.model,
             "stream": True,
             "store": False,
-            "max_output_tokens": settings.max_tokens,
-            "include": [ENCRYPTED] if ENCRYPTED in self._extras else [],
+            "max_output_tokens": dialect.max_tokens,
+            "include": [] if Quirk.NO_ENCRYPTED_REASONING in dialect else ["reasoning.encrypted_content"],
             "instructions": prompt.system,
         }
-        reasoning = {"effort": settings.effort, "summary": SUMMARY in self._extras and "auto"}
+        reasoning = {
+            "effort": Quirk.NO_EFFORT not in dialect and settings.effort,
+            "summary": Quirk.NO_SUMMARIES not in dialect and "auto",
+        }
         if any(reasoning.values()):
             request["reasoning"] = {key: value for key, value in reasoning.items() if value}
         if prompt.tools:
@@ -81,7 +63,7 @@ class Responses(OpenAI):
         ]
         if prompt.tools and not prompt.may_call_tools:
             request["tool_choice"] = "none"
-        return to_json(request)
+        return request
 
 
 def _spoken(turn: Spoke) -> list[Json]:
@@ -98,7 +80,8 @@ def _spoken(turn: Spoke) -> list[Json]:
                 items.append(heading | {"type": "message", "role": "assistant", "content": block.text})
                 heading = {}
             case Call():
-                call = {"call_id": block.id, "name": block.tool, "arguments": json.dumps(block.arguments)}
+                arguments = to_json(block.arguments).decode()
+                call = {"call_id": block.id, "name": block.tool, "arguments": arguments}
                 items.append({"type": "function_call"} | call)
     while items and items[-1]["type"] == "reasoning":  # It is refused without what it led to.
         items.pop()
@@ -147,8 +130,12 @@ class _Reply:
                     raise _failure(response.get("error") or {})
             case {"type": "error"} | {"error": dict()}:
                 raise _failure(event.get("error") or event)
+            case {"object": "response"}:  # From a gateway that does not stream.
+                self.take({"type": "response.completed", "response": event})
+            case _ if "type" not in event:
+                raise ValueError("no event of this API")
 
-    def whole(self) -> Replied:
+    def whole(self, done: bool) -> Replied:
         if self.response is None:
             raise cut_short()
         items = self.response.get("output") or self.items

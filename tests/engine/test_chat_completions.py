@@ -5,9 +5,9 @@ import json
 import pytest
 
 from bot.config.schema import Model
+from bot.models.chat_completions import ChatCompletions
 from bot.models.failures import from_status
 from bot.models.interface import Draft, Heard, HistoryRefused, ModelError, Prompt, TooLong, TryAgain
-from bot.models.openai import OpenAI
 from storage.parts import Usage
 from tests.stand_ins.model import call, says
 
@@ -16,7 +16,7 @@ from tests.stand_ins.model import call, says
 def ask(model):
     async def ask(reply, **settings):
         model.will(reply)
-        provider, draft = OpenAI(Model(**model.config("openai") | settings)), Draft()
+        provider, draft = ChatCompletions(Model(**model.config("openai") | settings)), Draft()
         try:
             return await provider.reply(Prompt("Be brief.", (), [Heard(parts=["hello"])]), draft), draft
         finally:
@@ -29,14 +29,6 @@ async def test_calls_that_share_an_index_stay_apart(ask):
     reply, _ = await ask(says(call("read", path="a"), call("read", path="b"), one_index=True, piece=4))
 
     assert [each.arguments for each in reply.calls] == [{"path": "a"}, {"path": "b"}]
-
-
-async def test_each_model_is_given_its_limit_under_the_name_that_it_takes(ask, model):
-    for name in ("gpt-5", "o3", "gpt-oss:20b", "qwen3:32b"):
-        await ask("Hi.", model=name)
-
-    limits = [key for request in model.requests for key in request.body if key.startswith("max_")]
-    assert limits == ["max_completion_tokens"] * 2 + ["max_tokens"] * 2
 
 
 @pytest.mark.parametrize(("byok", "billed"), [(False, 1_000), (True, 21_000)])

@@ -38,7 +38,7 @@ async def test_the_call_limit_ends_in_a_wrap_up_and_continue_resumes(team):
 
 async def test_the_limit_holds_inside_one_turn_of_many_calls(team):
     await team.start(max_steps=2)
-    team.model.will(says(*(call("ops__lookup", service=str(n)) for n in range(5))), says(status=400))
+    team.model.will(says(*(call("ops__lookup", service=str(n)) for n in range(5))), says(status=403))
 
     await (await team.says("ann", "@helper look")).sees("limit of 2", "Nothing was changed.", "Left undone")
     assert len(team.ops.ledger) == 2
