@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from pydantic_core import PydanticSerializationError
 
-from storage import search, spend, tasks
+from storage import deleted_messages, search, spend, tasks
 from storage import steps as s
+from storage.chat import Json
 from storage.database import Transaction
 from storage.record import Record
 from storage.tasks import Task
@@ -19,7 +20,10 @@ class Journal:
 
     def __init__(self, tx: Transaction, task: Task, record: Record) -> None:
         self.tx, self.task, self.record = tx, task, record
-        self._bodies: list[str] = []
+        self._bodies: dict[int, str] = {}
+        """The steps that are new or have changed, as they are to be stored."""
+        self.stray_files: set[str] = set()
+        """The paths of deleted messages' files, which the caller has to remove from the task's folder."""
 
     @classmethod
     async def open(cls, tx: Transaction, task: Task) -> "Journal":
@@ -44,10 +48,24 @@ class Journal:
         for step in steps:
             step = replace(step, seq=len(self.record.steps), at=step.at if as_they_were else self.tx.now)
             if not (body := _encoded(step)) or secrets.show_in(body):
-                step = s.CODEC.validate_python(secrets.hide_within(s.CODEC.dump_python(step)))
+                hidden = s.CODEC.dump_python(secrets.hide_in(step))
+                step = s.CODEC.validate_python(secrets.storable_within(hidden))
                 body = _encoded(step)
-            self._bodies.append(body)
-            self.record.apply(step)
+            self._bodies[step.seq] = body
+            if self.record.erased or isinstance(step, s.Erased):
+                self._apply_among_deletions(step)
+            else:
+                self.record.apply(step)
+
+    def _apply_among_deletions(self, step: s.Step) -> None:
+        record, before = self.record, [*self.record.steps, step]
+        record.apply(deleted_messages.arriving_late(step, record.steps, record.erased))
+        changed = [
+            new for old, new in zip(before, record.steps, strict=True) if new is not old and new != old
+        ]
+        if changed:
+            self._bodies |= {new.seq: _encoded(new) for new in changed}
+            self.stray_files |= deleted_messages.files_of(before) - deleted_messages.files_of(record.steps)
 
     async def wake(self) -> None:
         """Save, and have the task run. Both are committed together, so no wake-up is lost."""
@@ -61,10 +79,17 @@ class Journal:
 
     async def save(self, wake_at: int | None) -> None:
         tx, task, new = self.tx, self.task, self.record.steps[self.task.length :]
-        bodies, self._bodies = enumerate(self._bodies, task.length), []
+        bodies, self._bodies = self._bodies.items(), {}
+        rows: list[Json] = [
+            {"task": task.id, "seq": seq, "version": s.VERSION, "body": body} for seq, body in bodies
+        ]
         await tx.run_each(
             "INSERT INTO steps VALUES (:workspace, :task, :seq, :version, :body)",
-            ({"task": task.id, "seq": seq, "version": s.VERSION, "body": body} for seq, body in bodies),
+            (row for row in rows if row["seq"] >= task.length),
+        )
+        await tx.run_each(
+            "UPDATE steps SET body = :body WHERE task = :task AND seq = :seq",
+            (row for row in rows if row["seq"] < task.length),
         )
         await tx.run_each(
             "INSERT INTO heard VALUES (:workspace, :room, :message, :task) ON CONFLICT DO NOTHING",
@@ -103,10 +128,12 @@ class Journal:
 
     def _quotes(self, step: s.Step) -> list[tuple[str, str]]:
         """The room and id of each chat message whose words a step holds."""
-        if isinstance(step, s.Said) and step.room:
+        if isinstance(step, s.Said | s.Decided) and step.room:
             return [(step.room, step.message)]
-        if isinstance(step, s.Gathered):
-            return [(self.task.room, line.message) for line in step.earlier]
+        if isinstance(step, s.Gathered) and isinstance(said := self.record.steps[step.said], s.Said):
+            return [(said.room, line.message) for line in step.earlier]
+        if isinstance(step, s.Finished):
+            return [(quote.room, quote.message) for quote in step.quotes]
         return []
 
 

@@ -89,6 +89,24 @@ class SavedFile:
     """Relative to the task's folder."""
     media_type: str
     size: int
+    message: str = ""
+    """The message that it was attached to, if that is not the one that it was fetched for."""
+
+
+@dataclass(frozen=True, slots=True)
+class MessageFile:
+    """The text of a message that was too long to give to the model."""
+
+    step: int
+    path: str
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    """A chat message that a tool's result holds, on one line of JSON that has its `id`."""
+
+    room: str
+    message: str
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from storage import deleted_messages
 from storage import steps as s
 from storage.chat import Person, State
 from storage.parts import Call, Usage
@@ -92,6 +93,11 @@ class Run:
 
 class Record:
     def __init__(self, steps: Iterable[s.Step] = ()) -> None:
+        self._start_afresh()
+        for step in steps:
+            self.apply(step)
+
+    def _start_afresh(self) -> None:
         self.steps: list[s.Step] = []
         self.runs: list[Run] = []
         self.uses: dict[str, Use] = {}
@@ -124,8 +130,6 @@ class Record:
         self.compacted: s.Compacted | None = None
         self.compactions_in_a_row = 0
         self._busy_until = 0
-        for step in steps:
-            self.apply(step)
 
     @property
     def run(self) -> Run | None:
@@ -155,6 +159,16 @@ class Record:
         return sum(step.took for step in own if isinstance(step, s.Spending | s.Finished))
 
     def apply(self, step: s.Step) -> None:
+        """A deletion changes earlier steps too, so that no process's copy of the record keeps the words."""
+        if isinstance(step, s.Erased) and (
+            (earlier := deleted_messages.without(self.steps, step.message)) != self.steps
+        ):
+            self._start_afresh()
+            for each in earlier:
+                self._fold(each)
+        self._fold(step)
+
+    def _fold(self, step: s.Step) -> None:
         self.steps.append(step)
         match step:
             case s.Replied():
@@ -177,7 +191,7 @@ class Record:
                 self.compacted = None  # The summary may repeat the deleted words.
             case s.Compacted():
                 self._worked(step, step.usage)
-                self.compacted, self.window, self.runs[-1].error = step, 0, ""
+                self.compacted, self.window, self.runs[-1].error = step if step.upto else None, 0, ""
                 self.compactions_in_a_row += 1
             case s.Noted():
                 self._worked(step, step.usage)

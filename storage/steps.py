@@ -1,4 +1,4 @@
-"""The entries of a task's record. They are stored as JSON and never changed."""
+"""The entries of a task's record. They are stored as JSON, and only a deletion changes one."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Discriminator, TypeAdapter
 
 from storage.chat import Attachment, Control, Person
-from storage.parts import Block, Call, Copy, Line, Preview, SavedFile, Tag, Text, Usage
+from storage.parts import Block, Call, Copy, Line, MessageFile, Preview, Quote, SavedFile, Tag, Text, Usage
 
 VERSION = 1
 
@@ -164,6 +164,9 @@ class Decided(_Step):
     reason: str = ""
     final: bool = True
     """False for the first of two approvals."""
+    room: str = ""
+    message: str = ""
+    """Where the reason was typed, if it was."""
     kind: Literal["decided"] = "decided"
 
 
@@ -193,6 +196,7 @@ class Finished(_Step):
     media: tuple[SavedFile, ...] = ()
     partway: bool = False
     """It failed after it had begun, so some of its changes may stay."""
+    quotes: tuple[Quote, ...] = ()
     kind: Literal["finished"] = "finished"
 
 
@@ -233,6 +237,12 @@ class Compacted(_Step):
     summary: str
     usage: Usage
     took: int
+    files: tuple[MessageFile, ...] = ()
+    """Unread messages that the model is given as files. It gets any other whole."""
+    tight: bool = False
+    """There was no room for their images and PDFs either."""
+    began: int = 0
+    """The length of the record that was summed up."""
     kind: Literal["compacted"] = "compacted"
 
 
@@ -288,6 +298,11 @@ class Noted(_Step):
     usage: Usage = field(default_factory=Usage)
     took: int = 0
     kind: Literal["noted"] = "noted"
+
+
+def overflow_path(call: str) -> str:
+    """Where in the task's folder a result is saved that is too long for its step."""
+    return f"results/{call}.txt"
 
 
 Spending = Replied | Interrupted | Compacted | Noted

@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from bot.models.interface import Heard, Media, Spoke, ToolResult
+from bot.models.unread import EXCERPT, Unread, text_of, unread_in
 from skills.builtin.chat import quote
 from storage import steps as s
 from storage.chat import Person
@@ -69,7 +70,7 @@ class _Transcript:
         upto = compacted.upto if compacted else 0
         for step in self.record.steps[self.read :]:
             if compacted and step.seq == upto:
-                self._sum_up(compacted, self.unread)
+                self._sum_up(compacted)
             match step:
                 case s.Replied() if step.seq >= upto:
                     self._replied(step)
@@ -86,15 +87,39 @@ class _Transcript:
                     self.working = False
         self.read = len(self.record.steps)
 
-    def _sum_up(self, compacted: s.Compacted, unread: list[s.Said]) -> None:
+    def _sum_up(self, compacted: s.Compacted) -> None:
         """Members' own words are kept, so that no summary can turn into an instruction."""
-        said = (step for step in self.record.steps[: compacted.upto] if isinstance(step, s.Said))
-        asked = [step for step in said if step.role != "context" and step not in unread]
+        steps, upto = self.record.steps, compacted.upto
+        unread = [] if isinstance(steps[upto], s.Replied) else unread_in(steps[:upto])
+        to_come = {step.seq for step in (*unread, *self.unread)}
+        said = (step for step in steps[:upto] if isinstance(step, s.Said))
+        asked = [step for step in said if step.role != "context" and step.seq not in to_come]
         kept = [
             replace(step, text=step.text[:KEPT_CHARACTERS]) for step in asked[:1] + asked[1:][-KEPT_MESSAGES:]
         ]
         notes = _context(json.dumps({"your notes on the work so far": compacted.summary}, ensure_ascii=False))
-        self.turns, self.media_room = [Heard(parts=[*map(self._said, kept), notes])], MEDIA_IN_A_TASK
+        self.turns, self.media_room = [], 0 if compacted.tight else MEDIA_IN_A_TASK
+        self._hear(*map(self._said, kept), *([notes] if compacted.summary else []))
+        self._hear(*self._unread(unread, {file.step: file.path for file in compacted.files}))
+        self.media_room = self.media_room or MEDIA_IN_A_TASK
+
+    def _unread(self, unread: list[Unread], files: dict[int, str]) -> Iterator[str | Media]:
+        """Each is given whole, or as its beginning and the name of the file that holds it."""
+        said = []
+        for message in unread:
+            text = text_of(message)[: EXCERPT if message.seq in files else None]
+            if isinstance(message, s.Decided):
+                yield _message(message.by, text, message.at)
+            elif message.role == "answer":  # Its question, whose result it was, has been summed up.
+                said.append(replace(message, text=text, role="request"))
+            else:
+                said.append(replace(message, text=text))
+        yield from self._messages(said, working=False)
+        for message in (message for message in unread if message.seq in files):
+            yield (
+                f"[System: A message above has {len(text_of(message)):,} characters, and you see only its"
+                f" start. All of it is in {files[message.seq]}: read or search that before you answer.]"
+            )
 
     def _hear(self, *parts: str | Media) -> None:
         if parts and not (self.turns and isinstance(self.turns[-1], Heard)):

@@ -4,6 +4,7 @@ import re
 
 from bot.models.interface import TooLong
 from bot.models.transcript import SILENCE
+from bot.models.unread import can_shrink, unread_in
 from bot.run.calls import next_for_calls, settle_begun, skip
 from bot.run.limits import begin_wrap_up, reached, seconds_left, wrap_up
 from bot.run.moves import Compact, Gather, Move, Rest, Rules, Share, Think
@@ -82,10 +83,13 @@ def _brings_files(said: s.Said) -> bool:
 
 
 def _compaction(record: Record) -> Compact | None:
-    """At first the latest exchange is kept as it is. If that is still too much, it goes too."""
+    """At first the latest exchange is kept as it is. If that is still too much, it goes too.
+
+    Messages that the model has not read are never summed up. They stay whole, or become files.
+    """
     done = record.compacted.upto if record.compacted else 0
     replies = [step.seq for step in record.steps[done:] if isinstance(step, s.Replied)]
-    if not replies or record.compactions_in_a_row > 1:
+    if record.compactions_in_a_row > 1 or not (replies or can_shrink(unread_in(record.steps))):
         return None
     return Compact(replies[-1] if len(replies) > 1 and not record.compactions_in_a_row else len(record.steps))
 

@@ -9,7 +9,7 @@ from bot.agents.inside import Inside
 from bot.agents.kit import Kit
 from bot.agents.toolbox import labelled
 from bot.models.calling import Caller
-from bot.models.compaction import summary
+from bot.models.compaction import compacted
 from bot.models.interface import Draft, ModelError, Prompt
 from bot.rooms import TaskRoom
 from bot.run import caps, tool_use
@@ -173,10 +173,10 @@ class Performer:
     async def _compact(self, caller: Caller, move: Compact) -> s.Step:
         self.draft.setback, unseen = "Summing up the work so far", Draft()
         try:
-            notes = await summary(caller, self.record, move.upto, self.folder, unseen)
+            step = await compacted(caller, self.record, move.upto, self.folder, unseen)
         finally:
             self.draft.spent = unseen.spent
-        return s.Compacted(move.upto, notes, unseen.spent, self.took())
+        return replace(step, took=self.took())
 
     async def _think(self, caller: Caller) -> s.Step:
         reply = await caller.reply(self._prompt, self.draft)

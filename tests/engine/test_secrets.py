@@ -101,6 +101,22 @@ async def test_a_plain_setting_is_written_as_it_is(team, monkeypatch, word):
     assert note.read_text() == f"Never test in {word}."
 
 
+@pytest.mark.parametrize("word", ["finished", "platform", "irreversible", "arguments", "ops__deploy"])
+async def test_a_secret_that_is_one_of_our_own_words_breaks_nothing(team, word):
+    await team.start(tables=tool(env={"DB_PASSWORD": word}))
+    team.model.will(call("ops__deploy", service="api"), f"It is live: {word}.")
+    thread = await team.says("ann", "@helper ship it")
+    card = await thread.card()
+    await thread.click("bob", card, "Approve")
+    await thread.sees("This waits for Ann")
+    await thread.click("ann", card, "Approve")
+    await thread.sees("It is live: [secret].")
+
+    assert team.ops.ledger == ["deploy api"]
+    ((detail,),) = team.query("SELECT detail FROM audit WHERE action = 'propose'")
+    assert json.loads(detail).items() >= {"tool": "ops__deploy", "arguments": {"service": "api"}}.items()
+
+
 async def test_a_card_does_not_show_the_password_of_a_database(team, monkeypatch):
     monkeypatch.setenv("DATABASE_URL", f"postgresql://app:{quote(PASSWORD, safe='')}@db/shop")
     await team.start(tables=tool(command=["echo", "${DATABASE_URL}"]), tools=["run_it"])
