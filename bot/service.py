@@ -12,7 +12,7 @@ from typing import Literal, NoReturn
 from bot import housekeeping
 from bot.agents import grants
 from bot.agents.equipment import Equipment
-from bot.config.errors import ConfigError, extra_needed
+from bot.config.errors import ConfigError, check_network, extra_needed
 from bot.config.load import Loaded
 from bot.gateway.gateway import Gateway
 from bot.run.advance import advance
@@ -35,6 +35,7 @@ async def serve(loaded: Loaded, stop: asyncio.Event, role: Role = "all") -> None
     config = loaded.config
     if role != "all" and not config.temporal:
         raise ConfigError(("temporal", f"--role {role} needs this table; add it, or leave --role out"))
+    check_network()
     async with AsyncExitStack() as stack:
         if not config.temporal:
             stack.enter_context(alone_in(loaded.data_dir))

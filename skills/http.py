@@ -1,5 +1,6 @@
 """One HTTP request: bounded, never repeated, and clear about whether it was sent."""
 
+import asyncio
 import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ import aiohttp
 from yarl import URL
 
 from skills.tool import ToolError, Unsure
+from storage.network.environment import authorities, proxy_for
+from storage.network.sessions import new_session
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +42,14 @@ async def request(
     json: Any = None,
     guard: Callable[[str], None] | None = None,
 ) -> Answer:
-    """Follows no redirect. `guard` sees each IP address as it is about to be dialled, and may raise."""
+    """Follows no redirect. `guard` sees each IP address as it is about to be dialled, and may raise.
+
+    A proxy does its own dialling, so behind one `guard` first sees every address that the host has here.
+    """
+    if guard and proxy_for(url):
+        for address in await _addresses(url):
+            guard(address)
+        guard = None
 
     def guarded(address: aiohttp.AddrInfoType) -> socket.socket:
         family, kind, protocol, _, place = address
@@ -47,17 +57,20 @@ async def request(
             guard(str(place[0]))
         return socket.socket(family, kind, protocol)
 
-    connector = aiohttp.TCPConnector(socket_factory=guarded, happy_eyeballs_delay=None)
+    connector = aiohttp.TCPConnector(socket_factory=guarded, happy_eyeballs_delay=None, ssl=authorities())
     timeout = aiohttp.ClientTimeout(total=seconds, sock_connect=min(10, seconds / 2))
     try:
         async with (
-            aiohttp.ClientSession(connector=connector, timeout=timeout, middlewares=[only_once]) as session,
+            new_session(connector=connector, timeout=timeout, middlewares=[only_once]) as session,
             session.request(method, url, headers=headers, json=json, allow_redirects=False) as response,
         ):
             content = await just_over(most_bytes, response)
     except aiohttp.ClientConnectorError as error:
         cause = getattr(error.os_error, "strerror", None) or error.os_error
-        raise ToolError(f"{url.host} could not be reached: {cause}") from None
+        who = "The proxy" if isinstance(error, aiohttp.ClientProxyConnectionError) else url.host
+        raise ToolError(f"{who} could not be reached: {cause}") from None
+    except aiohttp.ClientHttpProxyError as error:
+        raise ToolError(f"The proxy refused to connect to {url.host} ({error.status}).") from None
     except aiohttp.ConnectionTimeoutError:
         raise ToolError(f"{url.host} could not be reached in time.") from None
     except TimeoutError:
@@ -75,6 +88,16 @@ async def request(
         content[:most_bytes],
         whole=len(content) <= most_bytes,
     )
+
+
+async def _addresses(url: URL) -> list[str]:
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(url.raw_host, url.port, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise ToolError(
+            f"{url.host} could not be looked up here, so its address cannot be checked."
+        ) from None
+    return [str(place[0]) for *_, place in found]
 
 
 async def only_once(sent: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:

@@ -4,8 +4,6 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-import aiohttp
-
 from adapters.interface import Account, Host
 from adapters.matrix.directory import MatrixDirectory
 from adapters.matrix.homeserver import Homeserver
@@ -15,13 +13,14 @@ from adapters.matrix.rooms import Members, Rooms
 from adapters.matrix.settings import Settings
 from adapters.matrix.sign_in import sign_in
 from adapters.matrix.writing import MatrixWriter
+from storage.network.sessions import new_session
 
 
 @asynccontextmanager
 async def connect(settings: Settings, host: Host) -> AsyncIterator[Account]:
     # nio warns about routine things, and quotes the decrypted text of an event that it cannot parse.
     logging.getLogger("nio").setLevel(logging.ERROR)
-    async with aiohttp.ClientSession() as session:
+    async with new_session() as session:
         server = Homeserver(session, settings.homeserver, settings.user_id)
         async with sign_in(server, settings, host.folder) as keys:
             rooms, members = Rooms(server), Members(settings.members, host.people)

@@ -25,6 +25,8 @@ from adapters.mattermost.reading import Reader
 from adapters.mattermost.settings import Settings
 from adapters.mattermost.writing import Writer
 from storage.chat import Json, Person
+from storage.network.environment import authorities, new_context
+from storage.network.sessions import new_session
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +34,8 @@ log = logging.getLogger(__name__)
 @asynccontextmanager
 async def connect(settings: Settings, host: Host) -> AsyncIterator[Account]:
     trust = await asyncio.to_thread(_trusting, settings.ca_file) if settings.ca_file else None
-    async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(ssl=trust or True),
+    async with new_session(
+        connector=aiohttp.TCPConnector(ssl=trust or authorities()),
         headers={"Authorization": f"Bearer {settings.token.get_secret_value()}"},
         # The server prefers a session cookie to the header.
         cookie_jar=aiohttp.DummyCookieJar(),
@@ -82,7 +84,7 @@ def _is_loopback(url: str) -> bool:
 
 
 def _trusting(ca_file: Path) -> ssl.SSLContext:
-    context = ssl.create_default_context()
+    context = new_context()
     try:
         context.load_verify_locations(ca_file)
     except OSError as error:

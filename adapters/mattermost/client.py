@@ -12,6 +12,7 @@ from mattermostdriver import Driver
 from adapters.errors import BadSetting, Gone, PlatformError, RateLimited, Refused, Unavailable
 from adapters.files import read_at_most
 from storage.chat import Json
+from storage.network.sessions import websocket
 
 WRONG_URL = "no Mattermost answers there; write the address a browser shows, without the team name"
 
@@ -73,7 +74,7 @@ class Client:
         self, params: Json, heartbeat: float
     ) -> AbstractAsyncContextManager[aiohttp.ClientWebSocketResponse]:
         address, patience = f"{self.url}/api/v4/websocket", aiohttp.ClientWSTimeout(ws_close=1)
-        return self._session.ws_connect(address, params=params, heartbeat=heartbeat, timeout=patience)
+        return websocket(self._session, address, params=params, heartbeat=heartbeat, timeout=patience)
 
     async def _call(self, method: str, endpoint: str, **options: Any) -> Any:
         async with self._request(method, endpoint, **options) as answer:

@@ -22,6 +22,7 @@ from adapters.slack.settings import Settings
 from adapters.slack.socket_mode import SocketMode
 from adapters.slack.writing import SlackWriter
 from storage.chat import Person
+from storage.network.sessions import new_session
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ _ESSENTIAL_SCOPES = {"chat:write", "users:read"}
 
 @asynccontextmanager
 async def connect(settings: Settings, host: Host) -> AsyncIterator[Account]:
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=30)) as session:
+    async with new_session(timeout=aiohttp.ClientTimeout(total=30)) as session:
         api, socket = Api(settings, session), settings.app_token is not None
         me = await _sign_in(api)
         if socket:

@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from urllib.parse import urlsplit
-from urllib.request import proxy_bypass
 
 import aiohttp
 from slack_sdk.errors import SlackApiError
@@ -65,8 +64,7 @@ class Api:
         self.client = AsyncWebClient(
             settings.bot_token.get_secret_value(), settings.api_url, session=session, retry_handlers=[]
         )
-        if proxy_bypass(self.host):  # The SDK heeds HTTPS_PROXY, but not NO_PROXY.
-            self.client.proxy = None
+        self.client.proxy = None  # The session chooses it.
 
     async def call(self, method: str, **args: object) -> Json:
         answer = (await self.request(method, **args)).data

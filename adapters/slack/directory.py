@@ -101,9 +101,7 @@ class SlackDirectory:
             raise Refused("I cannot get that file from Slack. Upload it here directly.")
         token = {"Authorization": f"Bearer {self._api.client.token}"}
         with reaching_slack():
-            async with self._api.session.get(
-                url, headers=token, proxy=self._api.client.proxy, timeout=TRANSFER_TIMEOUT
-            ) as response:
+            async with self._api.session.get(url, headers=token, timeout=TRANSFER_TIMEOUT) as response:
                 if response.status == 429 or response.status >= 500:
                     raise Unavailable(f"Slack is having trouble (HTTP {response.status}).")
                 if response.status in {404, 410}:

@@ -75,10 +75,7 @@ class SocketMode:
         address = await self._api.socket_address()
         with reaching_slack():
             socket = await self._api.session.ws_connect(
-                address,
-                heartbeat=HEARTBEAT,
-                timeout=aiohttp.ClientWSTimeout(ws_close=1),
-                proxy=self._api.client.proxy,
+                address, heartbeat=HEARTBEAT, timeout=aiohttp.ClientWSTimeout(ws_close=1)
             )
         with suppress(TimeoutError):
             if _envelope(await socket.receive(timeout=10)).get("type") == "hello":

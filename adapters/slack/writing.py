@@ -94,7 +94,7 @@ class SlackWriter:
         slot = await self._api.call("files.getUploadURLExternal", filename=name, length=len(content))
         with reaching_slack():
             async with self._api.session.post(
-                slot["upload_url"], data=content, proxy=self._api.client.proxy, timeout=TRANSFER_TIMEOUT
+                slot["upload_url"], data=content, timeout=TRANSFER_TIMEOUT
             ) as response:
                 if not response.ok:
                     raise Unavailable(f"Slack did not take the file (HTTP {response.status}).")

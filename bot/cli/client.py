@@ -99,6 +99,8 @@ def piped() -> str:
 def _http(url: str, token: str) -> "httpx2.AsyncClient":
     import httpx2
 
+    from storage.network import environment
+    from storage.network.transport import RoutedTransport
     from storage.settings import Address
 
     if not (token and token.isascii() and token.isprintable()):
@@ -107,7 +109,12 @@ def _http(url: str, token: str) -> "httpx2.AsyncClient":
         address = TypeAdapter(Address).validate_python(url)
     except ValueError:
         raise Invalid("--url needs a full address that starts with https:// or http://.") from None
-    return httpx2.AsyncClient(base_url=address, headers={"Authorization": f"Bearer {token}"}, timeout=60)
+    try:
+        environment.check()
+    except environment.BadVariable as error:
+        raise Invalid(f"{error}.") from None
+    headers = {"Authorization": f"Bearer {token}"}
+    return httpx2.AsyncClient(base_url=address, headers=headers, timeout=60, transport=RoutedTransport())
 
 
 async def _request(http: "httpx2.AsyncClient", operation: Operation[..., Any], arguments: Json) -> object:

@@ -20,6 +20,16 @@ class ConfigError(Exception):
         """Pairs of a key, which may be empty, and what to do about it."""
 
 
+def check_network() -> None:
+    """Refuse a proxy or an authority in the environment that no client could use."""
+    from storage.network import environment
+
+    try:
+        environment.check()
+    except environment.BadVariable as error:
+        raise ConfigError(("", str(error))) from None
+
+
 def problems_in(error: ValidationError) -> list[tuple[str, str]]:
     return [(_key(details["loc"]), _fix(details)) for details in error.errors()]
 

@@ -2,12 +2,11 @@
 
 from contextlib import AsyncExitStack
 
-import aiohttp
-
 from adapters.errors import BadSetting, Gone, Refused
 from bot.config.errors import ConfigError
 from bot.gateway.gateway import Gateway
 from bot.workspace import Workspace
+from storage.network.sessions import new_session
 
 
 async def try_account(scratch: Workspace, platform: str, handle: str) -> str:
@@ -29,7 +28,7 @@ async def _matrix(scratch: Workspace, handle: str) -> str:
     assert settings
     if not (settings.members or people):
         raise BadSetting("members", 'nobody may instruct it; add members = ["@*:example.org"], or [people]')
-    async with aiohttp.ClientSession() as session, AsyncExitStack() as stack:
+    async with new_session() as session, AsyncExitStack() as stack:
         server = Homeserver(session, settings.homeserver, settings.user_id)
         try:
             await server.request("GET", "/_matrix/client/versions")

@@ -16,6 +16,7 @@ from skills.forge.settings import Settings
 from skills.http import just_over, only_once
 from skills.tool import ToolError, Unsure
 from storage.chat import Json
+from storage.network.sessions import new_session
 
 TIMEOUT = aiohttp.ClientTimeout(total=90, sock_connect=10)
 PAUSES = (0.3, 1.5)
@@ -74,7 +75,7 @@ class Forge:
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
-        return aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar(), timeout=TIMEOUT, trust_env=True)
+        return new_session(cookie_jar=aiohttp.DummyCookieJar(), timeout=TIMEOUT)
 
     async def close(self) -> None:
         await self._session.close()
@@ -169,7 +170,11 @@ class Forge:
         try:
             async with self._session.request(method, url, headers=headers, **options) as response:
                 body = await just_over(most, response)
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+        except (
+            aiohttp.ClientConnectorError,
+            aiohttp.ClientHttpProxyError,
+            aiohttp.ConnectionTimeoutError,
+        ) as error:
             raise _Busy(f"{self.name} cannot be reached: {error}.") from None
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Unsure(f"{self.name} did not answer in full ({type(error).__name__}).") from None

@@ -18,6 +18,7 @@ from mcp.shared.message import SessionMessage
 from skills import children
 from skills.mcp.noise import LONGEST_LINE, ServerLog
 from skills.settings import Mcp, plain
+from storage.network.transport import RoutedTransport
 
 LARGEST_MESSAGE = 32_000_000
 TOO_LARGE = f"it sent a message of more than {LARGEST_MESSAGE / 1e6:g} MB"
@@ -51,12 +52,11 @@ async def over_http(settings: Mcp) -> AsyncIterator[Any]:
         if not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
             response.stream = _Bounded(cast(httpx2.AsyncByteStream, response.stream))
 
-    # Making a client loads certificates, which is slow. Each request has a time limit of its own.
-    client = await asyncio.to_thread(
-        httpx2.AsyncClient,
+    # Each request has a time limit of its own.
+    client = httpx2.AsyncClient(
+        transport=await asyncio.to_thread(RoutedTransport),
         headers={"Accept-Encoding": "identity"} | plain(settings.headers),  # So that its size can be told.
         timeout=httpx2.Timeout(10, read=max(300, settings.timeout_seconds + 1)),
-        limits=httpx2.Limits(max_connections=None),
         event_hooks={"response": [note]},
     )
     async with (

@@ -1,6 +1,8 @@
 """Which web addresses are well-formed, public or listed. Pure."""
 
+import socket
 from collections.abc import Sequence
+from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from yarl import URL
@@ -14,6 +16,7 @@ _NOT_PUBLIC = (
     ip_network("192.0.0.0/24"),  # Older Pythons take most of it for global.
     ip_network("2002::/16"),  # 6to4, which wraps any IPv4 address.
 )
+_PRIVATE_DOMAINS = (".localhost", ".local", ".localdomain", ".internal", ".home.arpa")
 
 
 def is_public(address: str) -> bool:
@@ -28,6 +31,22 @@ def is_public(address: str) -> bool:
         if ip not in _INTERNET_V6:
             return False
     return ip.is_global and not ip.is_multicast and not any(ip in network for network in _NOT_PUBLIC)
+
+
+def looks_private(url: URL) -> bool:
+    """Whether the host is private by its spelling alone."""
+    if address := spelled_address(url):
+        return not is_public(address)
+    name = (url.raw_host or "").rstrip(".")
+    return "." not in name or name.endswith(_PRIVATE_DOMAINS)
+
+
+def spelled_address(url: URL) -> str | None:
+    """The IP address that the host is, in any notation that a resolver takes."""
+    host = (url.raw_host or "").rstrip(".")
+    with suppress(OSError, ValueError):
+        return host if ":" in host else socket.inet_ntoa(socket.inet_aton(host))
+    return None
 
 
 def parsed(text: str, base: URL | None = None) -> URL | None:

@@ -14,8 +14,9 @@ from yarl import URL
 from skills import children, http
 from skills.settings import Web
 from skills.tool import Context, Result, Tool, ToolError, Unsure, tool
-from skills.web.addresses import is_listed, is_public, parsed
+from skills.web.addresses import is_listed, is_public, looks_private, parsed, spelled_address
 from skills.web.provenance import mentioned, was_given
+from storage.network.environment import proxy_for
 from storage.parts import Preview
 
 MOST_REDIRECTS = 10
@@ -31,6 +32,9 @@ def fetch_tool(settings: Web) -> Tool:
         return not is_listed(_address(url), settings.trusted_hosts) and not await _given(context, url)
 
     async def preview(context: Context, url: str) -> Preview:
+        # A name is not looked up yet, since the look-up itself would carry it to the domain's owner.
+        if looks_private(_address(url)) and not is_listed(_address(url), settings.private_hosts):
+            raise _private(_address(url))
         note = "Everything in this address is sent to that site"
         return Preview(str(_address(url)), (("Site", _address(url).raw_host or ""), ("Check", note)))
 
@@ -61,16 +65,29 @@ async def _given(context: Context, url: str) -> bool:
     return await asyncio.to_thread(was_given, _address(url), list(context.record.steps), context.task.origin)
 
 
+def _private(url: URL) -> ToolError:
+    fix = "An admin can allow it with private_hosts under [web]."
+    return ToolError(f"{url.host} is a private address, so it was not fetched. {fix}")
+
+
+def _checkable(url: URL) -> URL:
+    """A proxy looks a name up again, and may be told a private address. A certificate shows if it was."""
+    if looks_private(url):
+        raise _private(url)
+    return url.with_scheme("https") if proxy_for(url) and not spelled_address(url) else url
+
+
 async def _download(url: URL, settings: Web, *, anywhere: bool) -> tuple[URL, http.Answer]:
-    def guard(address: str) -> None:
-        if not is_public(address) and not is_listed(url, settings.private_hosts):
-            fix = "An admin can allow it with private_hosts under [web]."
-            raise ToolError(f"{url.host} is a private address, so it was not fetched. {fix}")
+    def public_only(address: str) -> None:
+        if not is_public(address):
+            raise _private(url)
 
     seconds, most = settings.timeout_seconds, int(settings.download_megabytes * 1e6)
     try:
         async with asyncio.timeout(seconds):
             for _ in range(MOST_REDIRECTS + 1):
+                guard = None if is_listed(url, settings.private_hosts) else public_only
+                url = _checkable(url) if guard else url
                 answer = await http.request(
                     "GET", url, headers=_HEADERS, seconds=seconds, most_bytes=most, guard=guard
                 )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from skills.web.addresses import is_listed, is_public, parsed
+from skills.web.addresses import is_listed, is_public, looks_private, parsed
 from skills.web.provenance import was_given
 from storage import steps as s
 from storage.chat import Person
@@ -123,3 +123,15 @@ def test_the_providers_own_search_gives_its_results_but_not_its_query():
 def test_an_address_is_found_beside_long_text_that_nearly_is_one():
     junk = "a.test " + "a." * 500_000 + " " + "a/" * 500_000
     assert given("https://a.test/x", said(junk), wrote("write_file", content=junk), gave("https://a.test/x"))
+
+
+@pytest.mark.parametrize(
+    "host", ["10.0.0.1", "127.1", "0x7f.1", "2130706433", "[fd00::1]", "localhost.", "wiki", "db.internal"]
+)
+def test_a_private_host_is_known_without_a_look_up(host):
+    assert looks_private(parsed(f"http://{host}/"))
+
+
+@pytest.mark.parametrize("host", ["example.org", "internal.example.org", "8.8.8.8", "[2606:4700::1111]"])
+def test_other_hosts_do_not_look_private(host):
+    assert not looks_private(parsed(f"http://{host}/"))

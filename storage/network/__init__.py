@@ -1,0 +1,1 @@
+"""One rule for the proxy and the authorities of every outgoing client."""
