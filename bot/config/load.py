@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,8 @@ from pydantic import BaseModel, SecretStr, ValidationError
 from pydantic_settings import SettingsError
 
 from bot.config.checks import loose_ends
-from bot.config.errors import ConfigError, problems_in, toml_fix
+from bot.config.errors import ConfigError, problems_in
+from bot.config.pasted import tables_in
 from bot.config.schema import Config
 from storage.chat import Json
 from storage.secret_values import is_plain, is_secret
@@ -80,17 +80,14 @@ def read(path: Path) -> tuple[Json, list[Use]]:
     """The file's tables, unchecked, with each ${VARIABLE} filled in. One that is not set is left empty."""
     try:
         text = path.read_text("utf-8-sig")
-        tables = tomllib.loads(text)
     except FileNotFoundError:
         raise ConfigError(("", "there is no such file; run `threadwork init`, or pass --config")) from None
     except OSError as error:
         raise ConfigError(("", f"it cannot be read: {error.strerror}")) from None
     except UnicodeDecodeError:
         raise ConfigError(("", "it is not UTF-8; save it as UTF-8")) from None
-    except tomllib.TOMLDecodeError as error:
-        raise ConfigError(("", toml_fix(text, error))) from None
     uses: list[Use] = []
-    return _expanded(tables, "", saved_beside(path) | dict(os.environ), uses), uses
+    return _expanded(tables_in(text), "", saved_beside(path) | dict(os.environ), uses), uses
 
 
 def saved_beside(path: Path) -> dict[str, str]:
