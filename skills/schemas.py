@@ -2,9 +2,12 @@
 
 import re
 from copy import deepcopy
+from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.validators import validator_for
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from storage.chat import Json
@@ -29,6 +32,21 @@ def flaw(schema: Json) -> str | None:
     for name in schema.get("properties", {}):
         if not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", name):
             return f"model providers refuse an argument called {name!r}"
+    return _loose_reference(schema)
+
+
+def _loose_reference(schema: Json) -> str | None:
+    """No reference is fetched, so one that leaves the schema is loose too."""
+    top = Resource.from_contents(schema, DRAFT202012)
+    parts = [(top, Registry[Any]().resolver_with_root(top))]
+    while parts:
+        part, resolver = parts.pop()
+        for keyword in ("$ref", "$dynamicRef") if isinstance(part.contents, dict) else ():
+            try:
+                resolver.lookup(reference := part.contents.get(keyword, "#"))
+            except (Unresolvable, TypeError, ValueError):
+                return f"the reference {reference[:200]} leads nowhere"
+        parts += ((inner, resolver.in_subresource(inner)) for inner in part.subresources())
     return None
 
 

@@ -130,12 +130,16 @@ class Tool:
 
     def _complaint_by_schema(self, arguments: Json) -> str | None:
         from jsonschema.exceptions import best_match
-        from referencing.exceptions import Unresolvable
+
+        from skills import patterns
 
         try:
-            error = best_match(self._validator.iter_errors(arguments))
-        except Unresolvable:
-            return None  # The tool's own server has the last word.
+            with patterns.limited():
+                error = best_match(self._validator.iter_errors(arguments))
+        except TimeoutError:
+            return "Bad arguments: a value takes too long to match against its pattern. Give a plainer one."
+        except RecursionError:
+            return "The arguments cannot be checked: they, or the tool's schema, are nested too deeply."
         return error and f"Bad arguments at {error.json_path}: {error.message[-500:]}"
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from skills.arguments import converted
 from skills.tool import Context, Tool, ToolError, tool
 from storage.chat import Json
 from storage.parts import Block, Call
@@ -35,7 +36,8 @@ class Toolbox:
 
 
 def labelled(blocks: Sequence[Block], record: Record, tools: Mapping[str, Tool]) -> tuple[Block, ...]:
-    """A reply with each call's label, and an id that is this task's alone: models reuse theirs."""
+    """A reply with each call's label, its arguments as the tool means them, and an id that is this task's
+    alone: models reuse theirs."""
     result, ids = list(blocks), set[str]()
     for position, block in enumerate(blocks):
         if isinstance(block, Call):
@@ -43,7 +45,8 @@ def labelled(blocks: Sequence[Block], record: Record, tools: Mapping[str, Tool])
             if call.id in ids or call.id in record.uses or not re.fullmatch(r"[A-Za-z0-9_-]{1,40}", call.id):
                 call = replace(call, id=f"renamed_{len(record.steps)}_{position}")
             ids.add(call.id)
-            known = tools.get(call.tool)
+            if known := tools.get(call.tool):
+                call = replace(call, arguments=converted(call.arguments, known.schema))
             label = (
                 known.label(call.arguments) if known and not known.complaint(call.arguments) else call.tool
             )
@@ -53,9 +56,11 @@ def labelled(blocks: Sequence[Block], record: Record, tools: Mapping[str, Tool])
 
 def _unwrapped(call: Call) -> Call:
     """A call through `use_tool`, as the call that it stands for. The gate sees only this."""
-    name, arguments = call.arguments.get("name"), call.arguments.get("arguments", {})
-    if call.tool != "use_tool" or not isinstance(name, str):
+    if call.tool != "use_tool" or not isinstance(name := call.arguments.get("name"), str):
         return call
+    arguments = converted(call.arguments, {"properties": {"arguments": {"type": "object"}}}).get(
+        "arguments", {}
+    )
     if not isinstance(arguments, dict):
         return replace(call, garbled=True)
     return replace(call, tool=name, arguments=arguments, unlisted=True)
