@@ -4,8 +4,9 @@ import asyncio
 from dataclasses import replace
 
 from bot import starting
-from bot.refusals import Invalid
+from bot.refusals import Invalid, Refusal
 from bot.workspace import Workspace
+from skills.space import NoSpace, Space, leave_room
 from storage import steps as s
 from storage import tasks, tree_copies
 from storage.database import Transaction
@@ -15,7 +16,12 @@ from storage.tasks import Task
 
 async def copy_files(workspace: Workspace, original: Task, new: Task) -> None:
     """As they are now. Links are copied as links, and what is not a file is left out."""
-    await asyncio.to_thread(tree_copies.copy, workspace.files(original), workspace.files(new))
+    source, copy = workspace.files(original), workspace.files(new)
+    try:
+        await asyncio.to_thread(lambda: leave_room(copy, Space(source).used()))
+    except NoSpace as error:
+        raise Refusal(f"The task's files cannot be copied to a branch: {error}") from None
+    await asyncio.to_thread(tree_copies.copy, source, copy)
 
 
 async def branch(tx: Transaction, workspace: Workspace, original: Task, new: Task, step: int | None) -> Task:

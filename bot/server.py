@@ -12,6 +12,7 @@ from bot.config.schema import PLATFORMS
 from bot.console import routes as console
 from bot.gateway.gateway import Gateway
 from bot.triggers import webhooks
+from bot.upkeep.health import problems as storage_problems
 from bot.workspace import Workspace
 
 
@@ -21,6 +22,7 @@ async def serving(workspace: Workspace, gateways: Sequence[Gateway]) -> AsyncIte
 
     async def health(request: web.Request) -> web.Response:
         problems = [f"{g.host.name}: {problem}\n" for g in gateways if (problem := g.problem)]
+        problems += (f"{problem}\n" for problem in await storage_problems(workspace))
         return web.Response(text="".join(problems) or "ok\n", status=503 if problems else 200)
 
     async def callback(request: web.Request) -> web.StreamResponse:

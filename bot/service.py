@@ -19,6 +19,7 @@ from bot.run.advance import advance
 from bot.run.driver import Driver
 from bot.server import serving
 from bot.triggers import clock
+from bot.upkeep.health import keeping_spare_space
 from bot.workspace import Workspace, opened
 from storage.database import StorageError
 
@@ -40,6 +41,8 @@ async def serve(loaded: Loaded, stop: asyncio.Event, role: Role = "all") -> None
         if not config.temporal:
             stack.enter_context(alone_in(loaded.data_dir))
         workspace = await stack.enter_async_context(opened(loaded, as_the_bot=True))
+        if workspace.store.dialect == "sqlite":
+            await stack.enter_async_context(keeping_spare_space(workspace))
         workspace.equipment = Equipment(loaded)
         housekeeping.follow_deletions(workspace)
         agents = config.agents.items() if role != "worker" else ()

@@ -3,12 +3,13 @@
 import asyncio
 import os
 from asyncio.subprocess import DEVNULL, STDOUT, Process, SubprocessStreamProtocol
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from skills import memory_use
 from skills.tool import ToolError
 
 MOST_OUTPUT = 2_000_000
@@ -110,8 +111,12 @@ class Ran:
         return f"{self.output.rstrip()}\n[{ending}.]".lstrip("\n")
 
 
-class _OverLimit(Exception):
-    pass
+class OverLimit(Exception):
+    """A program must be stopped. The text goes on from "it", as in "printed too much"."""
+
+
+Watch = Callable[[int], Coroutine[None, None, None]]
+"""Runs beside a program, whose process id it is given, and may raise `OverLimit`."""
 
 
 async def run(
@@ -121,6 +126,7 @@ async def run(
     *,
     seconds: float,
     megabytes: int | None = None,
+    watches: Sequence[Watch] = (),
     stdin: bytes = b"",
     stderr: int = STDOUT,
     most_output: int = MOST_OUTPUT,
@@ -133,16 +139,18 @@ async def run(
         process.stdin.close()
         try:
             async with asyncio.timeout(seconds), asyncio.TaskGroup() as group:
-                weighing = group.create_task(_weigh(process.pid, megabytes))
+                watching = [group.create_task(watch(process.pid)) for watch in watches]
+                watching.append(group.create_task(_weigh(process.pid, megabytes)))
                 while chunk := await process.stdout.read(2**16):
                     output += chunk
                     if len(output) > most_output:
-                        raise _OverLimit(f"printed more than {most_output / 1e6:g} MB")
+                        raise OverLimit(f"printed more than {most_output / 1e6:g} MB")
                 status = await process.wait()
-                weighing.cancel()
+                for watch in watching:
+                    watch.cancel()
         except* TimeoutError:
             limit = f"took more than {seconds:g} s"
-        except* _OverLimit as over:
+        except* OverLimit as over:
             limit = str(over.exceptions[0])
     return Ran(output[:most_output].decode(errors="replace"), status, limit)
 
@@ -151,20 +159,8 @@ async def _weigh(pid: int, megabytes: int | None) -> None:
     """The kernel's own limits hold for one process at a time, so the sum is checked here."""
     while megabytes:
         await asyncio.sleep(0.2)
-        sizes = await asyncio.to_thread(_sizes, pid)
-        if len(sizes) > MOST_PROCESSES:
-            raise _OverLimit(f"ran more than {MOST_PROCESSES} processes at once")
-        if sum(sizes) > megabytes * 2**20:
-            raise _OverLimit(f"used more than {megabytes} MB of memory")
-
-
-def _sizes(pid: int) -> list[int]:
-    import psutil
-
-    sizes = []
-    with suppress(psutil.Error):
-        top = psutil.Process(pid)
-        for process in (top, *top.children(recursive=True)):
-            with suppress(psutil.Error):
-                sizes.append(process.memory_info().rss)
-    return sizes
+        processes, size = await asyncio.to_thread(memory_use.of_family, pid)
+        if processes > MOST_PROCESSES:
+            raise OverLimit(f"ran more than {MOST_PROCESSES} processes at once")
+        if size > megabytes * 2**20:
+            raise OverLimit(f"used more than {megabytes} MB of memory")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from skills.space import Space
 from skills.tool import ToolError
 from storage.parts import SavedFile
 
@@ -53,21 +54,36 @@ def save(target: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def put(space: Space, path: str, content: bytes) -> None:
+    """Save a file in a task's folder. Raises `NoSpace`, which is an OSError, if it does not fit."""
+    with space.taking(len(content), target := inside(space.folder, path)):
+        save(target, content)
+
+
 def free_name(folder: Path, subfolder: str, name: str, content: bytes) -> str:
     """A safe path for a file from outside: one that is unused, or already holds this very content."""
     tidy = Path(re.sub(r"[^\w .()+-]", "_", name).strip(". ")[-60:] or "file")
     for count in range(1, 1000):
         path = f"{subfolder}/{tidy if count == 1 else tidy.with_stem(f'{tidy.stem}-{count}')}"
         target = inside(folder, path)
-        if not target.exists() or (target.is_file() and target.read_bytes() == content):
+        if not target.exists() or _holds(target, content):
             return path
     raise ToolError(f"There are too many files called {tidy}.")
 
 
+def _holds(target: Path, content: bytes) -> bool:
+    return target.is_file() and target.stat().st_size == len(content) and target.read_bytes() == content
+
+
+def take_in(space: Space, subfolder: str, name: str, content: bytes) -> SavedFile:
+    """Save a file from outside, if it fits."""
+    put(space, path := free_name(space.folder, subfolder, name, content), content)
+    return SavedFile(path, media_type(content), len(content))
+
+
 def keep(folder: Path, subfolder: str, name: str, content: bytes) -> SavedFile:
-    """Save a file from outside."""
-    path = free_name(folder, subfolder, name, content)
-    save(inside(folder, path), content)
+    """Save text that the bot has already accepted, and so must not lose, however full the folder is."""
+    save(inside(folder, path := free_name(folder, subfolder, name, content)), content)
     return SavedFile(path, media_type(content), len(content))
 
 

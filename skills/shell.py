@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import platform
 import shutil
 import subprocess
 from functools import cache
@@ -11,7 +12,10 @@ from typing import Annotated
 from pydantic import Field
 
 from skills import children
+from skills.growth import Growth
+from skills.memory_use import SCRATCH
 from skills.settings import Shell
+from skills.system_calls import seccomp_filter
 from skills.tool import Context, FailedPartway, Tool, ToolError, tool
 from storage.parts import Preview
 
@@ -23,16 +27,18 @@ _SYSTEM = (
     *(f"/etc/{name}" for name in ("alternatives", "fonts", "ld.so.cache")),
 )
 _LIMITED = (
-    'ulimit -c 0 && ulimit -d "$1" && ulimit -f "$2" && exec "$(command -v bash || echo sh)" -c -- "$3"'
+    'ulimit -c 0 && ulimit -d "$1" && ulimit -f "$2" && '
+    'exec "$(command -v bash || echo sh)" -c -- "$3" </dev/null'
 )
+_FILTER = seccomp_filter(platform.machine())
 
 
 def _sandbox(settings: Shell, folder: Path | None) -> list[str]:
-    """What goes before a command to confine it."""
+    """What goes before a command to confine it. It reads `_FILTER` from its input."""
     words = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
     words += [word for path in _SYSTEM for word in ("--ro-bind-try", path, path)]
-    words += ["--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"]
-    for scratch in ("/tmp", "/dev/shm"):
+    words += ["--seccomp", "0", "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"]
+    for scratch in SCRATCH:
         words += ["--size", str(settings.file_megabytes * 2**20), "--tmpfs", scratch]
     words += ["--bind", str(folder.absolute()), "/task", "--chdir", "/task"] if folder else []
     return [*words, "--remount-ro", "/dev", "--remount-ro", "/proc", "--remount-ro", "/"]
@@ -45,11 +51,11 @@ def sandbox_problem() -> str | None:
         return "bubblewrap is not installed; install it (Linux only), or approve each command"
     try:
         trial = [*_sandbox(Shell(), None), "true"]
-        tried = subprocess.run(trial, env=_ENVIRONMENT, capture_output=True, text=True, timeout=10)
+        tried = subprocess.run(trial, env=_ENVIRONMENT, input=_FILTER, capture_output=True, timeout=10)
     except (OSError, subprocess.TimeoutExpired) as error:
         return f"bubblewrap could not be run ({type(error).__name__}); install it again"
     if tried.returncode:
-        said = tried.stderr.strip()[:200]
+        said = tried.stderr.decode(errors="replace").strip()[:200]
         return f"bubblewrap does not work here ({said}); it needs version 0.7 or later, and user namespaces"
     return None
 
@@ -79,13 +85,22 @@ def shell_tool(settings: Shell) -> Tool:
         else:
             raise ToolError("There is no sandbox, and nobody approved this command.")
         kilobytes, blocks = settings.memory_megabytes * 1024, settings.file_megabytes * 2048
-        ran = await children.run(
-            [*sandbox, "/bin/sh", "-c", _LIMITED, "sh", str(kilobytes), str(blocks), command],
-            _ENVIRONMENT | {"HOME": home},
-            context.folder,
-            seconds=settings.timeout_seconds,
-            megabytes=settings.memory_megabytes,
-        )
+        growth = await asyncio.to_thread(Growth, context.space)
+        try:
+            ran = await children.run(
+                [*sandbox, "/bin/sh", "-c", _LIMITED, "sh", str(kilobytes), str(blocks), command],
+                _ENVIRONMENT | {"HOME": home},
+                context.folder,
+                seconds=settings.timeout_seconds,
+                megabytes=settings.memory_megabytes,
+                watches=(growth.watch_folder, growth.watch_volume),
+                stdin=_FILTER if sandbox else b"",
+            )
+        finally:
+            why = await asyncio.to_thread(growth.take_back_excess)
+        if why:
+            reason = "" if why in ran.limit else f": {why}"
+            raise FailedPartway(f"{ran.report.rstrip()}\n[Its latest writes were taken back{reason}.]")
         if ran.status != 0:
             raise FailedPartway(ran.report)
         return ran.report

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic_core import to_json
 
+from skills.space import DEFAULT_MEGABYTES, Space
 from storage.chat import Json, Message, Person
 from storage.database import Store
 from storage.parts import Preview, SavedFile, Tag
@@ -69,6 +70,12 @@ class Context:
     task: Task
     record: Record
     call: str
+    megabytes: float = field(default=DEFAULT_MEGABYTES, kw_only=True)
+    """What each of the two folders may hold."""
+
+    @property
+    def space(self) -> Space:
+        return Space(self.folder, self.megabytes)
 
     @property
     def key(self) -> str:

@@ -20,7 +20,8 @@ class OneRoom:
 class Bench:
     """A task in which tools are called one after another."""
 
-    def __init__(self, folder, tools):
+    def __init__(self, folder, tools, **limits):
+        self.limits = limits
         self.folder, self.tools = folder, {tool.name: tool for tool in tools}
         self.task = Task("task1", "helper", "mention", ANN, "slack", "C1", "1.0", "A task")
         self.record = Record([s.RunStarted()])
@@ -36,9 +37,8 @@ class Bench:
         assert not self.tools[name].complaint(arguments), self.tools[name].complaint(arguments)
         call = Call(f"call{len(self.record.steps)}", name, arguments)
         self.add(s.Replied((call,), "tools"))
-        return Context(
-            self.folder, self.folder.parent / "sent", OneRoom(), None, self.task, self.record, call.id
-        )
+        sent = self.folder.parent / "sent"
+        return Context(self.folder, sent, OneRoom(), None, self.task, self.record, call.id, **self.limits)
 
     async def asks(self, name, /, **arguments):
         tool = self.tools[name]

@@ -23,6 +23,7 @@ from bot.config.upkeep import Retention
 from bot.triggers.settings import Rule, Schedule, Watch
 from skills.forge.settings import Settings as Forge
 from skills.settings import Declared, Headers, Mcp, Shell, Web
+from skills.space import DEFAULT_MEGABYTES
 from storage.settings import Address, Restricted, Secret, Table
 
 PLATFORMS = ("slack", "matrix", "mattermost")
@@ -95,6 +96,8 @@ class Limits(Table):
     """The longest message that an agent takes."""
     attachment_megabytes: PositiveFloat = 50
     """The largest attachment that is saved."""
+    task_megabytes: Annotated[float, Field(gt=0, le=10**9)] = DEFAULT_MEGABYTES
+    """What a task's folder may hold, with its subtasks' files."""
 
 
 class Person(Table):

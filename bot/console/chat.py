@@ -12,7 +12,8 @@ from bot.console import guard
 from bot.console.task import chosen_control
 from bot.console.visit import Visit, download, number, to
 from bot.intake.rules import Situation, Start, meaning
-from bot.refusals import Forbidden, Invalid, Missing
+from bot.refusals import Forbidden, Invalid, Missing, Refusal
+from skills.space import NoSpace, leave_room
 from storage import tasks
 
 ROOTS_SHOWN = 40
@@ -152,4 +153,8 @@ def _folder(visit: Visit) -> Path:
 
 def _keep(visit: Visit, id: str, sent: web.FileField) -> Upload:
     name = visit.store.secrets.hide(sent.filename)[-200:]
-    return messages.keep_file(_folder(visit), id, name, sent.file.read())
+    try:
+        leave_room(_folder(visit), len(content := sent.file.read()))
+    except NoSpace as error:
+        raise Refusal(f"The file was not saved: {error}") from None
+    return messages.keep_file(_folder(visit), id, name, content)

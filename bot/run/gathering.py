@@ -13,7 +13,8 @@ from bot.lanes import backoff
 from bot.view.words import BROKEN, clipped
 from bot.workspace import Workspace
 from skills.builtin.chat import with_file_names
-from skills.folder import keep
+from skills.folder import take_in
+from skills.space import Space
 from skills.tool import ToolError
 from storage.chat import Message
 from storage.database import StorageError
@@ -63,10 +64,11 @@ async def _gather(workspace: Workspace, task: Task, said: Said, folder: Path) ->
     # "Explain this file" is often said under the message that holds it.
     roots = [m for m in earlier if m.id == said.thread and m.author.standing == "member"]
     most = int(workspace.config.limits.attachment_megabytes * 1_000_000)
+    space = Space(folder, workspace.config.limits.task_megabytes)
     for attachment in (*(file for root in roots for file in root.attachments), *said.attachments):
         try:
             content = await _patiently(partial(directory.download, attachment, most))
-            files.append(await asyncio.to_thread(keep, folder, "inbox", attachment.name, content))
+            files.append(await asyncio.to_thread(take_in, space, "inbox", attachment.name, content))
         except (PlatformError, ToolError, OSError) as error:
             problems.append(f"The attachment “{clipped(attachment.name, 80)}” was not saved: {error}")
 

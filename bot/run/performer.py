@@ -186,8 +186,18 @@ class Performer:
     def _context(self, call: Call) -> Inside:
         workspace, task = self.workspace, self.task
         sent = workspace.data_dir / "sent" / task.id
+        megabytes = workspace.config.limits.task_megabytes
         return Inside(
-            self.folder, sent, self.room, workspace.store, task, self.record, call.id, workspace, self.home
+            self.folder,
+            sent,
+            self.room,
+            workspace.store,
+            task,
+            self.record,
+            call.id,
+            workspace,
+            self.home,
+            megabytes=megabytes,
         )
 
     def took(self) -> int:

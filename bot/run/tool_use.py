@@ -5,7 +5,7 @@ import logging
 import time
 
 from bot.refusals import Refusal
-from skills.folder import inside, save
+from skills.folder import put
 from skills.tool import Context, FailedPartway, Result, Tool, ToolError, Unsure
 from storage import steps as s
 from storage.parts import Call, Preview
@@ -71,7 +71,7 @@ async def _bounded(text: str, context: Context, call: Call) -> str:
         return text
     path, kept = f"results/{call.id}.txt", text[:LARGEST_SAVED]
     try:
-        await asyncio.to_thread(lambda: save(inside(context.folder, path), kept.encode()))
+        await asyncio.to_thread(put, context.space, path, kept.encode())
         rest = f"{'All of it' if kept == text else 'Its first 20 MB'} is in {path}: search it or read on."
     except (OSError, ToolError) as error:
         rest = f"It could not be saved: {error}"

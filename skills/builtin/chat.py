@@ -4,11 +4,13 @@ import json
 import os
 import shutil
 from asyncio import to_thread
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
 from skills.folder import existing_file
+from skills.space import Space
 from skills.tool import Context, Result, ToolError, tool
 from storage.chat import Json, Message, Person
 from storage.parts import Tag
@@ -69,6 +71,12 @@ async def tag_person(context: Context, name: str, message: Annotated[str, Field(
     return Result(f"{people[0].name} is being notified.", tag=Tag(people[0], message))
 
 
+def _copy(file: Path, copy: Path, space: Space) -> None:
+    with space.taking(file.stat().st_size, copy):
+        copy.parent.mkdir(parents=True)
+        shutil.copyfile(file, copy)
+
+
 @tool("write", "Attach {path}", check=_left_no_trace)
 async def attach_file(context: Context, path: str) -> Result:
     """Send a file from this task's folder to the thread, along with your answer."""
@@ -76,8 +84,10 @@ async def attach_file(context: Context, path: str) -> Result:
     if not 0 < file.stat().st_size <= LARGEST_ATTACHMENT:
         raise ToolError(f"{path} is empty, or larger than {LARGEST_ATTACHMENT // 1_000_000} MB.")
     copy = context.sent_folder / os.urandom(4).hex() / file.name
-    copy.parent.mkdir(parents=True)
-    await to_thread(shutil.copyfile, file, copy)
+    try:
+        await to_thread(_copy, file, copy, Space(context.sent_folder, context.megabytes))
+    except OSError as error:
+        raise ToolError(f"{path} could not be attached: {error.strerror}.") from None
     return Result(f"{file.name} will go out with your answer.", attachment=str(copy))
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from skills.folder import existing_file, files_under, inside, save
+from skills.folder import existing_file, files_under, inside, put
 from skills.tool import Context, ToolError, tool
 from storage.parts import Preview
 
@@ -83,7 +83,7 @@ async def _store(context: Context, path: str, content: str) -> str:
     if (target := inside(context.folder, path)) == inside(context.folder, ".") or target.is_dir():
         raise ToolError(f"{path} is a folder. Name a file.")
     try:
-        await to_thread(save, target, content.encode(errors="surrogateescape"))
+        await to_thread(put, context.space, path, content.encode(errors="surrogateescape"))
     except OSError as error:
         raise ToolError(f"{path} could not be written: {error.strerror}.") from error
     return f"Saved {path}."

@@ -4,12 +4,12 @@ import base64
 import json
 import mimetypes
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from mcp import types
 
-from skills.folder import keep, media_type
+from skills.folder import media_type, take_in
+from skills.space import Space
 from skills.tool import Result, ToolError
 from storage.parts import SavedFile
 
@@ -18,7 +18,7 @@ MOST_IMAGES = 8
 _SHOWN = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
-def result_of(returned: types.CallToolResult, folder: Path, call: str) -> Result:
+def result_of(returned: types.CallToolResult, space: Space, call: str) -> Result:
     parts, images, files = [], [], 0
     for block in returned.content:
         item = block.resource if isinstance(block, types.EmbeddedResource) else block
@@ -29,7 +29,7 @@ def result_of(returned: types.CallToolResult, folder: Path, call: str) -> Result
         elif (files := files + 1) <= MOST_FILES:
             encoded = item.blob if isinstance(item, types.BlobResourceContents) else item.data
             try:
-                file = _saved(base64.b64decode(encoded), item.mime_type, folder, call)
+                file = _saved(base64.b64decode(encoded), item.mime_type, space, call)
             except (ValueError, OSError, ToolError) as error:
                 parts.append(f"[A file came back, but could not be saved: {error}]")
                 continue
@@ -66,7 +66,7 @@ def _spells(text: str, value: Any) -> bool:
         return False
 
 
-def _saved(content: bytes, claimed: str | None, folder: Path, call: str) -> SavedFile:
+def _saved(content: bytes, claimed: str | None, space: Space, call: str) -> SavedFile:
     real = media_type(content)
     extension = mimetypes.guess_extension(real if real in _SHOWN else claimed or "") or ".bin"
-    return keep(folder, "results", call + extension, content)
+    return take_in(space, "results", call + extension, content)

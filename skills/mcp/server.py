@@ -177,7 +177,7 @@ class Server:
             returned = await self._send(tool, arguments)
         except _NotSent:
             returned = await self._send(tool, arguments)
-        return await asyncio.to_thread(result_of, returned, context.folder, context.call)
+        return await asyncio.to_thread(result_of, returned, context.space, context.call)
 
     async def _send(self, tool: types.Tool, arguments: Json) -> types.CallToolResult:
         connection, client = await self._connected()

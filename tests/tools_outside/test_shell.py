@@ -1,5 +1,7 @@
 import asyncio
+import shlex
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -91,6 +93,43 @@ def test_a_sandbox_that_does_not_work_is_explained(unconfined, tmp_path):
 async def test_limits(either, sh, command, limits, complaint):
     with pytest.raises(ToolError, match=complaint):
         await sh(command, **limits)
+
+
+HOARDS = {
+    "memfd": "for _ in range(100): os.write(os.memfd_create(''), bytes(2**20))",
+    "a shared mapping that it lets go of": """kept = mmap.mmap(-1, 100 * 2**20)
+for _ in range(100): kept.write(bytes(2**20)); kept.madvise(mmap.MADV_DONTNEED)""",
+    "sockets": """pairs = [socket.socketpair() for _ in range(450)]
+for pair in pairs: pair[0].send(bytes(150_000))""",
+}
+
+
+def python(code):
+    if not Path("/usr/bin/python3").exists():
+        pytest.skip("the sandbox has no Python")
+    return "python3 -c " + shlex.quote(f"import ctypes, mmap, os, socket, time\n{code}")
+
+
+@pytest.mark.parametrize("way", HOARDS)
+async def test_memory_outside_a_process_is_held_to_the_cap(either, sh, way):
+    with pytest.raises(ToolError, match=r"used more than 64 MB|Function not implemented"):
+        await sh(python(f"{HOARDS[way]}\ntime.sleep(10)"), memory_megabytes=64)
+
+
+@pytest.mark.parametrize("place", ["/tmp", "/dev/shm"])
+async def test_the_sandboxs_scratch_folders_count_as_memory(sandboxed, sh, place):
+    assert await sh(f"head -c 20M /dev/zero > {place}/a; sleep 0.5; echo fits", memory_megabytes=64)
+    with pytest.raises(ToolError, match="used more than 64 MB"):
+        await sh(f"head -c 100M /dev/zero > {place}/a; sleep 10", memory_megabytes=64)
+
+
+async def test_the_sandbox_has_no_memory_that_cannot_be_measured(sandboxed, sh):
+    calls = "c.memfd_create(b'', 0), c.shmget(0, 4096, 0o600), c.msgget(0, 0o600), c.semget(0, 1, 0o600)"
+    assert await sh(python(f"c = ctypes.CDLL(None); print({calls})")) == "-1 -1 -1 -1\n"
+    mount = "c.mount(b'more', b'/tmp', b'tmpfs', 0, None); print(os.strerror(ctypes.get_errno()))"
+    assert await sh(python(f"c = ctypes.CDLL(None, use_errno=True); {mount}")) == "Function not implemented\n"
+    pool = "from multiprocessing import Pool; print(Pool(2).map(abs, [-1, -2]))"
+    assert await sh(python(pool)) == "[1, 2]\n"
 
 
 async def test_nothing_is_left_running_after_an_end_or_a_stop(either, sh):

@@ -1,0 +1,62 @@
+"""The volume that holds `data_dir`, and the part of it that is kept for the database. Everything blocks."""
+
+import logging
+import os
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+log = logging.getLogger(__name__)
+
+KEPT_BYTES = 256_000_000
+KEPT_FILES = 1000
+"""Of a small volume, a quarter is kept instead."""
+SPARE_BYTES = 16_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Volume:
+    free: int
+    kept: int
+    """The bytes that tasks' files must leave free."""
+
+    @classmethod
+    def at(cls, path: Path) -> "Volume":
+        """`path` need not exist yet."""
+        found = os.statvfs(next(each for each in (path, *path.parents) if each.exists()))
+        out_of_files = found.f_favail < min(KEPT_FILES, found.f_files // 4)
+        free = 0 if out_of_files else found.f_bavail * found.f_frsize
+        return cls(free, min(KEPT_BYTES, found.f_blocks * found.f_frsize // 4))
+
+    @property
+    def room(self) -> int:
+        """The bytes that tasks' files may still take. Below zero, they have taken too much."""
+        return self.free - self.kept
+
+
+class Spare:
+    """Space that is held back, and given to the database when something else fills the volume.
+
+    It is a file with no name, so no backup holds it, and it is freed however the process ends.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._file: BinaryIO | None = None
+
+    def adjust(self) -> None:
+        volume = Volume.at(self._folder)
+        size = min(SPARE_BYTES, volume.kept // 4)
+        if self._file and volume.free < size:
+            log.error("The volume of %s is full. The database is using its spare space.", self._folder)
+            self.close()
+        elif not self._file and volume.free > volume.kept and size and sys.platform == "linux":
+            self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+            os.posix_fallocate(self._file.fileno(), 0, size)
+
+    def close(self) -> None:
+        if file := self._file:
+            self._file = None
+            file.close()
