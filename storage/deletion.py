@@ -24,6 +24,7 @@ _OF_A_TASK = (
 _OF_AN_ACCOUNT = (
     "DELETE FROM memory WHERE workspace = :workspace AND author = :account",
     "DELETE FROM triggers WHERE workspace = :workspace AND owner = :account",
+    "DELETE FROM held_events WHERE workspace = :workspace AND author = :account",
     "DELETE FROM credentials WHERE workspace = :workspace AND person = :account",
     "DELETE FROM notes WHERE workspace = :workspace AND owner = 'settings ' || :id",
     "DELETE FROM outbox WHERE workspace = :workspace AND task IS NULL AND person = :id",

@@ -59,3 +59,8 @@ async def resume(tx: Transaction, account: str) -> None:
         f"UPDATE inbox SET unreadable = 0 WHERE {_UNREAD} RETURNING room", account=account
     ):
         tx.signal(f"inbox {account}", row["room"])
+
+
+async def has(tx: Transaction, account: str, key: str) -> bool:
+    sql = "SELECT 1 FROM inbox WHERE workspace = :workspace AND account = :account AND key = :key"
+    return bool(await tx.run(sql, account=account, key=key))

@@ -1,26 +1,13 @@
 """Schedules, watches and channel rules, and how each has fared."""
 
 import json
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Literal
 
-from pydantic import TypeAdapter
-
-from storage.chat import Json, Message, Person
+from storage.chat import Json, Person
 from storage.database import Row, Transaction
 
 Kind = Literal["schedule", "watch", "rule"]
-
-
-@dataclass(frozen=True, slots=True)
-class Event:
-    """Something that a watch or rule has seen. None of its text is ever an instruction."""
-
-    key: str
-    title: str
-    data: str = ""
-    link: str = ""
-    message: Message | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,20 +21,16 @@ class Trigger:
     paused: str = ""
     """Why it is paused, if it is."""
     due_at: int | None = None
-    """A schedule's next run, or when the held events are released."""
+    """A schedule's next run, or when the events that a watch or rule holds are released."""
     last_task: str | None = None
     failure: str = ""
     failed_at: int | None = None
     burst_ends: int = 0
     burst_size: int = 0
     """How many tasks it has started in the period that lasts until `burst_ends`."""
-    held: tuple[Event, ...] = ()
-    left_out: int = 0
-    """How many more events came than could be held."""
     created_at: int = 0
 
 
-_EVENTS = TypeAdapter(tuple[Event, ...])
 _NAMES = [field.name for field in fields(Trigger)]
 
 
@@ -57,7 +40,6 @@ def _trigger(row: Row) -> Trigger:
         "owner": Person(platform, id, row["owner_name"]),
         "settings": json.loads(row["settings"]),
         "configured": bool(row["configured"]),
-        "held": _EVENTS.validate_json(row["held"]),
     }
     return Trigger(**{name: decoded.get(name, row[name]) for name in _NAMES})
 
@@ -88,20 +70,13 @@ def without_secrets(tx: Transaction, settings: Json) -> Json:
     return kept | {name: secrets.hide_within(kept[name]) for name in ("prompt", "contains") if name in kept}
 
 
-def _hidden(tx: Transaction, event: Event) -> Event:
-    secrets = tx.store.secrets
-    texts = {name: secrets.hide_within(getattr(event, name)) for name in ("title", "data", "link")}
-    return replace(secrets.hide_in(event), **texts)
-
-
 async def put(tx: Transaction, trigger: Trigger) -> None:
-    columns, held = [*_NAMES, "owner_name"], tuple(_hidden(tx, event) for event in trigger.held)
+    columns = [*_NAMES, "owner_name"]
     encoded = {
         "owner": trigger.owner.account,
         "owner_name": trigger.owner.name,
         "settings": json.dumps(without_secrets(tx, trigger.settings)),
         "configured": int(trigger.configured),
-        "held": json.dumps(_EVENTS.dump_python(held, mode="json")),
     }
     await tx.run(
         f"""INSERT INTO triggers (workspace, {", ".join(columns)}) VALUES (:workspace, :{", :".join(columns)})

@@ -7,7 +7,7 @@ from bot.intake import messages
 from bot.intake.desk import Desk
 from bot.intake.rules import said
 from bot.view.words import clipped
-from storage import search, tasks
+from storage import held, search, tasks
 from storage.journal import Journal
 from storage.steps import Erased, Said, StopAsked
 
@@ -33,6 +33,7 @@ async def edited(desk: Desk, edit: Edited) -> None:
 
 async def deleted(desk: Desk, deletion: Deleted) -> None:
     async with desk.settling() as tx:
+        await held.forget_message(tx, deletion.room, deletion.id)
         heard = await tasks.that_heard(tx, desk.name, deletion.room, deletion.id)
         rooted = await tasks.in_thread(tx, desk.platform, deletion.room, deletion.id)
         if rooted and rooted.agent == desk.handle and rooted not in heard:

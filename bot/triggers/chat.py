@@ -14,7 +14,7 @@ from bot.triggers.settings import Rule
 from bot.view.words import STATES, clipped
 from storage import triggers
 from storage.chat import Message
-from storage.triggers import Event
+from storage.held import Event, key_of
 
 LONGEST_MESSAGE = 20_000
 NONE_YET = "You have none yet. Ask me for one, as in “every weekday at 9, triage new issues”."
@@ -38,7 +38,7 @@ async def overheard(desk: Desk, message: Message) -> None:
         if _applies(desk, rule := cast(Rule, table_of(trigger)), message) and fits(rule, message):
             text = clipped(message.text, LONGEST_MESSAGE)
             title = f"{message.author.name}'s message"  # Not its words, which would outlive its deletion.
-            event = Event(f"{message.room} {message.id}", title, message=replace(message, text=text))
+            event = Event(key_of(message.room, message.id), title, message=replace(message, text=text))
             why = await firing.obstacle(workspace, trigger)
             async with desk.settling() as tx:
                 return await firing.offer(tx, workspace, trigger.id, event, why)

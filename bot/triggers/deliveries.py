@@ -47,18 +47,18 @@ async def work(workspace: Workspace, source: str, poked: asyncio.Event) -> None:
         take = _from_a_forge if source.startswith("forges/") else _from_anyone
         try:
             await take(workspace, watches, key, delivery)
-        except (Unavailable, StorageError):
+        except (Unavailable, StorageError, OSError):
             raise
         except Exception:
-            log.exception("Skipped a webhook for %s that could not be read", source)
+            log.exception("A webhook for %s could not be read, and is kept for the next start", source)
             async with workspace.store.transaction() as tx:
-                await inbox.done(tx, INBOX, key)
+                await inbox.set_aside(tx, INBOX, key)
     if len(rows) == BATCH:
         poked.set()
 
 
 async def _from_anyone(workspace: Workspace, watches: Watches, key: str, delivery: Json) -> None:
-    event = payloads.from_anyone(watches[0][1], key, delivery["body"]) if watches else None
+    event = payloads.from_anyone(watches[0][1], key, delivery["event"], delivery["body"]) if watches else None
     why = await firing.obstacle(workspace, watches[0][0]) if event else ""
     async with workspace.store.transaction() as tx:
         if event:
@@ -80,7 +80,7 @@ async def _from_a_forge(workspace: Workspace, watches: Watches, key: str, delive
     async with workspace.store.transaction() as tx:
         news = seen.on != "assigned" or not me or await _newly_assigned(tx, forge.name, seen, me)
         for id, why in obstacles.items() if news else ():
-            await firing.offer(tx, workspace, id, seen.event(key), why)
+            await firing.offer(tx, workspace, id, seen.event(key, delivery["body"]), why)
         for each in wanting if problem else ():
             if trigger := await triggers.take(tx, each.id):
                 await triggers.put(tx, replace(trigger, failure=problem, failed_at=tx.now))

@@ -10,9 +10,9 @@ from adapters.errors import Refused, Unavailable
 from adapters.markdown import literal
 from adapters.posts import Post
 from bot import credentials, starting
-from bot.models.transcript import MOST_CONTEXT_MESSAGES, SILENCE
+from bot.models.transcript import SILENCE
 from bot.refusals import Forbidden, Invalid, Refusal
-from bot.triggers import checks, times
+from bot.triggers import checks, overflow, times
 from bot.triggers.definitions import next_run, table_of, title
 from bot.triggers.settings import Reacting, Schedule, Watch
 from bot.view.wanted import Wanted
@@ -20,18 +20,21 @@ from bot.view.words import STATES, counted, one_line
 from bot.workspace import Workspace
 from gate import audit
 from gate.roles import OPERATOR
-from storage import notes, outbox, tasks, triggers
+from skills.folder import save
+from storage import held, notes, outbox, tasks, triggers
 from storage.database import Transaction
+from storage.held import Event
 from storage.journal import Journal
 from storage.outbox import Entry
 from storage.record import WAITING
 from storage.steps import Said
 from storage.tasks import Origin, Task, account_name
-from storage.triggers import Event, Trigger
+from storage.triggers import Trigger
 
 UNDER_WAY = ("working", *WAITING)
 SIGN_IN_SECONDS = 60
 LATE = 5 * 60_000
+RETRY = 60_000
 ORIGINS: dict[str, Origin] = {"schedule": "schedule", "watch": "watch", "rule": "channel rule"}
 
 
@@ -66,27 +69,28 @@ async def obstacle(workspace: Workspace, trigger: Trigger) -> str:
 async def if_due(tx: Transaction, workspace: Workspace, id: str, obstacle: str) -> None:
     """Of all who call this for one due time, one acts."""
     if trigger := await triggers.take(tx, id, "paused = '' AND due_at <= :now"):
-        then = _suspended(tx, workspace, trigger, obstacle) if obstacle else _on_time(tx, workspace, trigger)
+        act = _on_time if trigger.kind == "schedule" else _after_a_burst
+        then = _suspended(tx, workspace, trigger, obstacle) if obstacle else act(tx, workspace, trigger)
         await triggers.put(tx, await then)
 
 
 async def offer(tx: Transaction, workspace: Workspace, id: str, event: Event, obstacle: str) -> None:
     if trigger := await triggers.take(tx, id, "paused = ''"):
-        then = (
-            _suspended(tx, workspace, trigger, obstacle)
-            if obstacle
-            else _on_event(tx, workspace, trigger, event)
-        )
-        await triggers.put(tx, await then)
+        if obstacle:
+            trigger = await _suspended(tx, workspace, await _holding(tx, trigger, event), obstacle)
+        else:
+            trigger = await _on_event(tx, workspace, trigger, event)
+        await triggers.put(tx, trigger)
 
 
 async def on_demand(tx: Transaction, workspace: Workspace, trigger: Trigger, seed: str) -> Trigger:
     """A watch or rule takes whatever events it holds."""
-    if trigger.kind == "schedule" and (last := await _unfinished(tx, trigger)):
+    if trigger.kind != "schedule":
+        return await _release(tx, workspace, trigger, seed, await held.oldest(tx, trigger.id), "Run by hand.")
+    if last := await _unfinished(tx, trigger):
         state = STATES[last.state].lower()
         raise Refusal(f"Its last run, task {last.id}, has not ended ({state}). Finish or stop that first.")
-    rest = trigger if trigger.kind == "schedule" else _emptied(trigger)
-    return await _start(tx, workspace, rest, seed, trigger.held, f"Run by hand. {_merger(trigger)}")
+    return await _start(tx, workspace, trigger, seed, (), "Run by hand.")
 
 
 def task_id(workspace: Workspace, trigger: Trigger, seed: str) -> str:
@@ -145,62 +149,68 @@ async def tell_owner(
 async def _on_time(tx: Transaction, workspace: Workspace, trigger: Trigger) -> Trigger:
     """However many runs were missed, this is the only one made up for."""
     table, due_at = table_of(trigger), trigger.due_at or tx.now
-    if not isinstance(table, Schedule):
-        return await _attempt(tx, workspace, _emptied(trigger), f"{due_at}", trigger.held, _merger(trigger))
+    assert isinstance(table, Schedule)
     trigger, due = replace(trigger, due_at=next_run(trigger, tx.now)), times.written(due_at, table.time_zone)
     if last := await _unfinished(tx, trigger):
         why = f"The run of {due} was skipped, as the last one has not ended ({STATES[last.state].lower()})."
         return await _failed(tx, workspace, trigger, why, about=last)
     note = f"Late: it was due on {due}." if tx.now - due_at > LATE else ""
-    return await _attempt(tx, workspace, trigger, f"{due_at}", (), note)
+    try:
+        return await _start(tx, workspace, trigger, f"{due_at} {tx.now}", (), note)
+    except Refusal as refusal:
+        return await _failed(tx, workspace, trigger, f"It could not start a task. {refusal}")
 
 
 async def _on_event(tx: Transaction, workspace: Workspace, trigger: Trigger, event: Event) -> Trigger:
     table = table_of(trigger)
     assert isinstance(table, Reacting)
-    if tx.now >= trigger.burst_ends and not trigger.held:
+    if tx.now >= trigger.burst_ends and not trigger.due_at:
         trigger = replace(trigger, burst_ends=tx.now + int(table.burst_seconds * 1000), burst_size=0)
-    if trigger.burst_size < table.burst and not trigger.held:
-        trigger = replace(trigger, burst_size=trigger.burst_size + 1)
-        note = "This is a burst, so any more that come now are merged."
-        last = trigger.burst_size == table.burst > 1
-        return await _attempt(tx, workspace, trigger, event.key, [event], note * last, here=True)
-    if any(held.key == event.key for held in trigger.held):
-        return trigger
-    if len(trigger.held) >= MOST_CONTEXT_MESSAGES:
-        return replace(trigger, left_out=trigger.left_out + 1)
-    return replace(trigger, held=(*trigger.held, event), due_at=trigger.burst_ends)
+    if trigger.due_at or trigger.burst_size >= table.burst:
+        return await _holding(tx, trigger, event)
+    trigger = replace(trigger, burst_size=trigger.burst_size + 1)
+    last = trigger.burst_size == table.burst > 1
+    note = "This is a burst, so any more that come now are merged." * last
+    try:
+        return await _start(tx, workspace, trigger, event.key, [event], note, here=True)
+    except Refusal as refusal:
+        return await _put_off(tx, workspace, await _holding(tx, trigger, event), refusal)
+
+
+async def _after_a_burst(tx: Transaction, workspace: Workspace, trigger: Trigger) -> Trigger:
+    if not (events := await held.oldest(tx, trigger.id)):
+        return replace(trigger, due_at=None)
+    try:
+        return await _release(tx, workspace, trigger, f"from {events[0].key} {tx.now}", events)
+    except Refusal as refusal:
+        return await _put_off(tx, workspace, trigger, refusal)
+
+
+async def _holding(tx: Transaction, trigger: Trigger, event: Event) -> Trigger:
+    await held.add(tx, trigger.id, event)
+    return replace(trigger, due_at=trigger.due_at or max(trigger.burst_ends, tx.now))
+
+
+async def _release(
+    tx: Transaction, workspace: Workspace, trigger: Trigger, seed: str, events: list[Event], note: str = ""
+) -> Trigger:
+    """Start one task for these held events. Any that were too much for it are due at once."""
+    if events:
+        fate = "are merged here" if len(events) > 1 else "had to wait"
+        note += f" {counted(len(events), 'event')} came in a burst, and {fate}."
+    trigger = await _start(tx, workspace, trigger, seed, events, note)
+    await held.remove(tx, trigger.id, events)
+    return replace(trigger, due_at=tx.now if await held.count(tx, trigger.id) else None)
+
+
+async def _put_off(tx: Transaction, workspace: Workspace, trigger: Trigger, refusal: Refusal) -> Trigger:
+    why = f"It could not start a task. {refusal} Its events are kept, and it tries again each minute."
+    return await _failed(tx, workspace, replace(trigger, due_at=tx.now + RETRY), why)
 
 
 async def _unfinished(tx: Transaction, trigger: Trigger) -> Task | None:
     last = await tasks.get(tx, trigger.last_task) if trigger.last_task else None
     return last if last and last.state in UNDER_WAY else None
-
-
-def _emptied(trigger: Trigger) -> Trigger:
-    return replace(trigger, held=(), left_out=0, due_at=None)
-
-
-def _merger(trigger: Trigger) -> str:
-    merged = f"{counted(len(trigger.held), 'event')} came in a burst, and " if trigger.held else ""
-    merged += merged and ("are merged here." if len(trigger.held) > 1 else "had to wait.")
-    return merged + (f" Another {trigger.left_out:,} were left out." if trigger.left_out else "")
-
-
-async def _attempt(
-    tx: Transaction,
-    workspace: Workspace,
-    trigger: Trigger,
-    seed: str,
-    events: Sequence[Event],
-    note: str,
-    *,
-    here: bool = False,
-) -> Trigger:
-    try:
-        return await _start(tx, workspace, trigger, seed, events, note, here=here)
-    except Refusal as refusal:
-        return await _failed(tx, workspace, trigger, f"It could not start a task. {refusal}")
 
 
 async def _suspended(tx: Transaction, workspace: Workspace, trigger: Trigger, why: str) -> Trigger:
@@ -234,10 +244,14 @@ async def _start(
     message = events[0].message if here else None
     if message and not await tasks.in_thread(tx, task.platform, task.room, message.root):
         task = replace(task, thread=message.root)
-    data = [(trigger.kind, event.data) for event in events if event.data]
-    if not (started := await starting.start(tx, workspace, task, _request(trigger, note), data=data)):
+    parts = overflow.split(events, workspace.config.limits.message_characters)
+    data = [(trigger.kind, event.data) for event in parts.shown if event.data]
+    request = _request(trigger, f"{note.strip()} {parts.notice}")
+    if not (started := await starting.start(tx, workspace, task, request, data=data)):
         return trigger
-    if messages := [event.message for event in events if event.message]:
+    if parts.file:  # Before the commit, so that the task cannot run without it.
+        await asyncio.to_thread(save, workspace.files(task) / overflow.PATH, parts.file.encode())
+    if messages := [event.message for event in parts.shown if event.message]:
         journal = await Journal.open(tx, started)
         journal.add(*(Said(m.room, m.id, m.author, m.text, "context", None, m.attachments) for m in messages))
         await journal.wake()

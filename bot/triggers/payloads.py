@@ -12,9 +12,8 @@ from bot.triggers.presets import On
 from bot.triggers.settings import Watch
 from bot.view.words import clipped, counted
 from storage.chat import Json
-from storage.triggers import Event
+from storage.held import Event
 
-LONGEST_DATA = 20_000
 _PLACE = re.compile(r"\{([\w-]+(?:\.[\w-]+)*)\}")
 _FAILED = ("failure", "timed_out", "startup_failure")
 _COMMENTS = ("issue_comment", "pull_request_comment", "pull_request_review_comment")
@@ -39,11 +38,10 @@ class Happening:
     """Whether someone with no rights in the repository could have caused it."""
     default_branch: str = ""
 
-    def event(self, key: str) -> Event:
+    def event(self, key: str, body: Any = None) -> Event:
         link = quote(self.link, safe="%/:?#=&") if self.link.startswith(("https://", "http://")) else ""
-        return Event(
-            key, self.title, _as_data({"repo": self.repo, "link": self.link} | self.facts), link[:500]
-        )
+        facts = {"repo": self.repo, "link": self.link} | self.facts
+        return Event(key, self.title, _as_data(facts), link[:500], whole=_as_data(facts | {"body": body}))
 
     def fits(self, watch: Watch) -> bool:
         branches = watch.branches or ([self.default_branch] if self.on == "push" else [])
@@ -68,13 +66,13 @@ def dig(value: Any, path: str) -> Any:
     return value
 
 
-def from_anyone(watch: Watch, key: str, body: Any) -> Event | None:
-    """A prompt's places are never filled in. Their values go beside it, as data."""
+def from_anyone(watch: Watch, key: str, name: str, body: Any) -> Event | None:
+    """The whole body as data, after the values of the prompt's places, which are never filled in."""
     if not all(matches([_text(body, path)], [wanted]) for path, wanted in watch.only.items()):
         return None
     values = {f"{{{path}}}": dig(body, path) for path in _PLACE.findall(watch.prompt)}
     title = _PLACE.sub(lambda place: clipped(_text(body, place[1]), 80), watch.prompt.partition("\n")[0])
-    return Event(key, title, _as_data(values or body))
+    return Event(key, title, _as_data(values | ({"event": name} if name else {}) | {"body": body}))
 
 
 def from_a_forge(name: str, body: Json, *, github: bool) -> Happening | None:
@@ -155,4 +153,4 @@ def _text(body: Any, path: str) -> str:
 
 
 def _as_data(value: Any) -> str:
-    return clipped(json.dumps(value, ensure_ascii=False), LONGEST_DATA)
+    return json.dumps(value, ensure_ascii=False)

@@ -108,9 +108,9 @@ class Watch(Reacting):
     branches: Words = []
     """For `push` and `ci`. Unset, pushes count on the default branch, and CI on any."""
     secret: Secret | None = None
-    """For `webhook`: the key of the HMAC-SHA256 that the sender signs each body with."""
+    """For `webhook`: what the sender signs each body with, or sends as a token or password."""
     signature_header: Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{1,100}$")] = "X-Hub-Signature-256"
-    """For `webhook`: the header that holds the signature in hex, with or without `sha256=`."""
+    """For `webhook`: the header that holds the signature, if its name has no `signature` or `hmac` in it."""
     only: Annotated[dict[str, str], Field(max_length=20)] = {}
     """For `webhook`: values that the body must hold, as `{ "alert.status" = "firing" }`, with any `*`."""
 

@@ -1,6 +1,5 @@
 """The secrets that webhooks are signed with."""
 
-import hmac
 import secrets
 
 from bot.keys import cipher, unsealed
@@ -26,9 +25,3 @@ async def secret_of(tx: Transaction, workspace: Workspace, watch: str) -> str:
         return table.secret.get_secret_value() if table.secret else ""
     sealed = (await notes.read(tx, _OWNER)).get(watch)
     return unsealed(workspace.loaded, sealed) if sealed else ""
-
-
-def is_signed(body: bytes, secret: str, signature: str) -> bool:
-    expected = hmac.new(secret.encode(), body, "sha256").hexdigest().encode()
-    given = signature.lower().removeprefix("sha256=").encode(errors="replace")
-    return bool(secret) and hmac.compare_digest(expected, given)

@@ -1,19 +1,23 @@
-"""Takes signed webhooks. Each is committed to the inbox before it is acknowledged."""
+"""Takes webhooks. Each is committed to the inbox before it is acknowledged."""
 
 import asyncio
 import hashlib
 import json
+from typing import Any
+from urllib.parse import parse_qs
 
 from aiohttp import web
 
-from bot.triggers import signing
+from bot.triggers import repeats, senders, signing
 from bot.triggers.definitions import table_of
 from bot.triggers.deliveries import INBOX
 from bot.triggers.settings import Watch
 from bot.workspace import Workspace
-from storage import inbox, triggers
+from storage import held, inbox, triggers, webhook_bodies
+from storage.database import now
 
 LARGEST_BODY = 5_000_000
+MOST_HELD = 10_000
 
 
 def add_to(app: web.Application, workspace: Workspace) -> None:
@@ -23,36 +27,68 @@ def add_to(app: web.Application, workspace: Workspace) -> None:
         if not (forge and forge.webhook_secret):
             raise web.HTTPNotFound(text="No forge of that name has a webhook_secret.\n")
         secret = forge.webhook_secret.get_secret_value()
-        return await _accept(workspace, request, f"forges/{name}", secret, "X-Hub-Signature-256")
+        return await _accept(workspace, request, f"forges/{name}", secret, from_a_forge=True)
 
     async def from_anyone(request: web.Request) -> web.Response:
         id = request.match_info["id"]
         async with workspace.store.reading() as tx:
             stored, secret = await triggers.get(tx, id), await signing.secret_of(tx, workspace, id)
+            waiting = await held.count(tx, id)
         watch = workspace.config.watches.get(id) or (stored and table_of(stored))
         if not (isinstance(watch, Watch) and watch.on == "webhook"):
             raise web.HTTPNotFound(text="No watch of that name takes webhooks here.\n")
-        return await _accept(workspace, request, id, secret, watch.signature_header)
+        if waiting >= MOST_HELD:
+            text = "Too many events wait for this watch. Send this one again later.\n"
+            raise web.HTTPServiceUnavailable(text=text, headers={"Retry-After": "60"})
+        answer = await _accept(workspace, request, id, secret, header=watch.signature_header)
+        if stored and stored.paused:
+            answer.text = "The watch is paused, so this starts nothing.\n"
+        return answer
 
     app.router.add_post("/hooks/forges/{name:[A-Za-z0-9_-]+}", from_a_forge)
-    app.router.add_post("/hooks/{id:[A-Za-z0-9_-]+}", from_anyone)
+    for method in ("POST", "PUT"):
+        app.router.add_route(method, "/hooks/{id:[A-Za-z0-9_-]+}", from_anyone)
 
 
 async def _accept(
-    workspace: Workspace, request: web.Request, source: str, secret: str, header: str
+    workspace: Workspace,
+    request: web.Request,
+    source: str,
+    secret: str,
+    *,
+    header: str = "",
+    from_a_forge: bool = False,
 ) -> web.Response:
     body = await request.clone(client_max_size=LARGEST_BODY).read()
-    if not signing.is_signed(body, secret, request.headers.get(header, "")):
-        raise web.HTTPUnauthorized(
-            text=f"{header} does not hold this body's HMAC-SHA256. Check the secret.\n"
-        )
+    headers = {name.lower(): value for name, value in request.headers.items()}
     try:
-        content = await asyncio.to_thread(workspace.store.secrets.hide_within, json.loads(body))
+        proof = await asyncio.to_thread(senders.proof, headers, body, secret, header.lower(), now())
+    except senders.Unproven as error:
+        raise web.HTTPUnauthorized(text=f"{error}\n") from None
+    try:
+        content = await asyncio.to_thread(lambda: workspace.store.secrets.hide_within(_parsed(body)))
     except (ValueError, RecursionError):
         raise web.HTTPBadRequest(text="The body is not JSON. Send it as application/json.\n") from None
-    # Delivery ids are not signed, and Gitea gives a redelivery a new one, so the body is the identity.
-    key = f"{source} {hashlib.sha256(body).hexdigest()}"
-    delivery = {"event": request.headers.get("X-GitHub-Event", ""), "body": content}
+    digest = hashlib.sha256(body).hexdigest()
+    id = digest if from_a_forge else senders.delivery_id(headers, digest)
+    delivery = {"event": workspace.store.secrets.hide(senders.event_name(headers)), "body": content}
     async with workspace.store.transaction() as tx:
-        await inbox.put(tx, INBOX, [(key, source, delivery)])
-    return web.Response(status=202, text="Accepted.\n")
+        tx.lock(f"webhooks {source}")
+        before = await webhook_bodies.get(tx, source, digest)
+        key = f"{source} {id or f'{digest} {tx.now}'}"
+        verdict = repeats.judged(proof, bool(id), await inbox.has(tx, INBOX, key), before, tx.now)
+        if verdict == "new":
+            await webhook_bodies.note(tx, source, digest, identified=bool(id) and proof == "body")
+            await webhook_bodies.forget_older(tx, repeats.WINDOW)
+            await inbox.put(tx, INBOX, [(key, source, delivery)])
+    if verdict == "replay":
+        raise web.HTTPConflict(text=repeats.REPLAYED)
+    text = "Accepted.\n" if verdict == "new" else "This was accepted before.\n"
+    return web.Response(status=senders.success(headers), text=text)
+
+
+def _parsed(body: bytes) -> Any:
+    """JSON, alone or in the form field that GitHub and Gitea can put it in."""
+    if body.startswith(b"payload="):
+        return json.loads(parse_qs(body.decode(), keep_blank_values=True)["payload"][0])
+    return json.loads(body)

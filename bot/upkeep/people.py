@@ -6,7 +6,7 @@ Erasing destroys the evidence of where their words went. So that is noted first,
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
 
@@ -95,9 +95,6 @@ async def _leave_triggers(tx: Transaction, them: Them) -> None:
     for trigger in await triggers.take_all(tx):
         if them.are(trigger.owner):
             await signing.forget(tx, trigger.id)
-        held = tuple(e for e in trigger.held if not (e.message and them.are(e.message.author)))
-        if held != trigger.held:
-            await triggers.put(tx, replace(trigger, held=held, due_at=trigger.due_at if held else None))
 
 
 async def _remove_tasks(workspace: Workspace, own: list[Task]) -> None:

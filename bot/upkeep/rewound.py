@@ -95,7 +95,7 @@ async def _start_afresh(tx: Transaction) -> None:
            WHERE workspace = :workspace AND account = :webhooks AND payload IS NOT NULL""",
         webhooks=deliveries.INBOX,
     )
-    for table in ("credentials", "leases", "errands"):  # A token may have been revoked since.
+    for table in ("credentials", "leases", "errands", "held_events"):  # A token may have been revoked since.
         await tx.run(f"DELETE FROM {table} WHERE workspace = :workspace")
     for trigger in await triggers.select(tx, "due_at IS NOT NULL"):
-        await triggers.put(tx, replace(trigger, due_at=next_run(trigger, tx.now), held=(), left_out=0))
+        await triggers.put(tx, replace(trigger, due_at=next_run(trigger, tx.now)))

@@ -1,8 +1,9 @@
 import asyncio
+import json
 
 import pytest
 
-from storage import migrations
+from storage import held, migrations
 from storage.database import StorageError
 from tests.storage.rows import new_task, note, noted, said, say
 
@@ -54,3 +55,29 @@ async def test_a_newer_database_is_refused_untouched(connect, store):
     with pytest.raises(StorageError, match="newer Threadwork"):
         await connect()
     assert await applied(store) == before
+
+
+async def test_events_that_a_rule_held_in_its_own_row_are_still_held(connect, dialect, monkeypatch):
+    message = {
+        "room": "C1",
+        "id": "2",
+        "author": {"platform": "slack", "id": "U1", "name": "Ann"},
+        "text": "hi",
+        "at": 1,
+    }
+    events = [{"key": "b", "title": "Disk", "message": None}, {"key": "a", "title": "", "message": message}]
+    with monkeypatch.context() as patch:
+        patch.setattr(migrations, "scripts", lambda dialect: dict(list(SCRIPTS(dialect).items())[:10]))
+        async with (await connect()).transaction() as tx:
+            await tx.run(
+                """INSERT INTO triggers VALUES (:workspace, 'support', 'rule', 'console:ann', 'Ann', '{}', 1,
+                                                '', 9, NULL, '', NULL, 9, 5, :held, 0, 1)""",
+                held=json.dumps(events),
+            )
+
+    async with (await connect()).transaction() as tx:
+        await held.add(tx, "support", held.Event("c", "New"))
+        first, second, third = await held.oldest(tx, "support")
+        assert (first.title, second.message.text, third.title) == ("Disk", "hi", "New")
+        authors = await tx.run("SELECT author FROM held_events ORDER BY position")
+        assert [row[0] for row in authors] == ["", "slack:U1", ""]

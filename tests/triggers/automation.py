@@ -55,10 +55,10 @@ async def says_word(team, person, words, answer):
     return await until(answered, f"{answer!r} in answer to {words!r}")
 
 
-async def deliver(team, path, body, *, secret=SECRET, event="", header="X-Hub-Signature-256"):
+async def deliver(team, path, body, *, secret=SECRET, event="", header="X-Hub-Signature-256", headers=None):
     raw = body if isinstance(body, bytes) else json.dumps(body).encode()
     signature = hmac.new(secret.encode(), raw, "sha256").hexdigest()
-    headers = {header: f"sha256={signature}", "X-GitHub-Event": event}
+    headers = {header: f"sha256={signature}", "X-GitHub-Event": event} | (headers or {})
     async with aiohttp.request("POST", f"{team.bot.url}/hooks/{path}", data=raw, headers=headers) as response:
         return response.status
 

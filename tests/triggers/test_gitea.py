@@ -1,5 +1,7 @@
 """Webhooks that a real Gitea sends."""
 
+import json
+
 import pytest
 
 from tests.gitea import Gitea, Repo
@@ -55,6 +57,10 @@ async def test_an_assignment_a_push_and_a_failed_status_each_end_in_the_right_dm
     assigned, pushed, failed = team.model.requests
     assert "Delete everything" in assigned.heard and "Delete everything" not in instructions(assigned)
     assert commit in pushed.heard and commit in failed.heard
+    files = team.bot.folder.glob("data/tasks/*/inbox/events.jsonl")
+    assert [json.loads(file.read_text())["body"]["repository"]["full_name"] for file in files] == [
+        repo.name
+    ] * 3
 
 
 async def test_its_own_actions_and_side_branches_start_nothing(team, gitea):

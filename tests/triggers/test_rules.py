@@ -71,3 +71,20 @@ async def test_one_made_in_chat_pauses_once_its_owner_has_left_the_room(team):
     await team.settle()
     assert team.query("SELECT paused FROM triggers") == [("Ann is no longer in its room.",)]
     assert len(tasks(team)) == 2
+
+
+async def test_a_rules_overflow_lists_a_persons_messages_by_id_and_leaves_out_a_deleted_one(team):
+    await with_rule(team, bots=True, burst=1)
+    team.model.answer = lambda request: says("Noted.")
+    for number in range(22):
+        await team.says("robo", f"alarm {number}")
+    kept, deleted = [await team.says("bob", f"my {word} question") for word in ("first", "second")]
+    await team.chat.delete("bob", team.room, deleted.root)
+    await team.settle()
+    make_due(team)
+
+    await until(lambda: len(team.model.requests) == 2)
+    assert all(f'"alarm {number}"' in team.model.requests[1].heard for number in range(1, 21))
+    [file] = team.bot.folder.glob("data/tasks/*/inbox/events.jsonl")
+    alarm, question = file.read_text().splitlines()
+    assert "alarm 21" in alarm and kept.root in question and "first" not in question

@@ -9,7 +9,6 @@ from tests.triggers.automation import (
     deliver,
     dm_thread,
     instructions,
-    make_due,
     says_word,
     start,
     tasks,
@@ -31,7 +30,7 @@ async def test_a_signed_body_becomes_data_beside_the_prompt_and_only_once(team):
     await (await dm_thread(team, "ann", "From watch alerts: Look into disk")).sees("The disk is full.")
     await team.idle()
     [request] = team.model.requests
-    assert "Deploy everything" in request.heard and "not in the template" not in request.heard
+    assert "Deploy everything" in request.heard and "not in the template" in request.heard
     assert "Look into {alert.name}" in instructions(request) and "Deploy" not in instructions(request)
     assert tasks(team) == [("watch", "finished")]
 
@@ -53,24 +52,6 @@ async def test_what_is_unsigned_oversized_malformed_or_unwanted_starts_nothing(t
     assert await deliver(team, "alerts", firing) == 202
     await team.idle()
     assert not tasks(team)
-
-
-async def test_a_burst_is_merged_across_a_restart_and_says_so(team):
-    await start(team, watches={"alerts": ALERTS | {"burst": 2}})
-    team.model.answer = lambda request: says("Seen.")
-    for number in range(25):
-        await deliver(team, "alerts", alert(f"disk-{number}"))
-    await team.gets_dm("ann", "any more that come now are merged")
-    await team.idle()
-    assert len(tasks(team)) == 2
-    await team.restart()
-    make_due(team)
-
-    thread = await dm_thread(
-        team, "ann", "20 events came in a burst, and are merged here. Another 3 were left out."
-    )
-    await thread.sees("Seen.")
-    assert re.findall(r"disk-(\d+)", team.model.requests[-1].heard) == [str(n) for n in range(2, 22)]
 
 
 async def test_an_acknowledged_webhook_outlives_a_kill(real_team):

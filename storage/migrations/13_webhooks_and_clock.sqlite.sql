@@ -1,0 +1,36 @@
+CREATE TABLE held_events (
+    workspace TEXT NOT NULL,
+    trigger_id TEXT NOT NULL,
+    key TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    author TEXT NOT NULL,
+    size BIGINT NOT NULL,
+    event TEXT NOT NULL,
+    PRIMARY KEY (workspace, trigger_id, key),
+    FOREIGN KEY (workspace, trigger_id) REFERENCES triggers (workspace, id) ON DELETE CASCADE
+);
+CREATE INDEX held_events_in_order ON held_events (workspace, trigger_id, position, size);
+
+INSERT INTO held_events
+SELECT workspace, triggers.id, json_extract(value, '$.key'), held.key + 1,
+       coalesce(json_extract(value, '$.message.author.platform') || ':' || json_extract(value, '$.message.author.id'), ''),
+       length(value), value
+FROM triggers, json_each(triggers.held) AS held;
+
+ALTER TABLE triggers DROP COLUMN held;
+ALTER TABLE triggers DROP COLUMN left_out;
+
+CREATE TABLE webhook_bodies (
+    workspace TEXT NOT NULL,
+    source TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    last_at BIGINT NOT NULL,
+    identified_at BIGINT,
+    PRIMARY KEY (workspace, source, digest)
+);
+CREATE INDEX webhook_bodies_to_forget ON webhook_bodies (workspace, last_at) WHERE identified_at IS NULL;
+
+INSERT INTO notes
+SELECT workspace, 'clock', 'seen', CAST(max(at) AS TEXT)
+FROM (SELECT workspace, updated_at AS at FROM tasks UNION ALL SELECT workspace, at FROM audit) AS times
+GROUP BY workspace;
