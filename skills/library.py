@@ -5,6 +5,7 @@ import logging
 import os
 import re
 from asyncio import to_thread
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -20,7 +21,10 @@ SHIPPED = Path(__file__).with_name("shipped")
 LARGEST_FILE = 1_000_000
 LONGEST_DESCRIPTION = 1024
 MOST_FILES_LISTED = 100
+DEEPEST = 7
 
+_PASSED_OVER = {".git", ".venv", "node_modules", "__pycache__", "__MACOSX"}
+_LOOSE = re.compile(r"[^.].*\.(md|skill|zip|tgz|tar|tar\.gz)", re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _BARE_DESCRIPTION = re.compile(r"^description:[ \t]+([^\s\"'|>].*(?:\n[ \t]+\S.*)*)", re.MULTILINE)
 
@@ -39,8 +43,9 @@ class Library:
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = list(dict.fromkeys([SHIPPED, *folders]))
-        self._seen: dict[tuple[object, ...], Skill | str] = {}
+        self._seen: dict[tuple[str, int, int], Skill | str | None] = {}
         """From a version of a file to its skill, or to what is wrong with it."""
+        self._problems: set[str] = set()
 
     def skills(self) -> list[Skill]:
         """As they are on disk now, by name. Only a file that has changed is read."""
@@ -51,40 +56,84 @@ class Library:
         return [problem for problem in self._scan() if isinstance(problem, str)]
 
     def _scan(self) -> list[Skill | str]:
-        versions = (version for folder in self._folders for version in _versions(folder))
-        self._seen = {version: self._seen.get(version) or _load(Path(version[0])) for version in versions}
-        return list(self._seen.values())
+        seen, found = {}, list[Skill | str]()
+        for folder in self._folders:
+            loaded = {
+                version: self._seen[version] if version in self._seen else _load(Path(version[0]), folder)
+                for version in _versions(folder)
+            }
+            seen |= loaded
+            found += _without_namesakes([each for each in loaded.values() if each])
+        self._seen, before, self._problems = seen, self._problems, {p for p in found if isinstance(p, str)}
+        for problem in sorted(self._problems - before):
+            log.warning("%s", problem)
+        return found
 
 
 def _versions(folder: Path) -> Iterator[tuple[str, int, int]]:
-    """Each skill file's path, with numbers that change when it does. Plain strings keep this quick."""
-    top = str(folder)
-    try:
-        names = sorted(os.listdir(top))  # noqa: PTH208
-    except FileNotFoundError:
-        return
-    except OSError:
-        yield top, 0, 0
-        return
-    for name in names:
-        for path in () if name.startswith(".") else (f"{top}/{name}/SKILL.md", f"{top}/{name}/skill.md"):
-            try:
-                status = os.stat(path)  # noqa: PTH116
-                yield path, status.st_ctime_ns, status.st_size
-            except (FileNotFoundError, NotADirectoryError):
+    """Each path that `_found` gives, with numbers that change when it does."""
+    for path in _found(str(folder)):
+        try:
+            status = os.stat(path)  # noqa: PTH116
+            yield path, status.st_ctime_ns, status.st_size
+        except OSError:
+            yield path, 0, 0
+
+
+def _found(top: str) -> Iterator[str]:
+    """Skill files at any depth, the nearest first, and whatever looks meant as one or cannot be listed.
+
+    Collections nest their skills, as in `skills/.curated/NAME`. Plain strings keep this quick.
+    """
+    queue, visited = deque([(top, 0)]), set[tuple[int, int]]()
+    while queue:
+        folder, depth = queue.popleft()
+        try:
+            if (place := ((status := os.stat(folder)).st_dev, status.st_ino)) in visited:  # noqa: PTH116
                 continue
-            except OSError:
-                yield path, 0, 0
-            break
+            visited.add(place)
+            with os.scandir(folder) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+            inner = [entry.path for entry in entries if entry.name not in _PASSED_OVER and entry.is_dir()]
+        except FileNotFoundError:
+            continue
+        except OSError:
+            yield folder
+            continue
+        own = [entry.path for entry in entries if entry.name.lower() == "skill.md"]
+        if not depth:
+            yield from (
+                entry.path for entry in entries if _LOOSE.fullmatch(entry.name) and entry.path not in inner
+            )
+        elif own:
+            yield from own[:1] if not folder.rpartition("/")[2].startswith(".") else ()
+            continue
+        if depth < DEEPEST:
+            queue += ((path, depth + 1) for path in inner)
 
 
-def _load(file: Path) -> Skill | str:
+def _without_namesakes(loaded: list[Skill | str]) -> Iterator[Skill | str]:
+    """The first of each name. Collections keep a copy for each tool, so one that reads alike is no fault."""
+    first: dict[str, Skill] = {}
+    for each in loaded:
+        if isinstance(each, str) or (other := first.setdefault(each.name, each)) is each:
+            yield each
+        elif other.description != each.description:
+            yield f"{each.file} is skipped: {other.file} has the same name; change the `name:` of one."
+
+
+def _load(file: Path, top: Path) -> Skill | str | None:
+    """None for a loose file that is no skill, such as a README."""
     try:
-        return _parse(file, _text(file))
+        if file.parent != top or file.is_dir():
+            return _parse(file, _text(file))
+        if file.suffix.lower() != ".md":
+            raise ValueError(f"unpack it in {top}")
+        if _FRONT_MATTER.match(_text(file)) or file.name.lower() == "skill.md":
+            raise ValueError(f"a skill needs a folder of its own; move it to {top}/NAME/SKILL.md")
     except (OSError, ValueError) as error:
-        problem = f"{file} is skipped: {error.strerror if isinstance(error, OSError) else error}."
-        log.warning("%s", problem)
-        return problem
+        return f"{file} is skipped: {error.strerror if isinstance(error, OSError) else error}."
+    return None
 
 
 def _text(file: Path) -> str:

@@ -6,6 +6,8 @@ from skills.builtin import TOOLS
 from skills.forge.tools import TOOLS as FORGE_TOOLS
 from skills.library import SHIPPED, Library, read_skill_tool
 from skills.tool import ToolError
+from tests.cli.conftest import Cli
+from tests.stand_ins.model import call
 from tests.tools import Bench
 
 DESCRIPTION = "Write the café’s notes: short, for #ops"
@@ -122,3 +124,48 @@ def test_an_unchanged_skill_is_not_read_again(tmp_path):
     library = Library([tmp_path])
 
     assert all(first is second for first, second in zip(library.skills(), library.skills(), strict=True))
+
+
+async def test_collections_work_as_they_are_cloned_and_long_descriptions_arrive_whole(real_team):
+    team, folder = real_team, real_team.bot.folder / "skills"
+    places = [
+        "one/skills",
+        "two/skills/.curated",
+        "three/.claude/skills",
+        "four/plugins/ops/skills",
+        ".system",
+    ]
+    descriptions = {f"job-{n}": f"Use for job {n}. ".ljust(1023, "x") + "!" for n in range(20)}
+    for n, (name, description) in enumerate(descriptions.items()):
+        put(
+            folder,
+            f"{places[n % 5]}/{name}/SKILL.md",
+            f"---\ndescription: {description}\n---\nDo {name} well.",
+        )
+    put(folder, "README.md", "# Our skills")
+    put(folder, "one/.agents/skills/job-0/SKILL.md", (folder / "one/skills/job-0/SKILL.md").read_text())
+    for unwanted in ("one/node_modules/notes", "one/skills/job-0/examples/notes", ".notes"):
+        put(folder, f"{unwanted}/SKILL.md", NOTES.replace("shell read_file", ""))
+    (folder / "one/loop").symlink_to("..")
+    await team.start()
+    team.model.will(call("read_skill", name="job-3"), "Done.")
+    await (await team.dms("ann", "do job 3")).sees("Done.")
+
+    first, second = team.model.requests
+    assert all(f"{name}: {description}\n" in first.system for name, description in descriptions.items())
+    assert DESCRIPTION not in first.system and second.results == ["Do job-3 well."]
+    assert "skipped" not in team.bot.log
+
+
+async def test_doctor_says_where_to_put_what_was_copied_in_wrongly(real_team):
+    team, folder = real_team, real_team.bot.folder / "skills"
+    for path in ("SKILL.md", "notes.md", "pdf.skill", "all.zip", "a/notes/SKILL.md"):
+        put(folder, path, NOTES)
+    put(folder, "b/notes/SKILL.md", NOTES.replace("Write", "Read"))
+    team.configure()
+    team.model.will("OK.")
+
+    ran = await Cli(team.bot.folder).run("doctor")
+    said = "".join(ran.out.split())
+    assert ran.code == 1 and said.count("NAME/SKILL.md") == said.count("unpackitin") == 2
+    assert said.count("hasthesamename") == 1

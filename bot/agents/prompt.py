@@ -19,7 +19,8 @@ IN_A_THREAD = (
     f"- If a later message asks nothing of you (thanks, or talk between people), answer only {SILENCE}"
 )
 AS_A_CHILD = "- Another agent gave you this part of a larger job, and reads your answer. Nobody can be asked."
-ROOM_FOR_SKILLS = 6000
+ROOM_FOR_SKILLS = 100_000
+"""Characters, for all of their descriptions together."""
 
 
 def system_prompt(
@@ -47,8 +48,9 @@ def system_prompt(
 
 
 def _skill_lines(skills: Sequence[Skill]) -> list[str]:
-    most = max(60, ROOM_FOR_SKILLS // max(1, len(skills)))
-    return [f"{skill.name}: {' '.join(skill.description.split())[:most]}" for skill in skills]
+    all_fit = sum(len(skill.description) for skill in skills) <= ROOM_FOR_SKILLS
+    most = None if all_fit else max(60, ROOM_FOR_SKILLS // len(skills))
+    return [f"{skill.name}: {skill.description[:most]}" for skill in skills]
 
 
 def _section(heading: str, lines: Sequence[str]) -> str:
