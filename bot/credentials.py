@@ -29,7 +29,10 @@ def digest(secret: str) -> str:
 
 async def issue(tx: Transaction, kind: Kind, person: Person) -> str:
     secret = f"tw{kind[0]}-{secrets.token_hex(24)}"
-    await tx.run("DELETE FROM credentials WHERE workspace = :workspace AND expires_at < :now")
+    # A token's row stays, so that it is good again once a clock that was ahead is corrected.
+    await tx.run(
+        "DELETE FROM credentials WHERE workspace = :workspace AND expires_at < :now AND kind <> 'token'"
+    )
     await tx.run(
         "INSERT INTO credentials VALUES (:workspace, :digest, :kind, :person, :name, :now, :expires)",
         digest=digest(secret),

@@ -4,10 +4,10 @@ import asyncio
 import logging
 import stat
 
-from bot.upkeep import deleting
+from bot.upkeep import deleting, wrong_clock
 from bot.workspace import Workspace
-from storage import tasks
-from storage.database import StorageError, now
+from storage import clock, tasks
+from storage.database import StorageError
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +26,12 @@ def follow_deletions(workspace: Workspace) -> None:
 
 async def run(workspace: Workspace) -> None:
     _make_private(workspace)
+    async with asyncio.TaskGroup() as duties:
+        duties.create_task(wrong_clock.follow(workspace.store))
+        duties.create_task(_expire_each_hour(workspace))
+
+
+async def _expire_each_hour(workspace: Workspace) -> None:
     while True:
         try:
             await expire(workspace)
@@ -36,14 +42,16 @@ async def run(workspace: Workspace) -> None:
 
 async def expire(workspace: Workspace) -> None:
     retention, store = workspace.config.retention, workspace.store
+    async with store.transaction() as tx:
+        now, gaps = tx.now, await clock.gaps(tx)
     await deleting.finish(workspace)
     if retention.audit_days:
         async with store.transaction() as tx:
             sql = "DELETE FROM audit WHERE workspace = :workspace AND at < :cutoff"
-            await tx.run(sql, cutoff=tx.now - retention.audit_days * A_DAY)
+            await tx.run(sql, cutoff=wrong_clock.surely_older(retention.audit_days * A_DAY, now, gaps))
     if not retention.task_days:
         return
-    cutoff, after, count = now() - retention.task_days * A_DAY, "", 0
+    cutoff, after, count = wrong_clock.surely_older(retention.task_days * A_DAY, now, gaps), "", 0
     async with store.transaction() as tx:
         await tx.run(
             """DELETE FROM outbox

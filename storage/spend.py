@@ -28,8 +28,10 @@ async def add(tx: Transaction, agent: str, usages: Iterable[Usage]) -> None:
 
 
 async def on_the_shared_key_this_month(tx: Transaction) -> int:
-    sql = "SELECT sum(cost) FROM spend WHERE workspace = :workspace AND day >= :first AND own_key = 0"
-    return int((await tx.run(sql, first=_day(tx.now)[:8] + "01"))[0][0] or 0)
+    sql = """SELECT sum(cost) FROM spend
+             WHERE workspace = :workspace AND day BETWEEN :first AND :last AND own_key = 0"""
+    month = _day(tx.now)[:8]
+    return int((await tx.run(sql, first=f"{month}01", last=f"{month}31"))[0][0] or 0)
 
 
 async def by_day(tx: Transaction, days: int) -> list[Json]:

@@ -1,5 +1,6 @@
 """Sets the clock of a bot that runs in the test's process."""
 
+import time
 from types import SimpleNamespace
 
 from storage import database
@@ -9,5 +10,5 @@ DAY = 24 * HOUR
 
 
 def move_the_clock(patch, milliseconds):
-    before = database.time
-    patch(database, "time", SimpleNamespace(time_ns=lambda: before.time_ns() + milliseconds * 1_000_000))
+    ahead = getattr(database.time, "ahead", 0) + milliseconds * 1_000_000
+    patch(database, "time", SimpleNamespace(ahead=ahead, time_ns=lambda: time.time_ns() + ahead))

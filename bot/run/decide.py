@@ -67,7 +67,8 @@ def _wait_for(card: Card, rules: Rules) -> Move:
         return Share(card)
     if card.reminded:
         return Rest()
-    return Rest(due) if rules.now < (due := card.step.at + A_DAY) else [s.Reminded(card.step.seq)]
+    is_fresh = abs(rules.now - card.step.at) < A_DAY  # It lies ahead if the clock has been set back.
+    return Rest(card.step.at + A_DAY) if is_fresh else [s.Reminded(card.step.seq)]
 
 
 def _take_in(record: Record) -> Move:

@@ -8,30 +8,18 @@ from contextlib import closing
 import psutil
 import pytest
 
-from storage import database
 from tests.bots import Process
+from tests.clocks import HOUR, move_the_clock
 from tests.ops import free_port
 from tests.stand_ins.model import Reply, call
 from tests.tools_outside.processes import running, unique_seconds
 from tests.waiting import until
 
 EVERYWHERE = pytest.mark.parametrize("platform", ["slack", "matrix", "mattermost"])
-HOUR = 3_600_000
 
 
 async def answers(thread, text):
     return [post for post in await thread.posts() if text in post.text]
-
-
-def move_the_clock(monkeypatch, milliseconds):
-    real = database.time
-
-    class Moved:
-        @staticmethod
-        def time_ns():
-            return real.time_ns() + milliseconds * 1_000_000
-
-    monkeypatch.setattr(database, "time", Moved)
 
 
 @EVERYWHERE
@@ -135,10 +123,10 @@ async def test_a_jump_of_the_clock_spends_no_limit_and_voids_no_card(team, monke
     await team.start(cooldown_seconds=1)
     thread = await team.says("ann", "@helper ship the api")
     request = await team.model.asked()
-    move_the_clock(monkeypatch, jump)
+    move_the_clock(monkeypatch.setattr, jump)
     request.reply(call("ops__deploy", service="api"))
     await thread.card()
-    move_the_clock(monkeypatch, jump)
+    move_the_clock(monkeypatch.setattr, jump)
     team.model.will("It is live.", "You are welcome.")
     await thread.reply("ann", "approve")
     await thread.sees("It is live.", "Finished")
@@ -153,7 +141,7 @@ async def test_work_goes_on_after_a_restart_with_the_clock_set_back(team, monkey
     thread = await team.says("ann", "@helper hello")
     await team.model.asked()
     await team.bot.stop()
-    move_the_clock(monkeypatch, -HOUR)
+    move_the_clock(monkeypatch.setattr, -HOUR)
     team.model.will("The answer.")
     await team.bot.start()
 
