@@ -28,6 +28,9 @@ _LOOSE = re.compile(r"[^.].*\.(md|skill|zip|tgz|tar|tar\.gz)", re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _BARE_DESCRIPTION = re.compile(r"^description:[ \t]+([^\s\"'|>].*(?:\n[ \t]+\S.*)*)", re.MULTILINE)
 
+Version = tuple[str, int, int]
+"""A path, with numbers that change when its file does."""
+
 
 @dataclass(frozen=True, slots=True)
 class Skill:
@@ -43,7 +46,7 @@ class Library:
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = list(dict.fromkeys([SHIPPED, *folders]))
-        self._seen: dict[tuple[str, int, int], Skill | str | None] = {}
+        self._seen: dict[Version, Skill | str | None] = {}
         """From a version of a file to its skill, or to what is wrong with it."""
         self._problems: set[str] = set()
 
@@ -56,7 +59,8 @@ class Library:
         return [problem for problem in self._scan() if isinstance(problem, str)]
 
     def _scan(self) -> list[Skill | str]:
-        seen, found = {}, list[Skill | str]()
+        seen: dict[Version, Skill | str | None] = {}
+        found: list[Skill | str] = []
         for folder in self._folders:
             loaded = {
                 version: self._seen[version] if version in self._seen else _load(Path(version[0]), folder)
@@ -64,14 +68,14 @@ class Library:
             }
             seen |= loaded
             found += _without_namesakes([each for each in loaded.values() if each])
-        self._seen, before, self._problems = seen, self._problems, {p for p in found if isinstance(p, str)}
-        for problem in sorted(self._problems - before):
+        problems = {each for each in found if isinstance(each, str)}
+        for problem in sorted(problems - self._problems):
             log.warning("%s", problem)
+        self._seen, self._problems = seen, problems
         return found
 
 
-def _versions(folder: Path) -> Iterator[tuple[str, int, int]]:
-    """Each path that `_found` gives, with numbers that change when it does."""
+def _versions(folder: Path) -> Iterator[Version]:
     for path in _found(str(folder)):
         try:
             status = os.stat(path)  # noqa: PTH116
