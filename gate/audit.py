@@ -1,4 +1,4 @@
-"""The audit log. Entries are only ever added, and leave only when `retention.audit_days` is set."""
+"""The audit log. Entries leave only when `retention.audit_days` is set."""
 
 import json
 
@@ -21,6 +21,16 @@ async def log(
         task=task,
         detail=json.dumps({key: it if key in _NAMING else hide(it) for key, it in detail.items()}),
     )
+
+
+async def forget_reason(tx: Transaction, task: str, card: int, at: int) -> None:
+    """Take the reason out of a rejection, since the message that gave it has been deleted."""
+    entry = "workspace = :workspace AND at = :at AND task = :task AND action = 'reject'"
+    for (old,) in await tx.run(f"SELECT detail FROM audit WHERE {entry}", at=at, task=task):
+        if (detail := json.loads(old))["card"] == card:
+            new = json.dumps(detail | {"reason": ""})
+            sql = f"UPDATE audit SET detail = :new WHERE {entry} AND detail = :old"
+            await tx.run(sql, at=at, task=task, old=old, new=new)
 
 
 async def entries(tx: Transaction, limit: int, before: int | None = None) -> list[Json]:

@@ -33,6 +33,8 @@ class Request:
     reason: str = ""
     in_room: bool = False
     """Whether they are a member of the task's room. It matters only for admins."""
+    typed_in: tuple[str, str] = ("", "")
+    """The room and the id of the message that holds the reason, whose deletion takes the reason away."""
 
 
 async def decide(journal: Journal, request: Request, roles: Roles) -> str | None:
@@ -77,7 +79,8 @@ def rule(task: Task, record: Record, request: Request, roles: Roles) -> Decided 
     if not allowed:
         return f"This waits for {roles.deciders(task, card)} or an admin in this room. Ask them to decide."
     if control != "approve" or not isinstance(card.step, Proposed):
-        return Decided(card.step.seq, control, person, request.route, request.reason)
+        room, message = request.typed_in
+        return Decided(card.step.seq, control, person, request.route, request.reason, True, room, message)
     # A first approval lapses with its giver's right to give it.
     standing = (each.by for each in card.decisions if roles.may(each.by, control, task, card, in_room=True))
     approvers = set(map(roles.identity, standing))

@@ -60,9 +60,10 @@ async def typed(
     person = await desk.account.directory.person(message.author.id) or replace(
         message.author, standing="guest"
     )
-    await _decide(
-        desk, task, Request(person, word.control, "word", entry.step if entry else None, word.reason), here
-    )
+    request = Request(person, word.control, "word", entry.step if entry else None, word.reason)
+    if word.reason:
+        request = replace(request, typed_in=(message.room, message.id))
+    await _decide(desk, task, request, here)
 
 
 async def _pass_files_on(desk: Desk, message: Message, task: Task) -> None:
