@@ -139,7 +139,8 @@ async def in_doubt(tx: Transaction, home: str) -> list[Task]:
 
 async def family(tx: Transaction, home: Task) -> list[Task]:
     """A task and all that it has delegated."""
-    return [home, *await select(tx, "home = :home AND parent IS NOT NULL ORDER BY created_at", home=home.id)]
+    # Without the +, SQLite reads every task in order of age rather than sort a few.
+    return [home, *await select(tx, "home = :home AND parent IS NOT NULL ORDER BY +created_at", home=home.id)]
 
 
 async def held_up(tx: Transaction, homes: list[str]) -> dict[str, State]:
@@ -221,7 +222,9 @@ async def starting_with(tx: Transaction, prefix: str) -> list[Task]:
     """At most two, which is enough to tell whether the prefix names one."""
     if not re.fullmatch("[0-9a-f]{1,16}", prefix):
         return []
-    return await select(tx, "id >= :low AND id < :high LIMIT 2", low=prefix, high=prefix + "g")
+    # A bare column would have SQLite read every task of the workspace, rather than seek the id.
+    sql = "SELECT * FROM tasks WHERE id >= :low AND id < :high AND workspace || '' = :workspace LIMIT 2"
+    return [_task(row) for row in await tx.run(sql, low=prefix, high=prefix + "g")]
 
 
 async def untitle(tx: Transaction, id: str) -> None:

@@ -5,10 +5,14 @@ import pytest
 from bot.config.load import load
 from bot.upkeep import people
 from bot.workspace import opened
+from storage import steps as s
+from storage import tasks
 from storage.chat import Person
 from storage.database import StorageError, Transaction
+from storage.journal import Journal
 from tests.api.client import as_person
 from tests.stand_ins.model import call, says
+from tests.storage.rows import ANN
 from tests.upkeep.test_deleting import dumped, holding
 
 EVERY_TABLE = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'conclusions_%'"
@@ -123,3 +127,27 @@ async def test_a_short_message_of_theirs_goes_from_the_relay_and_the_title_of_a_
 
     await cli("delete", "person", "bob", "--yes")
     assert not holding(dumped(team, EVERY_TABLE), "quokka")
+
+
+async def test_the_databases_work_grows_no_faster_than_the_number_of_tasks(team):
+    team.configure()
+
+    async def instructions(workspace, count):
+        """SQLite's own, to delete someone who began a third of so many tasks and spoke in another third."""
+        bob = Person("slack", f"U{count}", "Bob")
+        async with workspace.store.transaction() as tx:
+            for number in range(count):
+                asker, speaker = [(bob, bob), (ANN, bob), (ANN, ANN)][number % 3]
+                new = tasks.Task(tasks.new_id(), "helper", "dm", asker, "slack", "C1", tasks.new_id(), "Look")
+                journal = await Journal.open(tx, await tasks.create(tx, new))
+                journal.add(s.Said("C1", new.thread, speaker, f"look at item {number}", "request"))
+                journal.add(s.RunStarted(), s.TookIn(), s.RunEnded("finished"))
+                await journal.save(wake_at=None)
+        ticks = []
+        await workspace.store.connection.set_progress_handler(lambda: ticks.append(1), 100)
+        deleted = await people.delete_person(workspace, bob)
+        assert len(deleted.own) == len(deleted.others) == count / 3
+        return len(ticks)
+
+    async with opened(load(team.bot.path)) as workspace:
+        assert await instructions(workspace, 60) * 15 > await instructions(workspace, 600)
