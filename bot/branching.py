@@ -9,6 +9,7 @@ from bot.workspace import Workspace
 from skills.space import NoSpace, Space, leave_room
 from storage import steps as s
 from storage import tasks, tree_copies
+from storage.damaged import Damaged
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.tasks import Task
@@ -26,7 +27,10 @@ async def copy_files(workspace: Workspace, original: Task, new: Task) -> None:
 
 async def branch(tx: Transaction, workspace: Workspace, original: Task, new: Task, step: int | None) -> Task:
     """Every call that was open at that step is closed, so that no approval or effect carries over."""
-    steps = (await Journal.open(tx, await tasks.get(tx, original.id))).record.steps
+    source = (await Journal.open(tx, await tasks.get(tx, original.id))).record
+    if isinstance(source, Damaged):
+        raise Refusal(source.problem)
+    steps = source.steps
     if original.parent:
         raise Invalid(f"That is part of task {original.home}. Branch that one.")
     if step is not None and not 0 <= step < len(steps):

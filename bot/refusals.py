@@ -1,10 +1,7 @@
 """Why something a person asked for was not done. The text is for that person, on any surface."""
 
 from adapters.errors import Unavailable
-
-
-class Refusal(Exception):
-    status = 409
+from storage.refusal import Refusal as Refusal
 
 
 class Invalid(Refusal):

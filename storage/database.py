@@ -12,12 +12,16 @@ from storage import migrations
 from storage.chat import Json
 from storage.record import Record
 from storage.secrets import Secrets
+from storage.steps import VERSION
 from storage.turns import Turns
 
 Row = Any
 """Its values go by position or by name."""
 Statement = tuple[str, Json]
 Signal = tuple[str, str]
+
+NEWER = "The database was written by a newer Threadwork. Upgrade to open it."
+NEWER_STEPS = f"SELECT 1 FROM steps WHERE version > {VERSION} LIMIT 1"
 
 
 class StorageError(Exception):
@@ -171,8 +175,10 @@ class Store:
             await tx.run("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY, at BIGINT NOT NULL)")
             applied = {row["name"] for row in await tx.run("SELECT name FROM migrations")}
             if applied - scripts.keys():
-                raise StorageError("The database was written by a newer Threadwork. Upgrade to open it.")
+                raise StorageError(NEWER)
             for name in (name for name in scripts if name not in applied):
                 for statement in scripts[name].read_text().split(";")[:-1]:
                     await tx.run(statement)
                 await tx.run("INSERT INTO migrations VALUES (:name, :now)", name=name)
+            if await tx.run(NEWER_STEPS):
+                raise StorageError(NEWER)

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from pydantic_core import PydanticSerializationError
 
-from storage import deleted_messages, search, spend, tasks
+from storage import codec, deleted_messages, search, spend, tasks
 from storage import steps as s
 from storage.chat import Json
-from storage.database import Transaction
+from storage.damaged import Damaged
+from storage.database import NEWER, StorageError, Transaction
 from storage.record import Record
 from storage.tasks import Task
 
@@ -34,24 +35,31 @@ class Journal:
         record = records.pop(task.id, None) or Record()
         tx.opened.append(task.id)
         if len(record.steps) < task.length:
-            sql = "SELECT body FROM steps WHERE task = :task AND seq >= :known ORDER BY seq"
-            for row in await tx.run(sql, task=task.id, known=len(record.steps)):
-                record.apply(s.CODEC.validate_json(row["body"]))
+            record = await _read_on(tx, task, record)
         records[task.id] = record
         while len(records) > IDLE_RECORDS_KEPT + tx.store.working:
             records.popitem(last=False)
-        return cls(tx, task, record)
+        journal = cls(tx, task, record)
+        if isinstance(record, Damaged) and tx.writing and task.state != record.state:
+            await journal.wake()  # So that it says so in its thread, and waits for nobody.
+        return journal
 
     def add(self, *steps: s.Step, as_they_were: bool = False) -> None:
-        """Every step passes through here, so this is where secrets are kept out."""
+        """Every step passes through here, so this is where secrets are kept out.
+
+        The record gets each step as it reads back, so what cannot be read is never stored.
+        """
+        if isinstance(self.record, Damaged):
+            self.record.turn_away(*steps)
+            return
         secrets = self.tx.store.secrets
-        for step in steps:
+        for step in map(codec.without_flaws, steps):
             step = replace(step, seq=len(self.record.steps), at=step.at if as_they_were else self.tx.now)
             if not (body := _encoded(step)) or secrets.show_in(body):
                 hidden = s.CODEC.dump_python(secrets.hide_in(step))
                 step = s.CODEC.validate_python(secrets.storable_within(hidden))
                 body = _encoded(step)
-            self._bodies[step.seq] = body
+            step, self._bodies[step.seq] = codec.decoded(body), body
             if self.record.erased or isinstance(step, s.Erased):
                 self._apply_among_deletions(step)
             else:
@@ -78,6 +86,9 @@ class Journal:
         await self.save(self.task.wake_at)
 
     async def save(self, wake_at: int | None) -> None:
+        if isinstance(self.record, Damaged):
+            self.task = await tasks.fail(self.tx, self.task, wake_at)
+            return
         tx, task, new = self.tx, self.task, self.record.steps[self.task.length :]
         bodies, self._bodies = self._bodies.items(), {}
         rows: list[Json] = [
@@ -137,9 +148,22 @@ class Journal:
         return []
 
 
+async def _read_on(tx: Transaction, task: Task, record: Record) -> Record:
+    sql = "SELECT seq, version, body FROM steps WHERE task = :task AND seq >= :known ORDER BY seq"
+    rows = await tx.run(sql, task=task.id, known=len(record.steps))
+    if any(row["version"] > s.VERSION for row in rows):  # A later release has joined this one's fleet.
+        raise StorageError(NEWER)
+    for row in rows:
+        try:
+            record.apply(codec.decoded(row["body"]))
+        except (codec.Unreadable, LookupError):
+            return Damaged(task.length, row["seq"])
+    return record if len(record.steps) >= task.length else Damaged(task.length, len(record.steps))
+
+
 def _encoded(step: s.Step) -> str:
     """Empty if it holds a lone surrogate."""
     try:
-        return s.CODEC.dump_json(step).decode()
+        return codec.encoded(step)
     except PydanticSerializationError:
         return ""

@@ -8,7 +8,8 @@ from pydantic import Discriminator, TypeAdapter
 from storage.chat import Attachment, Control, Person
 from storage.parts import Block, Call, Copy, Line, MessageFile, Preview, Quote, SavedFile, Tag, Text, Usage
 
-VERSION = 1
+VERSION = 2
+"""Stored with each step. Earlier steps are read as they are, and a database with later ones is refused."""
 
 Effect = Literal["read", "write", "irreversible"]
 Outcome = Literal["succeeded", "failed", "skipped", "stopped", "unknown"]

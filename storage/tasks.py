@@ -106,6 +106,14 @@ async def claim(tx: Transaction, task: Task) -> int:
     return task.epoch + 1
 
 
+async def fail(tx: Transaction, task: Task, wake_at: int | None) -> Task:
+    """Without a step, for a task whose record cannot be read."""
+    sql = "UPDATE tasks SET state = 'failed', wake_at = :wake_at WHERE id = :id"
+    await tx.run(sql, id=task.id, wake_at=wake_at)
+    tx.signal("changed", task.id)
+    return replace(task, state="failed", wake_at=wake_at)
+
+
 async def in_thread(tx: Transaction, platform: str, room: str, thread: str) -> Task | None:
     condition = "platform = :platform AND room = :room AND thread = :thread"
     return next(iter(await select(tx, condition, platform=platform, room=room, thread=thread)), None)

@@ -16,9 +16,9 @@ from bot.api.holding import Harness, Holder
 from bot.api.operation import Number, operation
 from bot.api.turns import Message, Turn
 from bot.lanes import nap
-from bot.refusals import Forbidden, Refusal
+from bot.refusals import Forbidden, Invalid, Refusal
 from bot.workspace import Workspace
-from storage import leases, tasks
+from storage import codec, leases, tasks
 from storage import steps as s
 from storage.chat import Json
 from storage.database import Transaction, now
@@ -111,6 +111,8 @@ async def tool(
     wait: Wait = 25,
 ) -> Turn:
     """Call a tool through the gate. The reason is shown in the thread, and on the card if there is one."""
+    if flaw := codec.flaw_in(arguments):
+        raise Invalid(f"`arguments` {flaw}, so the call was not made.")
 
     async def call(journal: Journal) -> bool:
         record, kit = journal.record, await _kit(holder.polls.workspace, journal)

@@ -121,6 +121,7 @@ class _Advance:
             await reservations.drop(journal.tx, journal.task)
             await family.abandon(journal, gone[0])
             return False
+        await family.report_damage(journal)
         if not self.epoch:
             self.epoch = await tasks.claim(journal.tx, journal.task)
         elif journal.task.epoch != self.epoch:

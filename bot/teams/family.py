@@ -11,6 +11,7 @@ from bot.workspace import Workspace
 from storage import steps as s
 from storage import tasks
 from storage.chat import Person, State
+from storage.damaged import Damaged
 from storage.journal import Journal
 
 VERDICT = "\n\nYou are the reviewer. Start your answer with ACCEPT, or with REWORK and what must change."
@@ -37,7 +38,10 @@ async def doubts(journal: Journal) -> set[str]:
         home = (await Journal.open(tx, await tasks.get(tx, task.home))).record if task.parent else record
         for id in (task.home, *home.branched_from):
             for other in await tasks.in_doubt(tx, id):
-                doubted |= (await Journal.open(tx, other)).record.doubted if other.id != task.id else set()
+                theirs = (await Journal.open(tx, other)).record if other.id != task.id else record
+                doubted |= theirs.doubted
+                if isinstance(theirs, Damaged):  # Any call may be the one that it was in doubt about.
+                    doubted |= {use.signature for use in record.open_uses}
     return doubted
 
 
@@ -74,6 +78,16 @@ async def abandon(journal: Journal, agent: str) -> None:
     parent = await Journal.open(tx, await tasks.get(tx, task.parent))
     parent.add(s.Returned(task.id, "failed", why, tuple(reply.changes(record.runs[-1]))))
     await parent.wake()
+
+
+async def report_damage(journal: Journal) -> None:
+    """A subtask whose record cannot be read has failed, and its parent must not wait for it."""
+    tx, task, record = journal.tx, journal.task, journal.record
+    if task.parent and isinstance(record, Damaged):
+        parent = await Journal.open(tx, await tasks.get(tx, task.parent))
+        if (child := parent.record.children.get(task.id)) and not child.returned:
+            parent.add(s.Returned(task.id, "failed", record.problem))
+            await parent.wake()
 
 
 async def _spawn(workspace: Workspace, journal: Journal, step: s.Spawned) -> None:

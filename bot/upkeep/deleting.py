@@ -16,7 +16,9 @@ from bot.workspace import Workspace
 from gate import audit
 from gate.roles import OPERATOR
 from storage import deletion, notes, search, tasks, trees
+from storage.damaged import Damaged
 from storage.database import Store, Transaction
+from storage.journal import Journal
 from storage.tasks import Task
 
 TOPIC = "deleted"
@@ -68,7 +70,10 @@ async def remove_rows(
 
 
 async def is_done(tx: Transaction, task: Task) -> bool:
-    return task.state in ENDED and not task.wake_at
+    """One that cannot be read will never go on, whatever its state says."""
+    return (task.state in ENDED and not task.wake_at) or isinstance(
+        (await Journal.open(tx, task)).record, Damaged
+    )
 
 
 async def discard_uploads(tx: Transaction, bodies: Iterable[str]) -> None:

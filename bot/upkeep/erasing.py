@@ -44,34 +44,35 @@ async def _from_task(tx: Transaction, workspace: Workspace, task: Task, them: Th
     tx.lock(task.home)
     rows = await deletion.readable_steps(tx, task.id)
     old = [step for _, step in rows]
-    theirs = {step.seq: step for step in old if isinstance(step, s.Said) and them.are(step.author)}
+    theirs = {id for step in old for id in them.messages_in(step)}
     new = list(them.out_of_steps(old, Words(reach.passed_on.get(task.id, ()))))
     for (row, before), step in zip(rows, new, strict=True):
-        if isinstance(step, s.Gathered) and step.said in theirs:
-            for file in step.files:  # First, since only this step says whose they are.
-                await asyncio.to_thread(
-                    trees.unlink, workspace.data_dir / "tasks", f"{task.home}/{file.path}"
-                )
-            step = replace(step, files=(), problems=())
         if step != before:
             await deletion.rewrite(tx, deletion.STEPS, row, codec.encoded(step))
 
     words = Words(reach.lines(task.id))
-    title = GONE if 0 in theirs else words.out_of(task.title)
-    source = words.out_of(task.source.replace(literal(task.title), title) if 0 in theirs else task.source)
+    began = task.id in reach.began
+    title = GONE if began else words.out_of(task.title)
+    source = words.out_of(task.source.replace(literal(task.title), title) if began else task.source)
     if new == old and (title, source) == (task.title, task.source):
         return False
     await deletion.retitle(tx, task.id, title, source)
 
     tx.store.records.pop(task.id, None)
     journal = await Journal.open(tx, await tasks.get(tx, task.id))
-    # The model's summary and its signed thoughts were about those words, and this sets both aside.
-    journal.add(
-        *(s.Erased(id) for id in sorted({"none", *(said.message for said in theirs.values())} - {""}))
-    )
+    # As if deleted in chat, which also takes their files, and the model's summary and signed thoughts.
+    # The thread's root stays, or nothing more would be posted under it.
+    journal.add(*map(s.Erased, sorted({"none", *theirs} - {"", task.thread or ""})))
+    for path in journal.stray_files | _files_of_the_root(old, task, theirs):
+        await asyncio.to_thread(trees.unlink, workspace.data_dir / "tasks", f"{task.home}/{path}")
     journal.add(*(closing := _closing_changed_calls(journal.record, old)))
     await (journal.wake() if closing else journal.keep())
     return True
+
+
+def _files_of_the_root(steps: list[s.Step], task: Task, theirs: set[str]) -> set[str]:
+    files = (file for step in steps if isinstance(step, s.Gathered) for file in step.files)
+    return {file.path for file in files if file.message == task.thread and file.message in theirs}
 
 
 def _closing_changed_calls(record: Record, old: list[s.Step]) -> list[s.Step]:

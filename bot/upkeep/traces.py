@@ -78,25 +78,31 @@ class Them:
         rewritten(step, lambda same: same, note)
         return found
 
-    def said_in(self, step: s.Step) -> Iterator[str]:
-        """The texts that this step itself attributes to them."""
+    def said_in(self, step: s.Step) -> list[str]:
+        return [text for _, text in self._spoken_in(step)]
+
+    def messages_in(self, step: s.Step) -> list[str]:
+        return [id for id, _ in self._spoken_in(step)]
+
+    def _spoken_in(self, step: s.Step) -> Iterator[tuple[str, str]]:
+        """The id and text of each message that this step itself attributes to them."""
         match step:
             case s.Said() if self.are(step.author):
-                yield step.text
+                yield step.message, step.text
             case s.Decided() if self.are(step.by):
-                yield step.reason
+                yield step.message, step.reason
             case s.Gathered():
-                yield from (line.text for line in step.earlier if self.are(line.author))
+                yield from ((line.message, line.text) for line in step.earlier if self.are(line.author))
             case s.Finished():
                 yield from filter(None, map(self._quoted, _QUOTE.findall(step.text)))
 
-    def _quoted(self, line: str) -> str | None:
+    def _quoted(self, line: str) -> tuple[str, str] | None:
         try:
             quote = json.loads(line)
         except (ValueError, RecursionError):
             return None
         theirs = isinstance(quote["from"], str) and quote["from"] in self.names
-        return str(quote.get("text")) if theirs else None
+        return (str(quote.get("id", "")), str(quote.get("text"))) if theirs else None
 
     def out_of_steps(self, steps: Iterable[s.Step], words: Words) -> Iterator[s.Step]:
         """A task's steps without them. To `words` from elsewhere, it adds their own as they arrive."""
