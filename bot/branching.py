@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from bot import starting
 from bot.refusals import Invalid, Refusal
+from bot.run import stray_files
 from bot.workspace import Workspace
 from skills.space import NoSpace, Space, leave_room
 from storage import steps as s
 from storage import tasks, tree_copies
 from storage.damaged import Damaged
 from storage.database import Transaction
+from storage.deleted_messages import files_of
 from storage.journal import Journal
 from storage.tasks import Task
 
@@ -43,6 +45,8 @@ async def branch(tx: Transaction, workspace: Workspace, original: Task, new: Tas
         *steps[:end], *(later for later in steps[end:] if isinstance(later, s.Erased)), as_they_were=True
     )
     record = journal.record
+    # No deletion would find the files of later messages here.
+    await stray_files.remove(workspace, journal.task, files_of(steps) - files_of(record.steps))
     for use in record.open_uses:
         started = use.started or use.children
         text = "It belongs to the original task." if started else "Not run: this branch starts before it."

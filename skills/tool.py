@@ -13,7 +13,7 @@ from pydantic_core import to_json
 from skills.space import DEFAULT_MEGABYTES, Space
 from storage.chat import Json, Message, Person
 from storage.database import Store
-from storage.parts import Preview, SavedFile, Tag
+from storage.parts import Preview, Quote, SavedFile, Tag
 from storage.record import Record
 from storage.steps import Effect
 from storage.tasks import Task
@@ -41,6 +41,8 @@ class Result:
     links: tuple[str, ...] = ()
     media: tuple[SavedFile, ...] = ()
     """Images in the task's folder, to be shown to the model."""
+    quotes: tuple[Quote, ...] = ()
+    """The chat messages that `text` holds, so that deleting one takes it out again."""
 
 
 class Room(Protocol):

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -65,10 +66,12 @@ async def _gather(workspace: Workspace, task: Task, said: Said, folder: Path) ->
     roots = [m for m in earlier if m.id == said.thread and m.author.standing == "member"]
     most = int(workspace.config.limits.attachment_megabytes * 1_000_000)
     space = Space(folder, workspace.config.limits.task_megabytes)
-    for attachment in (*(file for root in roots for file in root.attachments), *said.attachments):
+    attachments = [(root.id, file) for root in roots for file in root.attachments]
+    for message, attachment in (*attachments, *(("", file) for file in said.attachments)):
         try:
             content = await _patiently(partial(directory.download, attachment, most))
-            files.append(await asyncio.to_thread(take_in, space, "inbox", attachment.name, content))
+            saved = await asyncio.to_thread(take_in, space, "inbox", attachment.name, content)
+            files.append(replace(saved, message=message))
         except (PlatformError, ToolError, OSError) as error:
             problems.append(f"The attachment “{clipped(attachment.name, 80)}” was not saved: {error}")
 

@@ -32,7 +32,16 @@ async def run(tool: Tool, context: Context, call: Call) -> s.Step:
     text = await _bounded(context.store.secrets.hide(result.text), context, call)
     took = int((time.monotonic() - began) * 1000)
     return s.Finished(
-        call.id, outcome, text, took, result.tag, result.attachment, result.links, result.media, partway
+        call.id,
+        outcome,
+        text,
+        took,
+        result.tag,
+        result.attachment,
+        result.links,
+        result.media,
+        partway,
+        result.quotes,
     )
 
 
@@ -69,7 +78,7 @@ def _explained(error: Exception, call: Call) -> str:
 async def _bounded(text: str, context: Context, call: Call) -> str:
     if len(text) <= LONGEST_RESULT:
         return text
-    path, kept = f"results/{call.id}.txt", text[:LARGEST_SAVED]
+    path, kept = s.overflow_path(call.id), text[:LARGEST_SAVED]
     try:
         await asyncio.to_thread(put, context.space, path, kept.encode())
         rest = f"{'All of it' if kept == text else 'Its first 20 MB'} is in {path}: search it or read on."
