@@ -146,8 +146,8 @@ class Directory(Protocol):
     async def members(self, room: str) -> set[str]:
         """The ids of everyone in the room right now."""
 
-    async def is_public(self, room: str) -> bool:
-        """Whether someone could read the room, or join it, without being invited."""
+    async def is_public(self, room: str) -> bool | None:
+        """Whether people can read the room, or join it, without being invited. None if only some can."""
 
     async def named(self, room: str, name: str) -> list[Person]:
         """The room's members whose id, username or display name this is, in any letter case."""

@@ -85,7 +85,7 @@ async def all_could_open(workspace: Workspace, task: Task, account: str, room: s
         return False
     there = await workspace.directory(account)
     try:
-        if await there.is_public(room) and not (
+        if await there.is_public(room) is not False and not (
             platform == task.platform and task.room and await here.is_public(task.room)
         ):
             return False

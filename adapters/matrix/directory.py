@@ -63,7 +63,7 @@ class MatrixDirectory:
     async def members(self, room: str) -> set[str]:
         return set((await self._server.call(Api.joined_members, room))["joined"])
 
-    async def is_public(self, room: str) -> bool:
+    async def is_public(self, room: str) -> bool | None:
         return (await self._rooms.fetch(room)).public
 
     async def named(self, room: str, name: str) -> list[Person]:

@@ -14,7 +14,7 @@ from storage.chat import Json, Person
 
 ROOMS_REMEMBERED = 500
 
-_OPEN_JOIN_RULES = ("public", "restricted", "knock_restricted")
+_PUBLIC_BY_JOIN_RULE = {"public": True, "restricted": None, "knock_restricted": None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,8 +26,8 @@ class Room:
     """Joined or invited."""
     names: dict[str, str]
     successor: str | None
-    public: bool
-    """Readable or joinable without an invitation, if only by the members of a space."""
+    public: bool | None
+    """Readable or joinable without an invitation. None if that holds only for the members of a space."""
 
     @classmethod
     def from_state(cls, room: str, events: list[Json]) -> "Room":
@@ -45,8 +45,8 @@ class Room:
             ),
             names={user: display_name(user, content) for user, content in people.items()},
             successor=str(state.get("m.room.tombstone", {}).get("replacement_room", "")) or None,
-            public=state.get("m.room.join_rules", {}).get("join_rule") in _OPEN_JOIN_RULES
-            or state.get("m.room.history_visibility", {}).get("history_visibility") == "world_readable",
+            public=state.get("m.room.history_visibility", {}).get("history_visibility") == "world_readable"
+            or _PUBLIC_BY_JOIN_RULE.get(str(state.get("m.room.join_rules", {}).get("join_rule")), False),
         )
 
     def name_of(self, user: str) -> str:

@@ -28,7 +28,7 @@ async def _all_can_read(workspace: Workspace, task: Task, platform: str, room: s
         return False
     audience, public = [task.requester], await there.is_public(room)
     if not task.direct:
-        if await here.is_public(task.room) and not (public and platform == task.platform):
+        if await here.is_public(task.room) is not False and not (public and platform == task.platform):
             return False
         ids = await here.members(task.room) - workspace.agent_ids(task.platform)
         audience += [Person(task.platform, id, "") for id in ids]

@@ -98,8 +98,8 @@ async def test_a_room_is_public_if_anyone_can_join_it_or_read_it(chat, agent, ro
 
     assert not await agent.directory.is_public(room)
     assert await public_with("join_rules", join_rule="public")
-    assert await public_with("join_rules", join_rule="restricted", allow=[])
-    assert not await public_with("join_rules", join_rule="knock")
+    assert await public_with("join_rules", join_rule="restricted", allow=[]) is None
+    assert await public_with("join_rules", join_rule="knock") is False
     assert await public_with("history_visibility", history_visibility="world_readable")
 
 
