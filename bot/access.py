@@ -64,9 +64,11 @@ class Access:
 
     async def _can_answer(self, task: Task) -> bool:
         roles, person = self.workspace.roles, self.person
-        approvers, mine = roles.approvers.get(task.agent, ()), roles.is_requester(person, task)
+        if task.agent not in roles.approvers:
+            return False
+        approvers, mine = roles.approvers[task.agent], roles.is_requester(person, task)
         in_room = (self.is_admin or task.state == "question") and await self.can_open(task)
-        if task.agent not in roles.approvers or not (mine or in_room or self.identity in approvers):
+        if not (mine or in_room or self.identity in approvers):
             return False
         agent = self.workspace.config.agents[task.agent]
         if task.state != "question" and not (approvers or agent.two_approvals or task.parent):

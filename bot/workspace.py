@@ -11,7 +11,7 @@ from bot.config.errors import extra_needed
 from bot.config.load import Loaded
 from bot.config.schema import PLATFORMS
 from bot.lanes import Lanes
-from gate.roles import OPERATOR, Roles
+from gate.roles import Roles
 from storage import notes, relay, sqlite
 from storage.chat import Person
 from storage.database import Store
@@ -88,6 +88,9 @@ class Workspace:
             },
             admins=frozenset(name for name, person in people.items() if person.admin),
             approvers={handle: tuple(agent.approvers) for handle, agent in self.config.agents.items()},
+            rooms={
+                name.removeprefix("room "): id for name, id in self.ids.items() if name.startswith("room ")
+            },
         )
 
     async def close(self) -> None:
@@ -106,12 +109,7 @@ class Workspace:
 
     def permits(self, table: Restricted, person: Person, platform: str, room: str) -> bool:
         """Whether a table's `members` and `rooms` allow this person in this room."""
-        if person.account == OPERATOR.account:
-            return True
-        rooms = {(entry.partition(":")[0], self.ids.get(f"room {entry}")) for entry in table.rooms}
-        return (not table.members or self.roles.identity(person) in table.members) and (
-            not rooms or (platform, room) in rooms
-        )
+        return self.roles.permits(table, person, platform, room)
 
     def files(self, task: Task) -> Path:
         """A task's folder, which its children share."""

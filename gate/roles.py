@@ -1,10 +1,11 @@
-"""Who may open a task, and who may use which of its controls."""
+"""Who may use an agent or a tool, open a task, and use each of its controls."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from storage.chat import Control, Person
 from storage.record import Card
+from storage.settings import Restricted
 from storage.steps import Proposed
 from storage.tasks import Task
 
@@ -21,6 +22,8 @@ class Roles:
     admins: frozenset[str] = frozenset()
     approvers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each agent in the config, even one that has none."""
+    rooms: Mapping[str, str] = field(default_factory=dict)
+    """From an entry such as "slack:#ops" to that room's id, once it has been looked up."""
 
     def identity(self, person: Person) -> str:
         """The same for all of one person's linked accounts."""
@@ -38,6 +41,12 @@ class Roles:
         linked = [account for account, name in self.names.items() if name == identity] or [identity]
         ids = {platform: id for platform, _, id in (account.partition(":") for account in linked) if id}
         return ids | {"console": identity}
+
+    def permits(self, table: Restricted, person: Person, platform: str, room: str) -> bool:
+        """Whether a table's `members` and `rooms` allow this person in this room."""
+        rooms = {(entry.partition(":")[0], self.rooms.get(entry)) for entry in table.rooms}
+        member = not table.members or self.identity(person) in table.members
+        return (member and (not rooms or (platform, room) in rooms)) or person.account == OPERATOR.account
 
     def can_open(self, person: Person, task: Task, members: set[str]) -> bool:
         """`members` are the ids of those in the task's room."""

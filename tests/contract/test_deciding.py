@@ -71,8 +71,9 @@ async def test_a_typed_reason_can_be_kept_by_whoever_gave_it(team):
 
 async def test_an_approver_keeps_a_reason_from_the_copy_for_the_tasks_room(team):
     await team.start(approvers=["bob"], tables=team.linking("bob"))
+    private = await team.chat.dm("ann")
     team.model.will(DEPLOY, "I will wait for Monday.")
-    await team.says("ann", "@helper ship the api")
+    await team.says("ann", "ship the api", room=private)
     card = await team.gets_dm("bob", "Deploy (ops)")
     copy = Thread(team.chat, await team.chat.dm("bob"), card.id)
     await copy.reply("bob", "reject never on a Friday")
@@ -80,8 +81,7 @@ async def test_an_approver_keeps_a_reason_from_the_copy_for_the_tasks_room(team)
     await copy.reply("bob", "remember this")
     await copy.sees("Kept for")
 
-    [(line, room)] = team.query("SELECT line, room FROM memory")
-    assert line == "never on a Friday" and room in (None, team.room)
+    assert team.query("SELECT line, room FROM memory") == [("never on a Friday", private)]
 
 
 async def test_replies_wait_for_the_decision_which_can_be_typed(team):
