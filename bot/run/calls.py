@@ -66,7 +66,9 @@ def next_for_calls(record: Record, run: Run, rules: Rules) -> Move:
     reads = takewhile(lambda other: _is_plain_read(other, rules), record.open_uses)
     uses = list(reads)[: max(1, rules.agent.max_steps - run.used.calls)] or [use]
     unclear = [each for each in uses if approvals or rules.tools[each.call.tool].asks]
-    if any(each.call.id not in rules.seen for each in unclear):
+    # A doubt in another subtask can gate a call after its tool has found it harmless.
+    lacks_a_preview = approvals and not rules.seen.get(use.call.id)
+    if lacks_a_preview or any(each.call.id not in rules.seen for each in unclear):
         return Inspect(unclear, gated=bool(approvals))
 
     seconds = max(1, seconds_left(run, rules)) if tool.effect == "read" or tool.stoppable else None
