@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from adapters.errors import Refused, Unavailable
@@ -56,14 +55,22 @@ async def obstacle(workspace: Workspace, trigger: Trigger) -> str:
     platform = table.room.partition(":")[0]
     if table.room and f"room {table.room}" not in workspace.ids:  # Another process looked it up.
         await workspace.learn_ids({})
-    directory = workspace.connected(account_name(platform, table.agent))
-    if directory and not trigger.configured and trigger.owner.account != OPERATOR.account:
-        id = workspace.roles.accounts(workspace.roles.identity(trigger.owner)).get(platform)
-        with suppress(Refused):  # The agent itself is out of the room, which shows when it posts.
-            members = await directory.members(workspace.ids[f"room {table.room}"])
-            if members and id not in members:
-                return f"{trigger.owner.name} is no longer in its room."
-    return ""
+    if not table.room or trigger.configured or trigger.owner.account == OPERATOR.account:
+        return ""
+    account, agent = account_name(platform, table.agent), workspace.config.agents.get(table.agent)
+    if not (agent and (workspace.as_the_bot or workspace.connected(account))):
+        return ""  # A missing agent starts no task. In a command, the operator answers for the owner.
+    unknown = f"I cannot tell whether {trigger.owner.name} is still in its room. Add me to it again."
+    if platform not in ("console", *agent.platforms):
+        return unknown
+    if not (directory := workspace.connected(account)):
+        raise Unavailable(f"{table.agent} is not signed in on {platform.capitalize()}.")
+    try:
+        members = await directory.members(workspace.ids[f"room {table.room}"])
+    except Refused:
+        return unknown
+    id = workspace.roles.accounts(workspace.roles.identity(trigger.owner)).get(platform)
+    return "" if id in members else f"{trigger.owner.name} is no longer in its room."
 
 
 async def if_due(tx: Transaction, workspace: Workspace, id: str, obstacle: str) -> None:
