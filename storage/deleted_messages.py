@@ -13,10 +13,10 @@ from storage.parts import Call
 READ_FROM_IT = "[This was read from a message that has since been deleted.]"
 
 
-def without(steps: Sequence[s.Step], message: str) -> list[s.Step]:
+def without(steps: Sequence[s.Step], erased: s.Erased) -> list[s.Step]:
     """The steps as they are once the message is deleted. Any summary goes too, as it may repeat the words."""
-    kept = [_without(step, steps, {message}) for step in steps]
-    gone, calls = files_of(steps) - files_of(kept), dict[str, Call]()
+    kept = [_without(step, steps, {erased.message}) for step in steps]
+    gone, calls = (files_of(steps) - files_of(kept)) | set(erased.files), dict[str, Call]()
     for at, step in enumerate(kept):
         if isinstance(step, s.Compacted):
             kept[at] = replace(step, summary="")

@@ -161,7 +161,7 @@ class Record:
     def apply(self, step: s.Step) -> None:
         """A deletion changes earlier steps too, so that no process's copy of the record keeps the words."""
         if isinstance(step, s.Erased) and (
-            (earlier := deleted_messages.without(self.steps, step.message)) != self.steps
+            (earlier := deleted_messages.without(self.steps, step)) != self.steps
         ):
             self._start_afresh()
             for each in earlier:

@@ -59,6 +59,8 @@ class Gathered(_Step):
 @dataclass(frozen=True, slots=True)
 class Erased(_Step):
     message: str
+    files: tuple[str, ...] = ()
+    """The paths of its files, for a task that shares a folder with the one that fetched them."""
     kind: Literal["erased"] = "erased"
 
 

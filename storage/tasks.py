@@ -119,12 +119,11 @@ async def in_thread(tx: Transaction, platform: str, room: str, thread: str) -> T
     return next(iter(await select(tx, condition, platform=platform, room=room, thread=thread)), None)
 
 
-async def that_heard(tx: Transaction, account: str, room: str, message: str) -> list[Task]:
-    """The account's tasks whose record holds this message."""
+async def that_heard(tx: Transaction, room: str, message: str) -> list[Task]:
+    """The tasks whose record holds this message, in the order in which to lock them."""
     condition = """id IN (SELECT task FROM heard
                           WHERE workspace = :workspace AND room = :room AND message = :message)"""
-    found = await select(tx, condition, room=room, message=message)
-    return [task for task in found if task.account == account]
+    return await select(tx, f"{condition} ORDER BY home", room=room, message=message)
 
 
 async def waiting(tx: Transaction) -> list[Task]:
@@ -233,8 +232,3 @@ async def starting_with(tx: Transaction, prefix: str) -> list[Task]:
     # A bare column would have SQLite read every task of the workspace, rather than seek the id.
     sql = "SELECT * FROM tasks WHERE id >= :low AND id < :high AND workspace || '' = :workspace LIMIT 2"
     return [_task(row) for row in await tx.run(sql, low=prefix, high=prefix + "g")]
-
-
-async def untitle(tx: Transaction, id: str) -> None:
-    """Its title was the start of a message that has been deleted."""
-    await tx.run("UPDATE tasks SET title = 'A deleted message' WHERE id = :id", id=id)

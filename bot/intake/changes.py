@@ -3,13 +3,16 @@
 from dataclasses import replace
 
 from adapters.events import Deleted, Edited, seen_late
-from bot.intake import messages
+from bot.intake import erasing, messages
 from bot.intake.desk import Desk
 from bot.intake.rules import said
 from bot.view.words import clipped
-from storage import held, search, tasks
+from storage import held, tasks
+from storage.chat import Message
+from storage.database import Transaction
 from storage.journal import Journal
-from storage.steps import Erased, Said, StopAsked
+from storage.steps import Said, StopAsked
+from storage.tasks import Task
 
 
 async def edited(desk: Desk, edit: Edited) -> None:
@@ -17,7 +20,7 @@ async def edited(desk: Desk, edit: Edited) -> None:
     store = desk.workspace.store
     message = store.secrets.hide_in(edit.message)
     async with store.reading() as tx:
-        heard = await tasks.that_heard(tx, desk.name, message.room, message.id)
+        heard = await _mine(tx, desk, message)
         steps = [step for task in heard for step in (await Journal.open(tx, task)).record.steps]
     versions = [step for step in steps if isinstance(step, Said) and step.message == message.id]
     if desk.account.me.id in edit.added and all(version.role == "context" for version in versions):
@@ -25,28 +28,28 @@ async def edited(desk: Desk, edit: Edited) -> None:
     text = clipped(message.text, desk.workspace.config.limits.message_characters)
     if versions and versions[-1].text not in (text, seen_late(message).text):
         async with desk.settling() as tx:
-            for task in await tasks.that_heard(tx, desk.name, message.room, message.id):
+            for task in await _mine(tx, desk, message):
                 journal = await Journal.open(tx, task)
                 journal.add(replace(said(message), text=text, role="context", attachments=(), edited=True))
                 await journal.keep()
+                if erasing.began_with(journal.record, message.id) and message.id not in journal.record.erased:
+                    await erasing.retitle(tx, journal.task, messages.title_of(message, task.agent))
+
+
+async def _mine(tx: Transaction, desk: Desk, message: Message) -> list[Task]:
+    """This agent's tasks that hold the message. A branch may be on another platform."""
+    return [it for it in await tasks.that_heard(tx, message.room, message.id) if it.agent == desk.handle]
 
 
 async def deleted(desk: Desk, deletion: Deleted) -> None:
     async with desk.settling() as tx:
         await held.forget_message(tx, deletion.room, deletion.id)
-        heard = await tasks.that_heard(tx, desk.name, deletion.room, deletion.id)
+        heard = await tasks.that_heard(tx, deletion.room, deletion.id)
         rooted = await tasks.in_thread(tx, desk.platform, deletion.room, deletion.id)
-        if rooted and rooted.agent == desk.handle and rooted not in heard:
-            heard.append(rooted)
-        for task in heard:
-            journal = await Journal.open(tx, task)
-            record = journal.record
-            journal.add(Erased(deletion.id))
-            if isinstance(first := record.steps[0], Said) and first.message == deletion.id:
-                await search.forget(tx, task.id)
-                await tasks.untitle(tx, task.id)
-            if task == rooted and record.stoppable:
+        for task in heard if not rooted or rooted in heard else [*heard, rooted]:
+            await erasing.erase(tx, desk.workspace, task, deletion.id)
+        if rooted and rooted.agent == desk.handle:
+            journal = await Journal.open(tx, await tasks.get(tx, rooted.id))
+            if journal.record.stoppable:
                 journal.add(StopAsked(None, "deleted"))
                 await journal.wake()
-            else:
-                await journal.keep()

@@ -114,10 +114,14 @@ async def _say(
         await journal.wake()
 
 
+def title_of(message: Message, handle: str) -> str:
+    names = ", ".join(file.name for file in message.attachments)
+    return one_line(bare(message.text, handle) or names, 100) or "Untitled"
+
+
 async def _start(desk: Desk, message: Message, here: bool) -> None:
     _check_length(desk, message)
-    names = ", ".join(file.name for file in message.attachments)
-    title = one_line(bare(message.text, desk.handle) or names, 100) or "Untitled"
+    title = title_of(message, desk.handle)
     origin: tasks.Origin = "console" if desk.platform == "console" else "dm" if message.direct else "mention"
     task = Task(
         tasks.new_id(),

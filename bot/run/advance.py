@@ -6,7 +6,7 @@ from itertools import count
 
 from bot.agents.kit import Kit
 from bot.lanes import backoff, nap
-from bot.run import caps
+from bot.run import caps, stray_files
 from bot.run.decide import decide
 from bot.run.moves import Action, Compact, Perform, Rest, Seen, Think
 from bot.run.performer import Outcome, Performer, seconds_for
@@ -100,6 +100,7 @@ class _Advance:
             return Rest()
         if isinstance(outcome, list) and not _is_in(journal.record.steps[self.length :], outcome):
             journal.add(*outcome)
+            await stray_files.remove(self.workspace, journal.task, journal.stray_files)
         if not self.kit or self.kit.speakers != journal.record.speakers:
             self.kit = await Kit.of(self.workspace, journal, lineage[-1])
         self.performer = Performer(self.workspace, journal, lineage, self.kit)

@@ -11,7 +11,7 @@ from storage.parts import Call, Opaque
 
 STRUCTURE = {
     "Said": "room message thread account via",
-    "Erased": "message",
+    "Erased": "message files",
     "Replied": "model",
     "Proposed": "call fingerprint",
     "Asked": "call",
