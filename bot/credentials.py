@@ -10,7 +10,7 @@ from bot.refusals import TryLater
 from bot.workspace import Workspace
 from gate.roles import OPERATOR
 from storage.chat import Json, Person
-from storage.database import Transaction
+from storage.database import Store, Transaction
 from storage.tasks import account_name
 
 Kind = Literal["link", "session", "token"]
@@ -27,18 +27,20 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-async def issue(tx: Transaction, kind: Kind, person: Person) -> str:
+async def issue(tx: Transaction, kind: Kind, person: Person, label: str = "") -> str:
     secret = f"tw{kind[0]}-{secrets.token_hex(24)}"
     # A token's row stays, so that it is good again once a clock that was ahead is corrected.
     await tx.run(
         "DELETE FROM credentials WHERE workspace = :workspace AND expires_at < :now AND kind <> 'token'"
     )
     await tx.run(
-        "INSERT INTO credentials VALUES (:workspace, :digest, :kind, :person, :name, :now, :expires)",
+        """INSERT INTO credentials
+           VALUES (:workspace, :digest, :kind, :person, :name, :now, :expires, :label, NULL)""",
         digest=digest(secret),
         kind=kind,
         person=person.account,
         name=person.name,
+        label=label,
         expires=tx.now + LIFETIMES[kind],
     )
     return secret
@@ -61,11 +63,22 @@ async def holder(tx: Transaction, kind: Kind, secret: str, *, use_up: bool = Fal
     return None
 
 
+async def note_use(store: Store, token: str) -> None:
+    """Notes when a token was last used. That costs a write at most once a minute."""
+    stale = f"workspace = :workspace AND digest = :digest AND coalesce(used_at, 0) < :now - {MINUTE}"
+    async with store.reading() as tx:
+        due = await tx.run(f"SELECT 1 FROM credentials WHERE {stale}", digest=digest(token))
+    if due:
+        async with store.transaction() as tx:
+            await tx.run(f"UPDATE credentials SET used_at = :now WHERE {stale}", digest=digest(token))
+
+
 async def tokens(tx: Transaction) -> list[Json]:
     """Each goes by the start of its digest."""
     rows = await tx.run(
-        """SELECT substr(digest, 1, 8) AS id, person, name, created_at, expires_at FROM credentials
-           WHERE workspace = :workspace AND kind = 'token' AND expires_at >= :now ORDER BY created_at"""
+        """SELECT substr(digest, 1, 8) AS id, person, name, created_at, expires_at, label, used_at
+           FROM credentials WHERE workspace = :workspace AND kind = 'token' AND expires_at >= :now
+           ORDER BY created_at"""
     )
     return [dict(row) for row in rows]
 

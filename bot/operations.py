@@ -62,12 +62,20 @@ async def say(tx: Transaction, access: Access, task: Task, text: str, via: str, 
     return said
 
 
-async def branch(access: Access, task: Task, route: str, *, step: int | None = None, text: str = "") -> Task:
-    """Into the person's own DM, where they are the only reader."""
+async def branch(
+    access: Access, task: Task, route: str, *, step: int | None = None, text: str = "", id: str = ""
+) -> Task:
+    """Into the person's own DM, where they are the only reader. One `id` makes one branch."""
+    async with access.workspace.store.reading() as tx:
+        for earlier in await tasks.starting_with(tx, id):
+            return earlier
     source = f"A branch of “{literal(task.title)}”, from {ROUTES[route]}. Reply here to go on."
-    new = starting.placed(access.workspace, task.agent, access.person, "branch", source, task.title)
+    new = starting.placed(access.workspace, task.agent, access.person, "branch", source, task.title, id=id)
     await branching.copy_files(access.workspace, task, new)
     async with access.workspace.store.transaction() as tx:
+        tx.lock(new.id)
+        for earlier in await tasks.starting_with(tx, new.id):  # A copy of the request has overtaken this one.
+            return earlier
         new = await branching.branch(tx, access.workspace, task, new, step)
         if text:
             await say(tx, access, new, text, ROUTES[route])

@@ -60,8 +60,12 @@ async def start(
     *,
     author: Person | None = None,
     data: Sequence[tuple[str, str]] = (),
+    added: str = "",
 ) -> Task | None:
-    """None if a task with its id exists. `data` pairs a source's name with text that is not to be obeyed."""
+    """None if a task with its id exists. `data` pairs a source's name with text that is not to be obeyed.
+
+    `added` is the bot's own instruction, which follows the request.
+    """
     most = workspace.config.limits.message_characters
     if not request.strip() or len(request) > most:
         raise Invalid(f"Say what the agent should do, in at most {most:,} characters.")
@@ -74,7 +78,7 @@ async def start(
     for name, text in data:
         kept = tx.store.secrets.hide(text)[:most]
         journal.add(replace(said, author=Person("", "", name, "bot"), text=kept, role="context"))
-    journal.add(said)
+    journal.add(replace(said, text=f"{request}\n\n{added}", added=added) if added else said)
     await journal.wake()
     return journal.task
 

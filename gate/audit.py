@@ -1,6 +1,8 @@
 """The audit log. Entries leave only when `retention.audit_days` is set."""
 
 import json
+from collections.abc import Sequence
+from typing import Literal
 
 from storage.chat import Json
 from storage.database import Transaction
@@ -33,14 +35,33 @@ async def forget_reason(tx: Transaction, task: str, card: int, at: int) -> None:
             await tx.run(sql, at=at, task=task, old=old, new=new)
 
 
-async def entries(tx: Transaction, limit: int, before: int | None = None) -> list[Json]:
+async def entries(
+    tx: Transaction,
+    limit: int,
+    before: int | None = None,
+    *,
+    action: str = "",
+    actors: Sequence[str] = (),
+    task: str = "",
+) -> list[Json]:
     """Newest first. A page goes past `limit` to the end of its last millisecond, where the next starts."""
+    chosen = {name: value for name, value in {"action": action, "task": task}.items() if value}
+    named = {f"actor{number}": actor for number, actor in enumerate(actors)}
     earlier = "FROM audit WHERE workspace = :workspace AND at < :before"
+    earlier += "".join(f" AND {name} = :{name}" for name in chosen)
+    earlier += f" AND actor IN (:{', :'.join(named)})" if named else ""
     rows = await tx.run(
         f"""SELECT at, action, actor, route, task, detail {earlier}
             AND at >= (SELECT min(at) FROM (SELECT at {earlier} ORDER BY at DESC LIMIT :limit) AS page)
             ORDER BY at DESC""",
         before=2**62 if before is None else before,
         limit=limit,
+        **chosen | named,
     )
     return [dict(row) | {"detail": json.loads(row["detail"])} for row in rows]
+
+
+async def distinct(tx: Transaction, column: Literal["action", "actor"]) -> list[str]:
+    """Every value that the log can be filtered by."""
+    rows = await tx.run(f"SELECT DISTINCT {column} FROM audit WHERE workspace = :workspace ORDER BY 1")
+    return [row[0] for row in rows]

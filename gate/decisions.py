@@ -99,7 +99,9 @@ def outcome(card: Card) -> str:
             return f"{_PAST[verdict]} by {by.name}."
         case Said(author=author):
             return f"Answered by {author.name}."
-        case Finished():
+        case Finished(outcome="succeeded" | "failed") if card.state == "unconfirmed":
             return "The tool's own answer arrived."
+        case Finished():
+            return "Closed without a decision."
         case _:
             return "Closed when the task was stopped."

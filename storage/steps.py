@@ -42,7 +42,13 @@ class Said(_Step):
     """Set where it was heard by another account than the task's own."""
     via: str = ""
     """Where it was said, if not in chat. The thread then shows a copy."""
+    added: str = ""
+    """The end of `text`, where the bot has added instructions of its own to its author's words."""
     kind: Literal["said"] = "said"
+
+    @property
+    def own_words(self) -> str:
+        return self.text.removesuffix(self.added).rstrip()
 
 
 @dataclass(frozen=True, slots=True)

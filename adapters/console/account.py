@@ -68,9 +68,12 @@ class Writer:
         return Found(message.id, message.at) if message else None
 
     async def edit(self, place: Place, message: str, mark: str, page: Json) -> None:
+        """An agent that has left a room can still show there how its cards were settled."""
         async with self.store.transaction() as tx:
-            await _joined(tx, self.me, place.room)
-            if not (old := await messages.get(tx, place.room, message)):
+            old = await messages.get(tx, place.room, message)
+            if not (old and old.post and old.post.kind == "card"):
+                await _joined(tx, self.me, place.room)
+            if not old:
                 raise Gone("That message has been deleted.")
             await messages.change(tx, replace(_with_page(old, page), edits=old.edits + 1))
 
@@ -112,7 +115,7 @@ class Directory:
             end = await messages.get(tx, place.room, before) if before else None
             root = await messages.get(tx, place.room, place.thread) if place.thread else None
             found = await messages.latest(tx, place.room, place.thread or "", limit, end.at if end else 2**62)
-        return [message.as_message() for message in (root, *found) if message and not message.deleted]
+        return [it.as_message() for it in (root, *found) if it and not (it.deleted or it.note)]
 
     async def members(self, room: str) -> set[str]:
         return {member.id for member in await self._members(room)}

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from adapters.console.rooms import TOPIC
 from adapters.posts import Post
+from storage import tasks
 from storage.chat import Attachment, Message, Person
 from storage.database import Transaction
 
@@ -39,6 +40,8 @@ class Stored:
     files: tuple[Upload, ...] = ()
     edits: int = 0
     deleted: bool = False
+    note: bool = False
+    """Its text says what its author did, such as "added Bob". No agent hears it."""
     at: int = 0
     reaction: str = ""
 
@@ -79,9 +82,10 @@ async def latest(tx: Transaction, room: str, thread: str, limit: int, before: in
 
 
 async def reply_counts(tx: Transaction, room: str, roots: list[str]) -> dict[str, int]:
+    """Without deleted replies, the only ones whose body has that key."""
     ids = {f"root{number}": id for number, id in enumerate(roots)}
     sql = f"""SELECT thread, count(*) FROM console_messages WHERE workspace = :workspace AND room = :room
-              AND thread IN (:{", :".join(ids)}) GROUP BY thread"""
+              AND thread IN (:{", :".join(ids)}) AND body NOT LIKE '%"deleted":%' GROUP BY thread"""
     return {row[0]: row[1] for row in await tx.run(sql, room=room, **ids)} if ids else {}
 
 
@@ -120,6 +124,18 @@ async def mark(tx: Transaction, room: str, id: str, emoji: str) -> None:
 async def remove(tx: Transaction, room: str, id: str) -> None:
     await tx.run(f"DELETE FROM console_messages WHERE {_ONE}", room=room, id=id)
     tx.signal(TOPIC, room)
+
+
+async def note(tx: Transaction, room: str, author: Person, text: str, thread: str = "") -> None:
+    await add(tx, Stored(room, tasks.new_id(), author, thread, text, note=True))
+
+
+async def remove_all(tx: Transaction, room: str) -> list[Upload]:
+    """Returns their files, which are still on disk."""
+    condition = "workspace = :workspace AND room = :room"
+    found = await _select(tx, condition, room=room)
+    await tx.run(f"DELETE FROM console_messages WHERE {condition}", room=room)
+    return [file for message in found for file in message.files]
 
 
 def files_in(accounts: Path) -> Path:

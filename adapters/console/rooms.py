@@ -1,5 +1,6 @@
 """The console's people and rooms. A person's id is their identity, and an agent's is `agent/HANDLE`."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -27,6 +28,11 @@ class Room:
 
     def has(self, id: str) -> bool:
         return any(member.id == id for member in self.members)
+
+
+def fits_a_name(character: str) -> bool:
+    """Letters and digits of any script, with the marks and joiners that some are written with."""
+    return unicodedata.category(character)[0] in "LMN" or character in "-_\u200c\u200d"
 
 
 def agent(handle: str) -> Person:
@@ -103,7 +109,7 @@ async def create(tx: Transaction, name: str, members: Iterable[str], *, dm: str 
         direct=int(bool(dm)),
     )
     for row in rows:
-        await seat(tx, row["id"], members)
+        await add(tx, row["id"], members)
     return rows[0]["id"] if rows else None
 
 
@@ -116,11 +122,30 @@ async def open_dm(tx: Transaction, handle: str, person: str) -> str:
     return dm_id(handle, person)
 
 
-async def seat(tx: Transaction, room: str, members: Iterable[str]) -> None:
-    """From now on, these and no others."""
-    await tx.run("DELETE FROM console_members WHERE workspace = :workspace AND room = :room", room=room)
-    await tx.run_each(
-        "INSERT INTO console_members VALUES (:workspace, :room, :member)",
-        ({"room": room, "member": member} for member in set(members)),
-    )
+async def names(tx: Transaction) -> dict[str, str]:
+    """From the id of each room, apart from DMs, to its name."""
+    rows = await tx.run("SELECT id, name FROM console_rooms WHERE workspace = :workspace AND direct = 0")
+    return {row["id"]: row["name"] for row in rows}
+
+
+async def add(tx: Transaction, room: str, members: Iterable[str]) -> None:
+    sql = "INSERT INTO console_members VALUES (:workspace, :room, :member) ON CONFLICT DO NOTHING"
+    await tx.run_each(sql, ({"room": room, "member": member} for member in members))
     tx.signal(TOPIC, room)
+
+
+async def remove(tx: Transaction, room: str, members: Iterable[str]) -> None:
+    sql = "DELETE FROM console_members WHERE workspace = :workspace AND room = :room AND member = :member"
+    await tx.run_each(sql, ({"room": room, "member": member} for member in members))
+    tx.signal(TOPIC, room)
+
+
+async def rename(tx: Transaction, room: str, name: str) -> None:
+    sql = "UPDATE console_rooms SET name = :name WHERE workspace = :workspace AND id = :room"
+    await tx.run(sql, room=room, name=name)
+    tx.signal(TOPIC, room)
+
+
+async def delete(tx: Transaction, room: Room) -> None:
+    await remove(tx, room.id, (member.id for member in room.members))
+    await tx.run("DELETE FROM console_rooms WHERE workspace = :workspace AND id = :room", room=room.id)

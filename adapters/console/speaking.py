@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from adapters.console import messages
 from adapters.console.messages import Stored, codec
-from adapters.console.rooms import Room
+from adapters.console.rooms import Room, fits_a_name
 from adapters.events import Click, Deleted, Edited, Event
 from storage import inbox, tasks
 from storage.chat import Control, Message, Person
@@ -15,7 +16,12 @@ from storage.database import Transaction
 EVENTS: dict[str, type] = {kind.__name__: kind for kind in (Message, Edited, Deleted, Click)}
 
 _QUOTED = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|^ {0,3}>[^\n]*", re.DOTALL | re.MULTILINE)
-_NAME = re.compile(r"(?<![\w/@])@([\w-]+)")
+_NAME = re.compile(r"(?<![\w/@])@([^\s@]+)")
+
+
+def names_in(text: str) -> list[str]:
+    """What follows each @, in lower case. Code and quotes name nobody."""
+    return ["".join(takewhile(fits_a_name, it)) for it in _NAME.findall(_QUOTED.sub(" ", text).lower())]
 
 
 def mentions(text: str, room: Room) -> tuple[str, ...]:
@@ -23,18 +29,18 @@ def mentions(text: str, room: Room) -> tuple[str, ...]:
     ids = {member.name.partition(" ")[0].lower(): member.id for member in room.members}
     ids |= {member.id.lstrip("@").lower(): member.id for member in room.members}
     ids |= {member.name.lower(): member.id for member in room.members if member.name in room.agents}
-    names = _NAME.findall(_QUOTED.sub(" ", text).lower())
-    return tuple(dict.fromkeys(ids[name] for name in names if name in ids))
+    return tuple(dict.fromkeys(ids[name] for name in names_in(text) if name in ids))
 
 
 def heard(room: Room, message: Stored) -> Message:
     return replace(message.as_message(), direct=room.direct, mentions=mentions(message.text, room))
 
 
-async def say(tx: Transaction, room: Room, message: Stored) -> None:
-    """A message that is sent twice under one id is said once."""
+async def say(tx: Transaction, room: Room, message: Stored) -> bool:
+    """Returns whether it is new. A message that is sent twice under one id is said once."""
     if stored := await messages.add(tx, replace(message, text=tx.store.secrets.hide(message.text))):
         await _deliver(tx, room.id, room.agents, heard(room, stored))
+    return stored is not None
 
 
 async def edit(tx: Transaction, room: Room, old: Stored, text: str) -> None:

@@ -1,18 +1,26 @@
 """Stored keys and the audit log, for admins."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
+
+from pydantic import Field
 
 from bot import keys
 from bot.api.operation import Caller, Done, Limit, Number, operation
 from bot.refusals import Refusal
 from gate import audit
-from storage.chat import Json
+from storage.chat import Json, Person
+
+Actor = Annotated[str, Field(description="An account such as `slack:U123`. Those linked to it count too.")]
 
 
 @dataclass(frozen=True, slots=True)
 class Key:
+    """One that was stored under another master key is not in use."""
+
     model: str
     ending: str
+    in_use: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +40,9 @@ async def list_keys(caller: Caller) -> list[Key]:
     """List the stored keys by their last four characters. For admins."""
     caller.must_be_admin("see keys")
     async with caller.workspace.store.reading() as tx:
-        return [Key(*pair) for pair in (await keys.listed(tx)).items()]
+        stored, endings = await keys.stored(tx), await keys.listed(tx)
+    loaded = caller.workspace.loaded
+    return [Key(model, endings[model], bool(keys.unsealed(loaded, it))) for model, it in stored.items()]
 
 
 @operation("PUT", "/api/keys/{model}")
@@ -54,15 +64,25 @@ async def remove_key(caller: Caller, model: str) -> Done:
 
 
 @operation("GET", "/api/audit")
-async def read_audit(caller: Caller, limit: Limit = 50, before: Number | None = None) -> list[Event]:
+async def read_audit(
+    caller: Caller,
+    limit: Limit = 50,
+    before: Number | None = None,
+    action: str = "",
+    actor: Actor = "",
+    task: str = "",
+) -> list[Event]:
     """Read the audit log, newest first, from `before` a time. For admins."""
     caller.must_be_admin("read the audit log")
+    roles, (platform, _, id) = caller.workspace.roles, actor.partition(":")
+    linked = roles.accounts(roles.identity(Person(platform, id, ""))) if id else {}
+    actors = [actor, *map(":".join, linked.items())] if actor else []
     async with caller.workspace.store.reading() as tx:
-        rows = await audit.entries(tx, limit, before)
+        rows = await audit.entries(tx, limit, before, action=action, actors=actors, task=task)
     closed = set()
-    for task in {row["task"] for row in rows if row["task"]}:
+    for id in {row["task"] for row in rows if row["task"]}:
         try:
-            await caller.task(task)
+            await caller.task(id)
         except Refusal:
-            closed.add(task)
+            closed.add(id)
     return [replace(Event(**row), detail=None) if row["task"] in closed else Event(**row) for row in rows]

@@ -88,11 +88,11 @@ async def forget(caller: Caller, line: str) -> Done:
     return Done(f"Line {found.id} is forgotten.")
 
 
-async def keep_line(caller: Caller, agent: str, line: str, room: str | None) -> Memory:
-    """For one of the console's rooms, or with none for every room."""
+async def keep_line(caller: Caller, agent: str, line: str, room: str | None, key: str = "") -> Memory:
+    """For one of the console's rooms, or with none for every room. One `key` keeps one line."""
     if not caller.workspace.permits(_settings(caller, agent), caller.person, "console", room or ""):
         raise Forbidden(f"{agent} works only for certain people or rooms. Ask an admin.")
-    kept = memory.drafted("", tasks.account_name("console", agent), room, None, caller.person, line)
+    kept = memory.drafted(key, tasks.account_name("console", agent), room, None, caller.person, line)
     async with caller.workspace.store.transaction() as tx:
         await memory.keep(tx, kept, caller.route)
     return kept

@@ -15,15 +15,20 @@ from storage.database import Transaction
 
 MOST_TOKENS = 20
 """For one person."""
+LONGEST_LABEL = 60
 
 
 @dataclass(frozen=True, slots=True)
 class Token:
+    """`name` is its holder's, and `label` its own. `used_at` is right to the minute."""
+
     id: str
     person: str
     name: str
     created_at: int
     expires_at: int
+    label: str
+    used_at: int | None
 
 
 def named(caller: Caller, name: str) -> Person:
@@ -49,13 +54,18 @@ async def tokens_of(tx: Transaction, workspace: Workspace, person: Person | None
 
 
 @operation()
-async def create_token(caller: Caller, person: str = "") -> str:
+async def create_token(caller: Caller, person: str = "", label: str = "") -> str:
     holder = named(caller, person) if person else caller.person
+    if len(label := caller.workspace.store.secrets.hide(" ".join(label.split()))) > LONGEST_LABEL:
+        raise Invalid(f"Give the token a name of at most {LONGEST_LABEL} characters.")
     async with caller.workspace.store.transaction() as tx:
-        if len(await tokens_of(tx, caller.workspace, holder)) >= MOST_TOKENS:
+        others = await tokens_of(tx, caller.workspace, holder)
+        if label and any(other.label == label for other in others):
+            raise Invalid(f"There is already a token called “{label}”. Revoke it, or choose another name.")
+        if len(others) >= MOST_TOKENS:
             raise Invalid(f"One person can have {MOST_TOKENS} tokens. Revoke one first.")
-        token = await credentials.issue(tx, "token", holder)
-        detail = {"person": holder.account, "id": credentials.digest(token)[:8]}
+        token = await credentials.issue(tx, "token", holder, label)
+        detail = {"person": holder.account, "id": credentials.digest(token)[:8], "title": label}
         await audit.log(tx, "create token", caller.person.account, caller.route, None, **detail)
     return token
 
@@ -78,9 +88,10 @@ async def list_tokens(caller: Caller) -> list[Token]:
 @operation("DELETE", "/api/tokens/{token}")
 async def revoke_token(caller: Caller, token: str) -> Done:
     """Revoke a personal token, by the id that the list gives."""
-    if token not in {each.id for each in await list_tokens(caller)}:
+    if not (found := {each.id: each for each in await list_tokens(caller)}.get(token)):
         raise Missing("You have no token with that id. List them to see their ids.")
     async with caller.workspace.store.transaction() as tx:
         await credentials.revoke(tx, token)
-        await audit.log(tx, "revoke token", caller.person.account, caller.route, None, id=token)
+        detail = {"person": found.person, "id": token, "title": found.label}
+        await audit.log(tx, "revoke token", caller.person.account, caller.route, None, **detail)
     return Done(f"Token {token} is revoked.")

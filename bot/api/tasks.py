@@ -253,13 +253,15 @@ async def stop_task(caller: Caller, task: TaskId) -> Done:
 
 
 @operation("POST", "/api/tasks/{task}/branches")
-async def branch_task(caller: Caller, task: TaskId, step: Number | None = None, text: str = "") -> Summary:
+async def branch_task(
+    caller: Caller, task: TaskId, step: Number | None = None, text: str = "", key: RetryKey = ""
+) -> Summary:
     """Start a new task with this one's record up to a step, and say `text` to it."""
     from bot import operations
 
-    return Summary.of(
-        await operations.branch(caller, await caller.task(task), caller.route, step=step, text=text)
-    )
+    found = await caller.task(task)
+    id = _id_of(caller, key, found.id, str(step), text)
+    return Summary.of(await operations.branch(caller, found, caller.route, step=step, text=text, id=id))
 
 
 def _id_of(caller: Caller, key: str, *request: str) -> str:
@@ -272,7 +274,7 @@ def _entries(scene: "Scene", since: int) -> list[Entry]:
 
     task, record = scene.task, scene.record
     entries = [
-        Entry(step.seq, step.author.name, Post("notice", text=step.text))
+        Entry(step.seq, step.author.name, Post("notice", text=step.own_words))
         for step in record.steps[since:]
         if isinstance(step, s.Said) and step.role != "context" and step.message not in record.erased
     ]
@@ -296,9 +298,8 @@ def _card(workspace: Workspace, task: Task, record: Record, number: int) -> Card
     from bot.view.cards import card_post
 
     card = record.cards[number]
-    return Card(
-        task.id, number, card.state, card_post(task, card, record.uses[card.step.call], workspace.roles)
-    )
+    post = card_post(task, card, record.uses[card.step.call], workspace.roles, in_chat=False)
+    return Card(task.id, number, card.state, post)
 
 
 def _readable(step: s.Step, record: Record) -> s.Step:

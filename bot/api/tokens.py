@@ -21,6 +21,7 @@ async def person(request: web.Request, workspace: Workspace) -> Caller:
         raise Unknown("This needs a personal token. Make one with `threadwork token create`.")
     if not await credentials.still_a_member(workspace, holder):
         raise Forbidden("You are no longer a member here.")
+    await credentials.note_use(workspace.store, token)
     return Caller(workspace, holder, "api")
 
 

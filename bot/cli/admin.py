@@ -21,9 +21,11 @@ Model = Annotated[str, Parameter(help="A name under `[models]`.")]
 
 
 @token.command
-async def create(person: Who = "", /, *, where: Where = HERE) -> None:
+async def create(
+    person: Who = "", /, *, name: Annotated[str, Parameter(help="What it is for.")] = "", where: Where = HERE
+) -> None:
     """Print a new personal token. Only on the bot's host."""
-    say(await ask(where, people.create_token, person))
+    say(await ask(where, people.create_token, person, name))
     remark(
         f"It acts as {person or 'the operator, who can open every task,'} for a year. It is not shown again."
     )
@@ -39,7 +41,9 @@ async def list_tokens(*, json: AsJson = False, where: Where = HERE) -> None:
         id=lambda it: it.id,
         created=lambda it: when(it.created_at),
         expires=lambda it: when(it.expires_at),
+        used=lambda it: when(it.used_at) if it.used_at else "-",
         person=lambda it: it.name,
+        name=lambda it: it.label,
     )
 
 
@@ -59,7 +63,13 @@ async def login(person: Who = "", /, *, where: Where = HERE) -> None:
 async def list_keys(*, json: AsJson = False, where: Where = HERE) -> None:
     """List the stored keys by their last four characters."""
     found = await ask(where, admin.list_keys)
-    table(found, json, "No keys are stored.", model=lambda key: key.model, key=lambda key: f"…{key.ending}")
+    table(
+        found,
+        json,
+        "No keys are stored.",
+        model=lambda key: key.model,
+        key=lambda key: f"…{key.ending}" + ("" if key.in_use else " (not in use: set it again)"),
+    )
 
 
 @keys.command(name="set")

@@ -7,14 +7,18 @@ from typing import get_args
 from aiohttp import web
 
 from bot.access import Access
-from bot.console.task import waiting_card
+from bot.console import transcript
+from bot.console.task import offered, waiting_card
+from bot.console.transcript import Turn
 from bot.console.visit import Visit, number
+from bot.view.scenes import scene_of
 from gate.roles import OPERATOR
-from storage import search, tasks
+from storage import listings, search, tasks
 from storage.chat import Json
-from storage.tasks import Origin, account_name
+from storage.tasks import Origin, Task, account_name
 
 SHOWN = 50
+MOST_KEPT = 200
 MOST_CONCLUSIONS = 200
 ROOMS_AT_ONCE = 8
 
@@ -54,17 +58,39 @@ async def show(visit: Visit) -> web.Response:
         shown = [
             it for it in await tasks.as_shown(tx, listed[:SHOWN]) if chosen.get("state") in (None, it.state)
         ]
+        shown = await listings.with_whole_costs(tx, shown)
     older = {"before": listed[SHOWN - 1].created_at, "last": listed[SHOWN - 1].id} if listed[SHOWN:] else None
     return await visit.page("activity", tasks=shown, older=older, origins=get_args(Origin))
 
 
 async def waiting(visit: Visit) -> web.Response:
-    cards = []
-    for task in (await visit.access.waiting())[:SHOWN]:
-        can_open = await visit.access.can_open(task)
+    """A card that is on the screen keeps its place when it is settled, and new ones come after it."""
+    shown = re.findall(r"([0-9a-f]{16})-([0-9]{1,9})", visit.request.headers.get("Shown-Cards", ""))
+    kept = [card for id, step in shown[:MOST_KEPT] for card in await _card(visit, id, int(step))]
+    cards, waiting = {turn.id: (task, turn) for task, turn in kept}, await visit.access.waiting()
+    for task in waiting[:SHOWN]:
         async with visit.store.reading() as tx:
-            cards += [(task, can_open, turn) for turn in await waiting_card(visit, tx, task)]
-    return await visit.page("waiting", cards=cards)
+            cards |= {turn.id: (task, turn) for turn in await waiting_card(visit, tx, task)}
+    return await visit.page(
+        "waiting",
+        cards=[
+            (task, await visit.access.can_open(task), await offered(visit, task, turn))
+            for task, turn in cards.values()
+        ],
+        more=len({task.id for task in waiting} - {task.id for task, turn in cards.values() if turn.waits}),
+    )
+
+
+async def _card(visit: Visit, id: str, step: int) -> list[tuple[Task, Turn]]:
+    """A card by its number, for whoever can open its task or is one of its approvers."""
+    async with visit.store.reading() as tx:
+        if not (found := await tasks.starting_with(tx, id)):
+            return []
+        scene = await scene_of(tx, visit.workspace, task := found[0])
+        turns = [turn for turn in transcript.cards(scene) if turn.card == step]
+        approvers = scene.roles.approvers_of(task, scene.record.cards.get(step))
+    may_see = visit.access.identity in approvers or await visit.access.can_open(task)
+    return [(task, turn) for turn in turns if may_see]
 
 
 async def _audience(access: Access) -> tuple[str, Json]:

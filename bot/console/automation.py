@@ -4,9 +4,13 @@ from typing import cast, get_args
 
 from aiohttp import web
 
+from adapters.console import rooms
 from bot.console.visit import ROUTE, Visit, to
+from bot.personal import settings
 from bot.refusals import Invalid, Missing
 from bot.triggers import definitions, operations, presets
+from bot.view.names import Names
+from storage import tasks
 from storage.chat import Json
 from storage.triggers import Kind
 
@@ -15,29 +19,46 @@ LISTS = ("reads", "repos", "branches", "contains", "files")
 
 
 async def show(visit: Visit, secret: tuple[str, str] | None = None) -> web.Response:
-    return await visit.page("automation", triggers=await operations.listed(visit.access), secret=secret)
+    listed = await operations.listed(visit.access)
+    async with visit.store.reading() as tx:
+        names = await Names.read(tx, visit.workspace)
+        runs = [task for it in listed for task in await tasks.starting_with(tx, it.last_task or "")]
+        runs = await tasks.as_shown(tx, runs)
+    last = {task.id: (task, await visit.access.can_open(task)) for task in runs}
+    return await visit.page("automation", triggers=listed, names=names, last=last, secret=secret)
 
 
 async def new(visit: Visit) -> web.Response:
-    return await visit.page("trigger", kind=_kind(visit), presets=presets)
+    async with visit.store.reading() as tx:
+        zone = (await settings.of(tx, visit.access.identity)).get("time zone", "")
+    elsewhere = sorted({name for agent in visit.workspace.config.agents.values() for name in agent.platforms})
+    return await visit.page(
+        "trigger",
+        kind=_kind(visit),
+        presets=presets,
+        zone=zone,
+        rooms=await _rooms(visit),
+        elsewhere=elsewhere,
+    )
 
 
 async def create(visit: Visit) -> web.Response:
     kind = _kind(visit)
     values: Json = {key: visit.field(key) for key in definitions.TABLES[kind].model_fields}
     for key in values.keys() & LISTS:
-        values[key] = [item.strip() for item in values[key].split(",") if item.strip()]
-    await operations.create(visit.access, kind, values, ROUTE)
+        values[key] = [item.strip() for item in ",".join(visit.fields(key)).split(",") if item.strip()]
+    values["room"] = visit.field("other_room") or values["room"]
+    await operations.create(visit.access, kind, values, ROUTE, visit.key)
     return to("/automation")
 
 
 async def change(visit: Visit) -> web.Response:
+    """An admin can run a schedule whose task they cannot open, and then stays on this page."""
     if (action := visit.field("do")) not in get_args(operations.Action):
         raise Invalid("Press one of the buttons.")
-    task = await operations.change(
-        visit.access, visit.part("trigger"), cast(operations.Action, action), ROUTE
-    )
-    return to(f"/tasks/{task.id}" if task else "/automation")
+    trigger = visit.part("trigger")
+    task = await operations.change(visit.access, trigger, cast(operations.Action, action), ROUTE, visit.key)
+    return to(f"/tasks/{task.id}" if task and await visit.access.can_open(task) else "/automation")
 
 
 async def reveal(visit: Visit) -> web.Response:
@@ -50,3 +71,22 @@ def _kind(visit: Visit) -> Kind:
         if kind == visit.part("kind"):
             return kind
     raise Missing("Choose a schedule, a watch or a rule.")
+
+
+async def _rooms(visit: Visit) -> dict[str, str]:
+    """From the entry of each room that this person can choose, such as "console:#team", to its name."""
+    workspace = visit.workspace
+    async with visit.store.reading() as tx:
+        names, mine = await Names.read(tx, workspace), await rooms.shared_with(tx, visit.person.id)
+    found = {f"console:#{name}": f"#{name}" for name in mine.values()}
+    known = {key.removeprefix("room "): id for key, id in workspace.ids.items() if key.startswith("room ")}
+    for entry, id in known.items():
+        platform, _, reference = entry.partition(":")
+        agents = [handle for handle, agent in workspace.config.agents.items() if platform in agent.platforms]
+        if (
+            agents
+            and reference != id
+            and await visit.access.is_in(tasks.account_name(platform, agents[0]), id)
+        ):
+            found[entry] = names.room(platform, id)
+    return found

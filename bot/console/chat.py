@@ -1,6 +1,7 @@
 """The chat pages. They speak through the console's adapter, as any platform's client would."""
 
 import asyncio
+from dataclasses import replace
 from pathlib import Path
 
 from aiohttp import web
@@ -13,8 +14,11 @@ from bot.console.task import chosen_control
 from bot.console.visit import Visit, download, number, to
 from bot.intake.rules import Situation, Start, meaning
 from bot.refusals import Forbidden, Invalid, Missing, Refusal
+from bot.view import buttons
 from skills.space import NoSpace, leave_room
-from storage import tasks
+from storage import listings, outbox, tasks
+from storage.database import Transaction
+from storage.tasks import Task, account_name
 
 ROOTS_SHOWN = 40
 REPLIES_SHOWN = 200
@@ -30,22 +34,25 @@ async def show(visit: Visit) -> web.Response:
     if visit.part("room") != room.id:
         return to(f"/chat/{room.id}")
     root = await _root(visit, room)
-    before, earlier = (number(visit.query(name)) or 2**62 for name in ("before", "earlier"))
+    most_roots = number(visit.query("messages")) or ROOTS_SHOWN
+    most_replies = number(visit.query("replies")) or REPLIES_SHOWN
     async with visit.store.reading() as tx:
-        roots = await messages.latest(tx, room.id, "", ROOTS_SHOWN, before)
+        roots = await messages.latest(tx, room.id, "", most_roots + 1)
         counts = await messages.reply_counts(tx, room.id, [message.id for message in roots])
-        replies = await messages.latest(tx, room.id, root.id, REPLIES_SHOWN, earlier) if root else []
+        replies = await messages.latest(tx, room.id, root.id, most_replies + 1) if root else []
         task = await tasks.in_thread(tx, "console", room.id, root.id) if root else None
         task = task and (await tasks.as_shown(tx, [task]))[0]
+        under_way = await listings.under_way_in(tx, "console", room.id)
     return await visit.page(
         "chat",
         room=room,
-        roots=[message for message in roots if message.id in counts or not message.deleted],
+        roots=[await _offered(visit, it) for it in roots[-most_roots:] if it.id in counts or not it.deleted],
         counts=counts,
-        before=roots[0].at if len(roots) == ROOTS_SHOWN else None,
-        root=root,
-        replies=[message for message in replies if not message.deleted],
-        earlier=replies[0].at if len(replies) == REPLIES_SHOWN else None,
+        agents={each.thread: each.agent for each in under_way},
+        more_roots=most_roots + ROOTS_SHOWN if len(roots) > most_roots else None,
+        root=root and await _offered(visit, root),
+        replies=[await _offered(visit, it) for it in replies[-most_replies:] if not it.deleted],
+        more_replies=most_replies + REPLIES_SHOWN if len(replies) > most_replies else None,
         task=task,
     )
 
@@ -57,20 +64,22 @@ async def say(visit: Visit) -> web.Response:
     text = _text(visit, may_be_empty=bool(sent))
     if len(sent) > MOST_FILES:
         raise Invalid(f"Attach at most {MOST_FILES} files to one message.")
-    nonce = visit.field("nonce")
-    id = tasks.new_id(nonce and f"{visit.person.id} {room.id} {nonce}")
+    id = tasks.new_id(visit.key)
     files = [await asyncio.to_thread(_keep, visit, f"{id}-{n}", file) for n, file in enumerate(sent)]
     message = Stored(room.id, id, visit.person, root.id if root else "", text, files=tuple(files))
     async with visit.store.transaction() as tx:
-        await speaking.say(tx, room, message)
+        if await speaking.say(tx, room, message):
+            await _note_absent_agents(tx, visit, room, message)
     thread = root.id if root else id if _starts_a_task(room, message) else ""
     return to(f"/chat/{room.id}/{thread}".rstrip("/"))
 
 
 async def edit(visit: Visit) -> web.Response:
     room, message = await _mine(visit)
+    text = _text(visit, may_be_empty=bool(message.files))
     async with visit.store.transaction() as tx:
-        await speaking.edit(tx, room, message, _text(visit, may_be_empty=bool(message.files)))
+        await speaking.edit(tx, room, message, text)
+        await _note_absent_agents(tx, visit, room, replace(message, text=text), before=message.text)
     return visit.back()
 
 
@@ -84,17 +93,16 @@ async def delete(visit: Visit) -> web.Response:
 
 
 async def click(visit: Visit) -> web.Response:
-    message = await _message(visit, await visit.room(visit.part("room")))
-    if not message.key:
+    """A press that the gate would refuse is answered on the page, where nobody else sees it."""
+    message, control = await _message(visit, await visit.room(visit.part("room"))), chosen_control(visit)
+    if not (behind := await _behind(visit, message)):
         raise Invalid("That message has no buttons.")
-    person, remember = (
-        await guard.member(visit.site, visit.person, afresh=True),
-        bool(visit.field("remember")),
-    )
+    person = await guard.member(visit.site, visit.person, afresh=True)
+    if refused := await buttons.refusals(visit.access, *behind, control):
+        raise Refusal(refused[control])
+    remember = bool(visit.field("remember"))
     async with visit.store.transaction() as tx:
-        await speaking.click(
-            tx, message, person, chosen_control(visit), visit.field("reason"), remember=remember
-        )
+        await speaking.click(tx, message, person, control, visit.field("reason"), remember=remember)
     return visit.back()
 
 
@@ -104,6 +112,32 @@ async def file(visit: Visit) -> web.StreamResponse:
         if upload.id == visit.part("file"):
             return download(upload.name, _folder(visit) / upload.id)
     raise Missing("That message has no such file.")
+
+
+async def _behind(visit: Visit, message: Stored) -> tuple[Task, int] | None:
+    """The task and the step that an agent's post shows."""
+    async with visit.store.reading() as tx:
+        entry = await outbox.get(tx, account_name("console", message.author.name), message.key)
+        return (await tasks.get(tx, entry.task), entry.step) if entry and entry.task else None
+
+
+async def _offered(visit: Visit, message: Stored) -> Stored:
+    if not (message.post and message.post.buttons):
+        return message
+    behind = await _behind(visit, message)
+    post = await buttons.offered(visit.access, *behind, message.post) if behind else None
+    return replace(message, post=post or replace(message.post, buttons=()))
+
+
+async def _note_absent_agents(
+    tx: Transaction, visit: Visit, room: Room, message: Stored, before: str = ""
+) -> None:
+    named = set(speaking.names_in(message.text)) - set(speaking.names_in(before))
+    for handle in visit.workspace.config.agents:
+        if handle.lower() in named and handle not in room.agents:
+            advice = "Write to it in its own DM" if room.direct else "Add it under Members, then ask again"
+            text = f"named {handle}, which is not in this room. {advice}."
+            await messages.note(tx, room.id, visit.person, text, message.thread)
 
 
 def _starts_a_task(room: Room, message: Stored) -> bool:
@@ -140,6 +174,8 @@ async def _root(visit: Visit, room: Room) -> Stored | None:
 async def _mine(visit: Visit) -> tuple[Room, Stored]:
     room = await visit.room(visit.part("room"))
     message = await _message(visit, room)
+    if message.note:
+        raise Invalid("A note of what happened in a room cannot be changed.")
     if message.author.id != visit.person.id:
         raise Forbidden(f"Only {message.author.name} can change that message.")
     if message.deleted:
@@ -152,7 +188,9 @@ def _folder(visit: Visit) -> Path:
 
 
 def _keep(visit: Visit, id: str, sent: web.FileField) -> Upload:
-    name = visit.store.secrets.hide(sent.filename)[-200:]
+    """Browsers escape three characters in a file's name, and no others."""
+    name = sent.filename.replace("%22", '"').replace("%0D", "").replace("%0A", " ")
+    name = visit.store.secrets.hide(name)[-200:]
     try:
         leave_room(_folder(visit), len(content := sent.file.read()))
     except NoSpace as error:

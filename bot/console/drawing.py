@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -18,8 +19,7 @@ from pygments.lexers import get_lexer_by_name
 
 from adapters.markdown import PARSER
 from adapters.posts import BUTTON_LABELS, STATE_EMOJI
-from bot.view import words
-from gate.decisions import VERDICTS
+from bot.view import states, words
 from storage.chat import Json, State
 
 LANGUAGES = {
@@ -31,14 +31,16 @@ HINTS: dict[State, str] = {
     "working": "Reply to steer it",
     "approval": "Decide above first",
     "question": "Answer the question",
-    "unconfirmed": "Say if it happened",
+    "unconfirmed": "Answer with the buttons above first",
     "finished": "Reply to follow up",
     "failed": "Reply “continue” to try again",
     "stopped": "Reply “continue” to resume",
     "out_of_budget": "Reply “continue” later",
 }
 
-_ADDRESS = re.compile(r"(https?://[^\s<>\"]*[^\s<>\".,;:!?)\]'”])")
+_IN_BRACKETS = r"""\([^\s<>"()]*\)|\[[^\s<>"\[\]]*\]"""
+_ADDRESS = re.compile(rf"""(https?://(?:{_IN_BRACKETS}|[^\s<>"()\[\]])+(?<![.,;:!?'”]))""")
+"""A bracket belongs to an address only as one of a pair."""
 _LINK = Markup('<a href="{}" rel="noreferrer">')
 _FORMATTER = HtmlFormatter(nowrap=True)
 
@@ -73,6 +75,12 @@ class _Renderer(RendererHTML):
 
     td_open = th_open
 
+    def table_open(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        return '<div class="wide" tabindex="0"><table>'
+
+    def table_close(self, tokens: Sequence[Token], idx: int, options: OptionsDict, env: EnvType) -> str:
+        return "</table></div>"
+
 
 def _link(address: str, text: str) -> str:
     return f"{_LINK.format(address)}{escape(text)}</a>"
@@ -86,7 +94,7 @@ def markdown(text: str) -> Markup:
 def code(text: str, language: str = "") -> Markup:
     known = language in LANGUAGES and len(text) <= LONGEST_HIGHLIGHTED
     html = highlight(text, get_lexer_by_name(language), _FORMATTER) if known else escape(text)
-    return Markup(f'<pre tabindex="0"><code>{html}</code></pre>')
+    return Markup(f'<pre class="wide" tabindex="0"><code>{html}</code></pre>')
 
 
 def moment(at: int) -> Markup:
@@ -99,6 +107,10 @@ def took(milliseconds: int) -> str:
     if milliseconds < 10_000:
         return f"{milliseconds} ms" if milliseconds < 1000 else f"{milliseconds / 1000:.1f} s"
     return words.duration(milliseconds)
+
+
+def _label(name: str) -> str:
+    return name.upper() if name in ("dm", "cli", "api") else name
 
 
 templates = Environment(
@@ -118,15 +130,17 @@ templates.filters |= {
     "counted": words.counted,
     "clipped": words.clipped,
     "json": lambda value: words.unmasked(json.dumps(value, indent=2, ensure_ascii=False)),
-    "origin": lambda name: name.upper() if name in ("dm", "cli", "api") else name,
+    "origin": _label,
+    "labelled": lambda names: {name: _label(name) for name in names},
     "hue": lambda name: sum(map(ord, name)) % 6,
 }
 templates.globals |= {
     "STATES": words.STATES,
+    "HALTS": states.HALTS,
     "STATE_OF": {emoji: state for state, emoji in STATE_EMOJI.items()},
     "HINTS": HINTS,
-    "LABELS": BUTTON_LABELS,
-    "VERDICTS": VERDICTS,
+    "LABELS": BUTTON_LABELS | {"withdraw": "Withdraw"},
+    "nonce": lambda: secrets.token_hex(16),
 }
 
 

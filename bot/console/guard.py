@@ -2,7 +2,6 @@
 
 import hmac
 import time
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -11,6 +10,7 @@ from aiohttp import web
 from adapters.console import rooms
 from bot import credentials
 from bot.api.operation import TooLarge
+from bot.console import once
 from bot.console.site import Site
 from bot.console.visit import HEADERS, SignedOut, Visit
 from bot.refusals import Forbidden, Invalid, Refusal
@@ -26,9 +26,7 @@ class WrongHost(Refusal):
     status = 421
 
 
-async def serve(
-    site: Site, request: web.Request, audience: str, page: Callable[[Visit], Awaitable[web.StreamResponse]]
-) -> web.StreamResponse:
+async def serve(site: Site, request: web.Request, audience: str, page: once.Page) -> web.StreamResponse:
     visit = Visit(site, request)
     try:
         _check_source(site, request)
@@ -36,9 +34,9 @@ async def serve(
             await _admit(visit)
             if audience == "admins" and not visit.access.is_admin:
                 raise Forbidden("Only an admin can open this page.")
-            if request.method == "POST":
-                await _read_form(visit)
-        response = await page(visit)
+        if request.method == "POST":
+            await _read_form(visit, signed_in=audience != "anyone")
+        response = await once.answer(visit, page)
     except Refusal as refusal:
         response = await visit.page("refusal", status=refusal.status, refusal=refusal)
     except StorageError as error:
@@ -87,13 +85,13 @@ async def member(site: Site, holder: Person, *, afresh: bool = False) -> Person:
     return person
 
 
-async def _read_form(visit: Visit) -> None:
-    megabytes = visit.workspace.config.limits.attachment_megabytes
+async def _read_form(visit: Visit, *, signed_in: bool) -> None:
+    megabytes = visit.workspace.config.limits.attachment_megabytes if signed_in else 0
     try:
         visit.form = await visit.request.clone(client_max_size=int((megabytes + 2) * 1e6)).post()
     except web.HTTPRequestEntityTooLarge:
         raise TooLarge(f"That is over the limit of {megabytes:g} MB. Send less at a time.") from None
     except (ValueError, LookupError):
         raise Invalid("That form cannot be read. Reload the page and try again.") from None
-    if not hmac.compare_digest(visit.field("csrf").encode(), visit.csrf.encode()):
+    if signed_in and not hmac.compare_digest(visit.field("csrf").encode(), visit.csrf.encode()):
         raise Forbidden("That form is out of date. Reload the page and try again.")

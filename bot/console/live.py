@@ -43,7 +43,7 @@ async def _news(watcher: Watcher) -> bytes:
     try:
         await asyncio.wait_for(watcher.woken.wait(), HEARTBEAT)
     except TimeoutError:
-        return b":\n\n"
+        return b"data: nothing\n\n"
     watcher.woken.clear()
     concerned, watcher.concerned = watcher.concerned, False
-    return b"retry: 1000\ndata: here\n\n" if concerned else b"data: elsewhere\n\n"
+    return b"data: here\n\n" if concerned else b"data: elsewhere\n\n"

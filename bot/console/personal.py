@@ -6,17 +6,21 @@ from adapters.console import rooms
 from bot.api import agents, people
 from bot.console.visit import Visit, to
 from bot.personal import memory, settings
+from bot.view.names import Names
 
 
 async def lines(visit: Visit) -> web.Response:
     kept = [(line, memory.is_author(visit.access, line)) for line in await memory.visible(visit.access)]
-    return await visit.page("memory", lines=kept[::-1])
+    async with visit.store.reading() as tx:
+        names = await Names.read(tx, visit.workspace)
+    return await visit.page("memory", lines=kept[::-1], names=names)
 
 
 async def remember(visit: Visit) -> web.Response:
     """It is kept in their DM with the agent, and can be shared from there."""
     agent = visit.field("agent")
-    await agents.keep_line(visit.access, agent, visit.field("line"), rooms.dm_id(agent, visit.person.id))
+    room = rooms.dm_id(agent, visit.person.id)
+    await agents.keep_line(visit.access, agent, visit.field("line"), room, visit.key)
     return to("/memory")
 
 
@@ -33,8 +37,10 @@ async def forget(visit: Visit) -> web.Response:
 async def show(visit: Visit, new_token: str = "") -> web.Response:
     async with visit.store.reading() as tx:
         values = await settings.of(tx, visit.access.identity)
-        tokens = await people.tokens_of(tx, visit.workspace, visit.person)
-    return await visit.page("settings", values=values, tokens=tokens, new_token=new_token)
+        mine = {token.id for token in await people.tokens_of(tx, visit.workspace, visit.person)}
+    listed = await people.list_tokens(visit.access)
+    tokens, others = [it for it in listed if it.id in mine], [it for it in listed if it.id not in mine]
+    return await visit.page("settings", values=values, tokens=tokens, others=others, new_token=new_token)
 
 
 async def change(visit: Visit) -> web.Response:
@@ -45,7 +51,7 @@ async def change(visit: Visit) -> web.Response:
 
 
 async def create_token(visit: Visit) -> web.Response:
-    return await show(visit, await people.create_token(visit.access))
+    return await show(visit, await people.create_token(visit.access, label=visit.field("label")))
 
 
 async def revoke_token(visit: Visit) -> web.Response:

@@ -22,8 +22,10 @@ FOR_MEMBERS = {
     "POST /diagram": "assets.diagram",
     "GET /rooms": "rooms.new",
     "POST /rooms": "rooms.create",
-    "GET /rooms/{room}": "rooms.members",
-    "POST /rooms/{room}": "rooms.seat",
+    "GET /rooms/{room}": "rooms.show",
+    "POST /rooms/{room}": "rooms.change_members",
+    "POST /rooms/{room}/rename": "rooms.rename",
+    "POST /rooms/{room}/delete": "rooms.delete",
     "GET /chat/{room}": "chat.show",
     "POST /chat/{room}": "chat.say",
     "GET /chat/{room}/{message}": "chat.show",
@@ -67,7 +69,7 @@ FOR_ADMINS = {
     "GET /keys": "admin.show_keys",
     "POST /keys/{model}": "admin.set_key",
     "POST /keys/{model}/remove": "admin.remove_key",
-    "GET /audit": "admin.show_audit",
+    "GET /audit": "audit.show",
 }
 
 _imported: dict[str, ModuleType] = {}

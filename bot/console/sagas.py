@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from bot.api.addresses import task_at
 from bot.console.visit import ROUTE, Visit, to
 from bot.teams import sagas
 
@@ -31,6 +32,6 @@ async def merge(visit: Visit) -> web.Response:
 
 async def attach(visit: Visit) -> web.Response:
     saga = await sagas.get(visit.access, visit.part("saga"))
-    task = await visit.access.task(visit.field("task").rpartition("/")[2])
-    await sagas.attach(visit.access, task, saga, ROUTE)
+    task = await task_at(visit.access, visit.field("task"))
+    await sagas.attach(visit.access, task, saga, ROUTE, move=bool(visit.field("move")))
     return to(f"/sagas/{saga.id}")

@@ -3,9 +3,14 @@
 import asyncio
 from dataclasses import dataclass, field
 
+from aiohttp import web
+
 from adapters.console.rooms import TOPIC
 from bot import credentials
 from bot.workspace import Workspace
+
+DEMO = "(demo)"
+"""The workspace of `threadwork demo`. No config file can give this name."""
 
 
 @dataclass(eq=False)
@@ -25,9 +30,12 @@ class Site:
         self.workspace, config = workspace, workspace.config
         # Browsers share a host's cookies among its ports.
         self.cookie = f"threadwork-{credentials.digest(f'{config.workspace} {config.server.address}')[:12]}"
+        self.in_demo = config.workspace == DEMO
         self.watchers: list[Watcher] = []
         self.vouched_until: dict[str, float] = {}
         """By identity: until when they count as a member without their platform being asked again."""
+        self.answers: dict[str, asyncio.Future[web.StreamResponse]] = {}
+        """To the forms that came lately, by their keys."""
         self.drawing = asyncio.Semaphore(2)
         workspace.store.listeners["changed"] = self._task_changed
         workspace.store.listeners[TOPIC] = self._changed

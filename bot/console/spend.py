@@ -35,6 +35,7 @@ async def show(visit: Visit) -> web.Response:
         agents=dict(sorted(agents.items())),
         total=sum(agents.values(), Counter[str]()),
         capped=capped,
+        cap=int((visit.workspace.config.limits.monthly_cost or 0) * 1e6),
     )
 
 

@@ -10,19 +10,20 @@ from aiohttp import web
 from adapters.errors import PlatformError
 from bot import operations
 from bot.api import tasks as api
-from bot.console import graph, transcript
+from bot.console import transcript
 from bot.console.transcript import Turn
 from bot.console.visit import ROUTE, Visit, download, number, to
 from bot.refusals import Forbidden, Invalid, Missing
+from bot.view import buttons
 from bot.view.scenes import scene_of
-from bot.view.thread import Scene
 from bot.view.wanted import Wanted
 from bot.workspace import Workspace
-from storage import outbox, tasks
+from storage import listings, outbox, tasks
 from storage.chat import Control, Json
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.record import WAITING
+from storage.steps import Branched
 from storage.tasks import Task
 
 RUNS_SHOWN = 20
@@ -33,32 +34,27 @@ async def show(visit: Visit) -> web.Response:
     task, count = await visit.access.task(visit.part("task")), number(visit.query("runs")) or RUNS_SHOWN
     async with visit.store.reading() as tx:
         scene = await scene_of(tx, visit.workspace, task)
-        runs = scene.record.runs[-count:]
+        runs, more = scene.record.runs[-count:], len(scene.record.runs) > count
         turns = transcript.turns(scene, runs)
-        values: Json = await _about(tx, scene) | {
-            "more": count * 2 if len(scene.record.runs) > count else None,
-            "graphs": [
-                graph.laid_out(use)
-                for run in runs
-                for use in run.uses
-                if use.children and use.call.tool == "plan"
-            ],
-            "turns": [await _as_streamed(tx, visit.workspace, task, turn) for turn in turns],
-        }
-        for child in values["children"]:
-            values["turns"] += await waiting_card(visit, tx, child)
-    return await visit.page("task", thread_link=await _thread_link(visit, task), **values)
+        turns = [await _as_streamed(tx, visit.workspace, task, turn) for turn in turns]
+        subtasks = await _subtasks(tx, task)
+        for subtask in (each for each in subtasks if not more or each.created_at >= runs[0].start.at):
+            cards = transcript.cards(await scene_of(tx, visit.workspace, subtask))
+            turns += [transcript.among(scene.record, card) for card in cards]
+    by_id = {each.id: each for each in (task, *subtasks)}
+    turns = [await offered(visit, by_id[turn.task], turn) for turn in sorted(turns, key=lambda it: it.place)]
+    return await visit.page(
+        "task", turns=turns, more=count + RUNS_SHOWN if more else None, **await _about(visit, task)
+    )
 
 
 async def trace(visit: Visit) -> web.Response:
     task = await visit.access.task(visit.part("task"))
     async with visit.store.reading() as tx:
-        scene = await scene_of(tx, visit.workspace, task)
-        steps = scene.record.steps[: number(visit.query("before"))][-STEPS_SHOWN:]
-        values: Json = await _about(tx, scene) | {
-            "lines": [transcript.line(scene.record, step) for step in steps]
-        }
-    return await visit.page("trace", thread_link=await _thread_link(visit, task), **values)
+        record = (await Journal.open(tx, await tasks.get(tx, task.id))).record
+        steps = record.steps[: number(visit.query("before"))][-STEPS_SHOWN:]
+        lines = [transcript.line(record, step) for step in steps]
+    return await visit.page("trace", lines=lines, **await _about(visit, task))
 
 
 async def file(visit: Visit) -> web.StreamResponse:
@@ -85,12 +81,12 @@ async def control(visit: Visit) -> web.Response:
 
 
 async def reply(visit: Visit) -> web.Response:
-    await api.reply_to_task(visit.access, visit.part("task"), visit.field("text"), visit.field("nonce"))
+    await api.reply_to_task(visit.access, visit.part("task"), visit.field("text"), visit.key)
     return visit.back()
 
 
 async def branch(visit: Visit) -> web.Response:
-    new = await api.branch_task(visit.access, visit.part("task"), number(visit.field("step")))
+    new = await api.branch_task(visit.access, visit.part("task"), number(visit.field("step")), key=visit.key)
     return to(f"/tasks/{new.id}")
 
 
@@ -104,11 +100,12 @@ async def waiting_card(visit: Visit, tx: Transaction, task: Task) -> list[Turn]:
     """The card that the task waits on, if any."""
     if task.state not in WAITING:
         return []
-    scene = await scene_of(tx, visit.workspace, task)
-    card, run = scene.record.card, scene.record.run
-    return (
-        [turn for turn in transcript.posts(scene, run) if turn.card == card.step.seq] if card and run else []
-    )
+    return [turn for turn in transcript.cards(await scene_of(tx, visit.workspace, task)) if turn.waits]
+
+
+async def offered(visit: Visit, task: Task, turn: Turn) -> Turn:
+    """The turn with the buttons that this person can use."""
+    return replace(turn, post=turn.post and await buttons.offered(visit.access, task, turn.card, turn.post))
 
 
 async def _open_or_deciding(visit: Visit, card: int | None) -> Task:
@@ -124,16 +121,31 @@ async def _open_or_deciding(visit: Visit, card: int | None) -> Task:
         raise
 
 
-async def _about(tx: Transaction, scene: Scene) -> Json:
-    task, record = scene.task, scene.record
-    family = await tasks.family(tx, await tasks.home_of(tx, task))
-    return {
-        "task": replace(task, state=scene.held_up or task.state),
-        "parent": next((each for each in family if each.id == task.parent), None),
-        "children": [each for each in family if each.parent and task.id in (each.parent, each.home)],
-        "tokens": record.tokens,
-        "worked": record.worked,
-        "can_stop": record.stoppable,
+async def _subtasks(tx: Transaction, task: Task) -> list[Task]:
+    return listings.below(task, await tasks.family(tx, await tasks.home_of(tx, task)))
+
+
+async def _about(visit: Visit, task: Task) -> Json:
+    """What both tabs show around the thread or the trace. The totals include the subtasks."""
+    async with visit.store.reading() as tx:
+        [task], children = await tasks.as_shown(tx, [await tasks.get(tx, task.id)]), await _subtasks(tx, task)
+        records = [(await Journal.open(tx, each)).record for each in (task, *children)]
+        own_from = records[0].own_from
+        fork = records[0].steps[own_from] if own_from else None
+        originals = await tasks.starting_with(tx, fork.source) if isinstance(fork, Branched) else []
+        about = {
+            "task": task,
+            "parent": await tasks.get(tx, task.parent) if task.parent else None,
+            "children": children,
+            "own_from": own_from,
+            "cost": listings.total_cost([task, *children]),
+            "tokens": sum(record.tokens for record in records),
+            "worked": sum(record.worked for record in records),
+        }
+    return about | {
+        "original": next(iter([each for each in originals if await visit.access.can_open(each)]), None),
+        "can_stop": not await buttons.refusals(visit.access, task, None, "stop"),
+        "thread_link": await _thread_link(visit, task),
     }
 
 

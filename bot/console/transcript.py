@@ -1,10 +1,12 @@
 """A task's thread and its trace, drawn from its record. Pure."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from adapters.console.rooms import agent
 from adapters.posts import Post
+from bot.console.graph import Graph, laid_out
 from bot.view.thread import Scene, shown
 from bot.view.words import counted, one_line
 from storage import steps as s
@@ -17,17 +19,27 @@ DELETED = "This message was deleted."
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    """One message of the thread."""
+    """One message of the thread, the graph of a plan, or the point at which a branch begins."""
 
     task: str
     step: int
     at: int
     author: Person
+    place: int
+    """The step at which it stands in the thread, which is the last that a branch from here would keep."""
     said: s.Said | None = None
     post: Post | None = None
     card: int | None = None
-    branch_at: int | None = None
-    """The last step that a branch from here would keep."""
+    graph: Graph | None = None
+
+    @property
+    def waits(self) -> bool:
+        return bool(self.card is not None and self.post and self.post.state)
+
+    @property
+    def id(self) -> str:
+        kind = self.post.kind if self.post else "plan" if self.graph else ""
+        return f"turn-{self.task}-{self.step}-{kind}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +56,7 @@ class Line:
 
 
 def turns(scene: Scene, runs: list[Run]) -> list[Turn]:
-    """These runs, which are the latest, with all that was said since the run before them."""
+    """The turns of these runs, which are the latest, and all that was said since the run before them."""
     record, task = scene.record, scene.task
     skipped = record.runs[: len(record.runs) - len(runs)]
     since = skipped[-1].start.seq if skipped else 0
@@ -56,8 +68,27 @@ def turns(scene: Scene, runs: list[Run]) -> list[Turn]:
         if first.get(step.message, step) is step:
             now = last.get(step.message, step)
             words = _readable(record, replace(step, text=now.text, edited=now.edited))
-            found.append(Turn(task.id, step.seq, step.at, step.author, said=words, branch_at=step.seq))
-    return sorted([*found, *(turn for run in runs for turn in posts(scene, run))], key=lambda turn: turn.step)
+            found.append(Turn(task.id, step.seq, step.at, step.author, step.seq, said=words))
+    for use in (use for run in runs for use in run.uses if use.children and use.call.tool == "plan"):
+        first_node = use.children[0].spawned
+        graph = laid_out(use, task.agent)
+        found.append(
+            Turn(task.id, first_node.seq, first_node.at, agent(task.agent), first_node.seq, graph=graph)
+        )
+    forks = (step for step in record.steps[max(since, record.own_from) :] if isinstance(step, s.Branched))
+    found += [Turn(task.id, fork.seq, fork.at, task.requester, fork.seq) for fork in forks]
+    return [*found, *(turn for run in runs for turn in posts(scene, run))]
+
+
+def cards(scene: Scene) -> list[Turn]:
+    """Every card of a task, whether it waits or is settled."""
+    runs = (run for run in scene.record.runs if any(use.cards for use in run.uses))
+    return [turn for run in runs for turn in posts(scene, run) if turn.card is not None]
+
+
+def among(record: Record, turn: Turn) -> Turn:
+    """A subtask's turn, placed by its time in the thread of the task with this record."""
+    return replace(turn, place=bisect_right(record.steps, turn.at, key=lambda step: step.at) - 1)
 
 
 def posts(scene: Scene, run: Run) -> Iterator[Turn]:
@@ -69,7 +100,7 @@ def posts(scene: Scene, run: Run) -> Iterator[Turn]:
             card = item.card.step.seq if item.card else None
             last = run.end.seq if run.end and post.kind == "answer" else item.step
             at = record.steps[last].at
-            yield Turn(task.id, item.step, at, agent(task.agent), post=post, card=card, branch_at=last)
+            yield Turn(task.id, item.step, at, agent(task.agent), last, post=post, card=card)
 
 
 def _readable(record: Record, said: s.Said) -> s.Said:

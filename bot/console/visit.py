@@ -1,6 +1,7 @@
 """One request to the console: who asks, what they sent, and the ways to answer."""
 
 import asyncio
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -16,6 +17,7 @@ from bot.api.operation import Caller
 from bot.console.drawing import render
 from bot.console.site import Site
 from bot.refusals import Invalid, Missing, Refusal
+from bot.view.states import halts_of
 from storage.chat import Json, Person
 from storage.secrets import storable
 
@@ -65,6 +67,16 @@ class Visit:
     def fields(self, name: str) -> list[str]:
         return [value for value in self.form.getall(name, []) if isinstance(value, str)]
 
+    @cached_property
+    def key(self) -> str:
+        """The same for each copy of one form with the same content, and for no other. Empty with no nonce."""
+        if not self.field("nonce"):
+            return ""
+        content = [
+            (name, it.filename if isinstance(it, web.FileField) else it) for name, it in self.form.items()
+        ]
+        return credentials.digest(repr((self.request.path, self.session if self._admitted else "", content)))
+
     async def room(self, id: str) -> Room:
         """One that they are in. `@HANDLE` is their DM with that agent."""
         if id.startswith("@") and (handle := id[1:]) in self.workspace.config.agents:
@@ -78,7 +90,7 @@ class Visit:
 
     async def page(self, template: str, /, *, status: int = 200, **values: object) -> web.Response:
         """It is drawn in a thread, so `values` must not go on changing."""
-        frame = await self._frame() if self._admitted else {"me": None}
+        frame = await self._frame() if self._admitted else {"me": None, "in_demo": self.site.in_demo}
         html = await asyncio.to_thread(render, f"{template}.html", frame | values)
         return web.Response(text=html, status=status, content_type="text/html")
 
@@ -93,6 +105,7 @@ class Visit:
     async def _frame(self) -> Json:
         async with self.store.reading() as tx:
             shared = await rooms.shared_with(tx, self.person.id)
+            halts = await halts_of(tx, self.workspace)
         return {
             "me": self.person,
             "is_admin": self.access.is_admin,
@@ -100,6 +113,7 @@ class Visit:
             "url": self.request.rel_url,
             "config": self.workspace.config,
             "my_rooms": shared,
+            "halts": halts,
             "waiting_count": len(await self.access.waiting()),
         }
 

@@ -69,6 +69,9 @@ class _Examined(Equipment):
     async def _check_model(self, name: str, stored: dict[str, str]) -> Problem:
         async def answers() -> str:
             caller = self.roster.caller(name, stored)
+            if name in stored and not caller.own_key:
+                fix = f"its own key was stored under another master key; run threadwork keys set {name}"
+                raise ConfigError((f"models.{name}", fix))
             problem = await super(_Examined, self)._check_model(name, stored)
             if problem and problem[0] == f"models.{name}.model":  # It is gone or going, and may yet answer.
                 self._findings.add("warn", *problem)

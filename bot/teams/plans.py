@@ -81,6 +81,16 @@ class Standing:
     rounds: int = 0
     output: str = ""
     feedback: str = ""
+    left_behind: bool = False
+    """Its call ended while it was at work, as in a branch from the middle of a plan."""
+
+    @property
+    def shown(self) -> NodeState | Literal["unfinished"]:
+        """Its state for people to read. The plan itself takes a subtask that was stopped as a failure."""
+        returned = self.child and self.child.returned
+        if self.state == "failed" and returned and returned.ending == "stopped":
+            return "stopped"
+        return "unfinished" if self.left_behind else self.state
 
 
 def standings(plan: Plan, use: Use) -> dict[str, Standing]:
@@ -106,6 +116,7 @@ def standings(plan: Plan, use: Use) -> dict[str, Standing]:
         )
         if nodes[id].state == "waiting" and (blocked or use.result):
             nodes[id].state = "skipped"
+        nodes[id].left_behind = nodes[id].state == "working" and bool(use.result)
     return nodes
 
 

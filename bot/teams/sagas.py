@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from bot.access import Access
-from bot.refusals import Forbidden, Invalid, Missing
+from bot.refusals import Forbidden, Invalid, Missing, Refusal
 from gate import audit
-from storage import notes, tasks
+from storage import listings, notes, tasks
 from storage import steps as s
 from storage.database import Transaction
 from storage.journal import Journal
@@ -70,8 +70,13 @@ async def merge(access: Access, saga: Saga, into: Saga, route: str) -> None:
         await audit.log(tx, "merge sagas", access.person.account, route, saga.id, into=into.id)
 
 
-async def attach(access: Access, task: Task, saga: Saga, route: str) -> None:
+async def attach(access: Access, task: Task, saga: Saga, route: str, *, move: bool = True) -> None:
+    """Without `move`, a task is not taken from a saga that has a name or other tasks."""
+    old = await get(access, task.saga)
+    has_others = old.hidden or any(other.home != task.home for other in old.tasks)
     async with access.workspace.store.transaction() as tx:
+        if not move and old.id != saga.id and (has_others or old.id in await notes.read(tx, "sagas")):
+            raise Refusal(f"That task is in the saga “{old.name}”. Choose to move it, or merge the two.")
         await _move(tx, await tasks.family(tx, await tasks.home_of(tx, task)), saga.id)
         await audit.log(tx, "attach to saga", access.person.account, route, task.id, saga=saga.id)
 
@@ -100,7 +105,5 @@ async def _seen(access: Access, id: str) -> Saga | None:
             isinstance(step, s.Decided) and step.verdict == "approve" and step.final
             for step in record.steps[record.own_from :]
         )
-    costs = [task.cost for task in visible]
-    cost = None if None in costs else sum(filter(None, costs))
-    hidden = len(members) - len(visible)
+    cost, hidden = listings.total_cost(visible), len(members) - len(visible)
     return Saga(id, name or visible[0].title, visible, hidden, cost, tokens, worked, approvals)

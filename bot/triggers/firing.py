@@ -253,8 +253,8 @@ async def _start(
         task = replace(task, thread=message.root)
     parts = overflow.split(events, workspace.config.limits.message_characters)
     data = [(trigger.kind, event.data) for event in parts.shown if event.data]
-    request = _request(trigger, f"{note.strip()} {parts.notice}")
-    if not (started := await starting.start(tx, workspace, task, request, data=data)):
+    request, added = _request(trigger, f"{note.strip()} {parts.notice}")
+    if not (started := await starting.start(tx, workspace, task, request, data=data, added=added)):
         return trigger
     if parts.file:  # Before the commit, so that the task cannot run without it.
         await asyncio.to_thread(save, workspace.files(task) / overflow.PATH, parts.file.encode())
@@ -269,8 +269,8 @@ async def _start(
     return replace(await with_outcome(tx, trigger), last_task=task.id)
 
 
-def _request(trigger: Trigger, note: str) -> str:
-    """It holds only the owner's words and ours."""
+def _request(trigger: Trigger, note: str) -> tuple[str, str]:
+    """What the owner asked for, and what the bot adds to that. Neither holds a payload's words."""
     table = table_of(trigger)
     about = [f"This is a run of a {trigger.kind} that already exists.", note.strip()]
     if not isinstance(table, Schedule):
@@ -279,4 +279,4 @@ def _request(trigger: Trigger, note: str) -> str:
         about.append(f"You may also use read_thread with where = {' or '.join(table.reads)}.")
     about.append(f"If there is nothing worth reporting, answer only {SILENCE}")
     asked = [table.ready_made.prompt if table.ready_made else "", table.prompt]
-    return "\n\n".join(filter(None, [*asked, " ".join(filter(None, about))]))
+    return "\n\n".join(filter(None, asked)), " ".join(filter(None, about))

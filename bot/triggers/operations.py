@@ -57,6 +57,8 @@ class Summary:
     """The latest, which may be older than the last task."""
     failed_at: int | None
     can_change: bool
+    problem: str = ""
+    """Why the config, as it is now, lets it start no task."""
 
     @property
     def next_in_words(self) -> list[str]:
@@ -74,11 +76,17 @@ async def get(access: Access, id: str) -> Summary:
     return await summary(access, await _find(access, id))
 
 
-async def create(access: Access, kind: Kind, values: Mapping[str, object], route: str) -> Summary:
-    """`values` has the keys of `settings.Schedule`, `Watch` or `Rule`. One that is "" or None is unset."""
-    trigger = await draft(access, kind, values)
+async def create(
+    access: Access, kind: Kind, values: Mapping[str, object], route: str, seed: str = ""
+) -> Summary:
+    """`values` has the keys of `settings.Schedule`, `Watch` or `Rule`. One that is "" or None is unset.
+
+    The same `seed` makes only one.
+    """
+    trigger = await draft(access, kind, values, seed)
     async with access.workspace.store.transaction() as tx:
-        await keep(tx, access.workspace, trigger, access.person, route)
+        if not await triggers.get(tx, trigger.id):
+            await keep(tx, access.workspace, trigger, access.person, route)
     return await summary(access, trigger)
 
 
@@ -113,7 +121,8 @@ async def keep(tx: Transaction, workspace: Workspace, trigger: Trigger, by: Pers
     await triggers.put(tx, trigger)
     if trigger.settings.get("on") == "webhook":
         await signing.make(tx, workspace, trigger.id)
-    await audit.log(tx, f"create {trigger.kind}", by.account, route, None, id=trigger.id, **trigger.settings)
+    detail = {"id": trigger.id, "title": definitions.title(trigger)} | trigger.settings
+    await audit.log(tx, f"create {trigger.kind}", by.account, route, None, **detail)
 
 
 async def delete(access: Access, id: str, route: str) -> None:
@@ -141,7 +150,10 @@ async def change(access: Access, id: str, action: Action, route: str, seed: str 
             raise Missing(f"{id} has just been deleted.")
         if started := await tasks.starting_with(tx, task := firing.task_id(workspace, trigger, seed)):
             return started[0]
-        await audit.log(tx, f"{action} {trigger.kind}", access.person.account, route, None, id=id)
+        title = definitions.title(trigger)
+        await audit.log(
+            tx, f"{action} {trigger.kind}", access.person.account, route, None, id=id, title=title
+        )
         match action:
             case "pause":
                 await triggers.put(tx, replace(trigger, paused=f"{access.person.name} paused it."))
@@ -184,7 +196,8 @@ async def summary(access: Access, trigger: Trigger) -> Summary:
         trigger = await firing.with_outcome(tx, trigger)
         last = await tasks.get(tx, trigger.last_task) if trigger.last_task else None
     coming: list[int] = []
-    if isinstance(table, Schedule) and trigger.due_at and not trigger.paused:
+    problem = next((f"{key}: {fix}" for key, fix in checks.problems(access.workspace.config, table)), "")
+    if isinstance(table, Schedule) and trigger.due_at and not (trigger.paused or problem):
         coming = [
             trigger.due_at,
             *times.following(table.when, table.time_zone, max(trigger.due_at, tx.now), 2),
@@ -209,6 +222,7 @@ async def summary(access: Access, trigger: Trigger) -> Summary:
         failure=trigger.failure,
         failed_at=trigger.failed_at,
         can_change=_can_change(access, trigger),
+        problem=problem,
     )
 
 

@@ -16,7 +16,8 @@ from storage.tasks import Task
 LONGEST_INLINE = 600
 
 
-def card_post(task: Task, card: Card, use: Use, roles: Roles) -> Post:
+def card_post(task: Task, card: Card, use: Use, roles: Roles, *, in_chat: bool) -> Post:
+    """Only in chat does a reply work as a control, so only there is one suggested."""
     match card.step:
         case s.Proposed() as step:
             post = _proposal(task, card, step, use, roles)
@@ -24,26 +25,27 @@ def card_post(task: Task, card: Card, use: Use, roles: Roles) -> Post:
             hint = "Anyone can answer; the first reply counts" if team else "Reply to answer"
             post = Post("card", "Question", text=question, status=f"Asked a question · {hint}")
         case s.Unconfirmed(why=why):
+            hint = "reply “happened” or “did not happen”" if in_chat else "confirm whether it did"
             post = _with_details(
                 Post(
                     "card",
                     f"Did this happen? {_plain(use.call.label, 120)}",
                     facts=(("Why I ask", _plain(f"{why} I will not run it again blindly.", 500)),),
-                    status="Unconfirmed effect · Check, then reply “happened” or “did not happen”",
+                    status=f"Unconfirmed effect · Check, then {hint}",
                     buttons=("happened", "did not happen"),
                 ),
                 use,
             )
     if not card.closed_by:
         return replace(post, notify=(task.requester,), state=card.state)
-    return replace(post, status=_how_it_closed(card), buttons=())
+    return replace(post, status=_how_it_closed(card, in_chat), buttons=())
 
 
-def _how_it_closed(card: Card) -> str:
+def _how_it_closed(card: Card, in_chat: bool) -> str:
     if not (isinstance(decision := card.closed_by, s.Decided) and decision.reason):
         return one_line(outcome(card), 400)
     # Every other way to give a reason has a box to tick.
-    hint = " · To keep that reason, reply “remember this”" if decision.route == "word" else ""
+    hint = " · To keep that reason, reply “remember this”" if in_chat and decision.route == "word" else ""
     return one_line(f"{outcome(card)} “{decision.reason}”", 400 - len(hint)) + hint
 
 

@@ -4,6 +4,7 @@ from adapters.errors import PlatformError
 from adapters.markdown import literal
 from adapters.posts import STATE_EMOJI, Post
 from bot.access import Access
+from bot.view.states import HALTS, halts_of
 from bot.view.words import STATES, one_line
 from bot.workspace import Workspace
 from storage import tasks
@@ -32,9 +33,10 @@ async def _line(workspace: Workspace, task: Task) -> str:
     title = literal(one_line(task.title, 70))
     async with workspace.store.reading() as tx:
         home = await tasks.home_of(tx, task)
+        halt = (await halts_of(tx, workspace))(task.agent) if task.state == "working" else None
     try:
         if home.thread and (directory := workspace.connected(home.account)):
             title = f"[{title}](<{await directory.link(home.room, home.thread)}>)"
     except PlatformError:
         pass
-    return f"- {STATE_EMOJI[task.state]} {title} · {STATES[task.state]}"
+    return f"- {STATE_EMOJI[task.state]} {title} · {HALTS[halt] if halt else STATES[task.state]}"

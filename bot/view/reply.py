@@ -26,7 +26,15 @@ _MARKS = {
     "stopped": " (stopped)",
     "unknown": " (outcome unknown)",
 }
-_NODE_MARKS = {"waiting": "○", "working": "◐", "done": "●", "failed": "✕", "stopped": "■", "skipped": "–"}
+_NODE_MARKS = {
+    "waiting": "○",
+    "working": "◐",
+    "done": "●",
+    "failed": "✕",
+    "stopped": "■",
+    "skipped": "–",
+    "unfinished": "–",
+}
 
 
 def progress(record: Record, run: Run, now: int, draft: str = "", setback: str = "") -> Post:
@@ -53,7 +61,12 @@ def progress(record: Record, run: Run, now: int, draft: str = "", setback: str =
         doing=(setback,) if setback else tuple(doing) or ("Writing" if written else "Thinking",),
         status=" · ".join(
             filter(
-                None, ["Stopping" if record.stop else "Working", duration(elapsed) if elapsed else "", hint]
+                None,
+                [
+                    "Stopping" if record.stop else "Working",
+                    duration(elapsed) if elapsed else "",
+                    _hint(record, hint),
+                ],
             )
         ),
         buttons=() if record.stop else ("stop",),
@@ -79,10 +92,15 @@ def ending(record: Record, run: Run, end: s.RunEnded, agent: Agent) -> Post:
         "answer",
         text="\n\n".join(filter(None, [*parts, *(f"_{literal(problem)}_" for problem in problems)])),
         folds=tuple(_folds(record, run, end, agent)),
-        status=f"{STATES[end.ending]} · {hint}",
+        status=" · ".join(filter(None, [STATES[end.ending], _hint(record, hint)])),
         files=tuple(files),
         state=end.ending,
     )
+
+
+def _hint(record: Record, about_replying: str) -> str:
+    """A subtask takes no replies."""
+    return "" if record.brief else about_replying
 
 
 def _story(run: Run) -> Iterator[str]:
@@ -106,7 +124,16 @@ def _folded(uses: Sequence[Use]) -> str:
 
 
 def _described(use: Use, most: int = 150) -> str:
-    return one_line(use.call.label, most) + _MARKS.get(use.result.outcome if use.result else "", "")
+    return one_line(use.call.label, most) + _mark(use)
+
+
+def _mark(use: Use) -> str:
+    outcome = use.result.outcome if use.result else ""
+    return " (cut short)" if outcome == "skipped" and _began(use) else _MARKS.get(outcome, "")
+
+
+def _began(use: Use) -> bool:
+    return bool(use.started or use.children)
 
 
 def _opening(markdown: str, most: int = 1500) -> str:
@@ -144,14 +171,14 @@ def changes(run: Run) -> list[str]:
         lines += [line for child in use.children if child.returned for line in child.returned.changes]
         result = use.result if use.started and use.started.effect != "read" else None
         if result and (result.outcome != "failed" or result.partway):
-            lines.append(_described(use).replace("(not run)", "(cut short)"))
+            lines.append(_described(use))
     return lines
 
 
 def _changes(run: Run) -> str:
     """From the record, so that it holds whatever the model says."""
     lines = [f"- {literal(line)}" for line in changes(run)]
-    left = [use for use in run.uses if not use.started and use.result and use.result.outcome == "skipped"]
+    left = [use for use in run.uses if not _began(use) and use.result and use.result.outcome == "skipped"]
     done = ["These changes stay:", *lines] if lines else ["Nothing was changed."]
     return "\n".join(done) + (f"\n\nLeft undone: {literal(_folded(left))}" if left else "")
 
@@ -164,16 +191,15 @@ def _plan(use: Use) -> str:
             f"round {it.rounds}" if it.rounds > 1 else "",
         ]
         notes.insert(0, f"after {', '.join(it.node.needs)}" if it.node.needs else "")
-        words = " · ".join(filter(None, [it.node.agent, it.state, *notes]))
-        lines.append(f"- {_NODE_MARKS[it.state]} **{literal(id)}** {literal(one_line(words, 120))}")
+        words = " · ".join(filter(None, [it.node.agent, it.shown, *notes]))
+        lines.append(f"- {_NODE_MARKS[it.shown]} **{literal(id)}** {literal(one_line(words, 120))}")
     return "\n".join(lines)
 
 
 def _folds(record: Record, run: Run, end: s.RunEnded, agent: Agent) -> Iterator[Fold]:
     def line(use: Use) -> str:
         technical = f"{use.call.tool} {json.dumps(use.call.arguments, ensure_ascii=False)}"
-        mark = _MARKS.get(use.result.outcome, "") if use.result else ""
-        return literal(one_line(technical, 300) + mark if agent.developer_mode else _described(use))
+        return literal(one_line(technical, 300) + _mark(use) if agent.developer_mode else _described(use))
 
     if run.uses:
         lines = (f"{number}. {line(use)}" for number, use in enumerate(run.uses, 1))

@@ -23,6 +23,7 @@ async def scene_of(tx: Transaction, workspace: Workspace, task: Task) -> Scene:
         paused=task.agent in await notes.read(tx, "paused"),
         held_up=await family.held_up(journal),
         unposted=await _unposted(tx, journal.task),
+        in_chat=False,
     )
 
 

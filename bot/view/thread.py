@@ -41,6 +41,8 @@ class Scene:
     """The state of a child that waits for a person."""
     unposted: frozenset[int] = frozenset()
     """The steps whose posts the platform refused."""
+    in_chat: bool = True
+    """False where a reply is never a control: on a task's page, and in the CLI and the API."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +104,7 @@ def _cards(scene: Scene, run: Run) -> Iterator[Shown]:
     task = scene.task
     for use in run.uses:
         for card in use.cards:
-            post = replace(card_post(task, card, use, scene.roles), link=scene.link)
+            post = replace(card_post(task, card, use, scene.roles, in_chat=scene.in_chat), link=scene.link)
             if task.parent:
                 post = replace(post, text=f"_From {task.agent}, on “{literal(task.title)}”._\n\n{post.text}")
             yield Shown(card.step.seq, Wanted(post), card)
@@ -111,7 +113,8 @@ def _cards(scene: Scene, run: Run) -> Iterator[Shown]:
                 text = f"A decision from {who} comes first. I will read your reply right after it."
                 yield Shown(card.held.seq, Wanted(Post("notice", text=text)))
             if card.reminded:
-                text = f"This has waited a day for {who}. Answer it above, or reply “stop”."
+                stop = "reply “stop”" if scene.in_chat else "stop the task"
+                text = f"This has waited a day for {who}. Answer it above, or {stop}."
                 yield Shown(
                     card.reminded.seq, Wanted(Post("notice", text=text, notify=_deciders(scene, card)))
                 )

@@ -1,12 +1,23 @@
-"""Real Chromium. To use these fixtures in another folder, import `browser` into its conftest."""
+"""Real Chromium. To use it in another folder, import `browser` and `chromium` into its conftest."""
+
+import subprocess
+import time
 
 import pytest
 from playwright.async_api import async_playwright, expect
 
+from tests.console.visitors import link_for
 from tests.programs import program
 
 DESKTOP = {"viewport": {"width": 1360, "height": 860}}
 PHONE = {"viewport": {"width": 390, "height": 800}, "is_mobile": True, "has_touch": True}
+
+FLAGS = (
+    *("--headless", "--no-sandbox", "--no-first-run", "--disable-gpu", "--disable-dev-shm-usage"),
+    *("--remote-debugging-port=0", "--disable-background-networking", "--disable-component-update"),
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
+)
 
 expect.set_options(timeout=20_000)
 
@@ -17,13 +28,22 @@ class Browser:
 
     async def signs_in(self, link, screen=DESKTOP, **options):
         """A new page with cookies of its own, signed in through this link. It says yes when asked."""
+        page = await self.blank_page(screen, **options)
+        await page.goto(link)
+        await page.get_by_role("button", name="Sign in").click()
+        await page.wait_for_url("**/chat/*")
+        return page
+
+    async def opens(self, team, person, path, screen=DESKTOP, **options):
+        page = await self.signs_in(await link_for(team, person), screen, **options)
+        await page.goto(team.bot.url + path)
+        return page
+
+    async def blank_page(self, screen=DESKTOP, **options):
         page = await (await self.chromium.new_context(**screen, **options)).new_page()
         page.on("pageerror", lambda error: self.problems.append(str(error)))
         page.on("console", self._logged)
         page.on("dialog", self._asked)
-        await page.goto(link)
-        await page.get_by_role("button", name="Sign in").click()
-        await page.wait_for_url("**/chat/*")
         return page
 
     def _logged(self, message):
@@ -36,16 +56,44 @@ class Browser:
         await dialog.accept()
 
 
+@pytest.fixture(scope="session")
+def chromium(tmp_path_factory):
+    """The address of the one Chromium that all tests share."""
+    profile = tmp_path_factory.mktemp("chromium")
+    command = [program("chromium"), *FLAGS, f"--user-data-dir={profile}", "about:blank"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        try:
+            file, deadline = profile / "DevToolsActivePort", time.monotonic() + 60
+            while not (file.exists() and "\n" in file.read_text()):
+                assert process.poll() is None and time.monotonic() < deadline, "Chromium did not start"
+                time.sleep(0.05)
+            yield f"http://127.0.0.1:{file.read_text().split()[0]}"
+        finally:
+            process.terminate()
+
+
 @pytest.fixture
-async def browser():
+async def browser(chromium):
     """The test fails if a script throws, or if a page tries anything that its CSP forbids."""
-    path = program("chromium")
     async with async_playwright() as playwright:
-        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = Browser(await playwright.chromium.launch(executable_path=path, args=[only_loopback]))
+        browser = Browser(await playwright.chromium.connect_over_cdp(chromium))
         yield browser
         await browser.chromium.close()
     assert not browser.problems
+
+
+async def slow_down(page, milliseconds=150):
+    """Adds latency to each of the page's requests."""
+    session = await page.context.new_cdp_session(page)
+    conditions = {"offline": False, "downloadThroughput": -1, "uploadThroughput": -1}
+    await session.send("Network.enable")
+    await session.send("Network.emulateNetworkConditions", conditions | {"latency": milliseconds})
+
+
+async def middle_of(button):
+    await expect(button).to_be_enabled()
+    box = await button.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
 async def send(page, text):
@@ -54,3 +102,4 @@ async def send(page, text):
     await box.fill(text)
     await page.get_by_role("button", name="Send").last.click()
     await expect(box).to_have_value("")
+    await expect(page.locator(".sending p")).to_have_count(0)

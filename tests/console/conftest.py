@@ -1,8 +1,8 @@
 import pytest
 
-from tests.console.browser import browser
+from tests.console.browser import browser, chromium
 
-__all__ = ["browser"]
+__all__ = ["browser", "chromium"]
 
 
 @pytest.fixture

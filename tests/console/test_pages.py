@@ -4,27 +4,15 @@ import re
 import pytest
 
 from bot.console import activity
-from tests.console.visitors import Visitor
+from tests.console.visitors import Visitor, page_of, shows
 from tests.stand_ins.model import call, says
-from tests.waiting import until
 
 
 async def titles(visitor, query=""):
     return [row.get_text() for row in (await visitor.get(f"/activity?{query}")).html.select(".row strong")]
 
 
-async def shows(visitor, path, text):
-    async def found():
-        return (answer := await visitor.get(path)) and text in answer.text and answer
-
-    return await until(found, f"{text!r} at {path}")
-
-
-def page_of(team, title):
-    return f"/tasks/{team.query('SELECT id FROM tasks WHERE title = ?', title)[0][0]}"
-
-
-@pytest.mark.parametrize("platform", ["console", "mattermost"])
+@pytest.mark.parametrize("platform", ["console", "slack", "matrix", "mattermost"])
 async def test_activity_lists_what_one_can_open_and_filters_it(team):
     await team.start(tables=team.linking("ann", "bob"))
     team.model.will("A heron.", "Private.", "Closed.", call("ops__deploy", service="api"))
@@ -43,6 +31,10 @@ async def test_activity_lists_what_one_can_open_and_filters_it(team):
     assert await titles(bob, "q=herons") == ["name a bird"]
     assert await titles(bob, "q=private") == await titles(ann, "agent='") == []
     assert "1 waiting on you" in (await bob.get("/activity")).text
+    link = (await bob.get(page_of(team, "name a bird"))).html.select_one(".about .button")["href"]
+    saga = page_of(team, "ship it").replace("tasks", "sagas")
+    assert (await bob.post(f"{saga}/attach", {"task": link})).location == saga
+    assert "name a bird" in (await bob.get(saga)).text
 
 
 async def test_activity_goes_on_to_older_tasks(team, patch):

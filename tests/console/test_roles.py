@@ -30,13 +30,14 @@ TABLE = {
     "POST /rooms": ({"name": "taken-once"}, 303, 400, 400),
     "GET /rooms/{room}": ({}, 404, 200, 200),
     "POST /rooms/{room}": ({"member": ["ann", "ada", "agent/helper"]}, 404, 303, 303),
+    "POST /rooms/{room}/rename": ({"name": "operations"}, 404, 303, 303),
     "GET /chat/{room}": ({}, 404, 200, 200),
     "POST /chat/{room}": ({"text": "hello"}, 404, 303, 303),
     "GET /chat/{room}/{message}": ({}, 404, 200, 200),
     "POST /chat/{room}/{message}": ({"text": "and the worker"}, 404, 303, 303),
     "GET /chat/{room}/{message}/files/{file}": ({}, 404, 200, 200),
     "POST /chat/{room}/{message}/edit": ({"text": "@helper ship the heron now"}, 404, 403, 303),
-    "POST /chat/{room}/{message}/control": ({"control": "happened"}, 404, 303, 303),
+    "POST /chat/{room}/{message}/control": ({"control": "happened"}, 404, 409, 409),
     "GET /tasks/{task}": ({}, 403, 200, 200),
     "GET /tasks/{task}/trace": ({}, 403, 200, 200),
     "GET /tasks/{task}/files/{step}/{file}": ({}, 403, 200, 200),
@@ -68,6 +69,7 @@ TABLE = {
     "POST /keys/{model}/remove": ({}, 403, 303, 403),
     "GET /audit": ({}, 403, 200, 403),
     "POST /chat/{room}/{message}/delete": ({}, 404, 403, 303),
+    "POST /rooms/{room}/delete": ({}, 404, 303, 404),
     "POST /sign-out": ({}, 303, 303, 303),
 }
 FOR_ANYONE = {"GET /static/{name}": 200, "GET /sign-in/{secret}": 401, "POST /sign-in/{secret}": 401}

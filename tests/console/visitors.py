@@ -9,6 +9,7 @@ from bot import credentials
 from bot.config.load import load
 from bot.workspace import opened
 from storage.chat import Person
+from tests.waiting import until
 
 
 async def issued(team, kind, person):
@@ -19,6 +20,17 @@ async def issued(team, kind, person):
 
 async def link_for(team, person):
     return f"{team.bot.url}/sign-in/{await issued(team, 'link', person)}"
+
+
+async def shows(visitor, path, text):
+    async def found():
+        return (answer := await visitor.get(path)) and text in answer.text and answer
+
+    return await until(found, f"{text!r} at {path}")
+
+
+def page_of(team, title):
+    return f"/tasks/{team.query('SELECT id FROM tasks WHERE title = ? ORDER BY created_at', title)[0][0]}"
 
 
 @dataclass

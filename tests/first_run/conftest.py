@@ -1,4 +1,4 @@
 from tests.cli.conftest import cli
-from tests.console.browser import browser
+from tests.console.browser import browser, chromium
 
-__all__ = ["browser", "cli"]
+__all__ = ["browser", "chromium", "cli"]

@@ -136,8 +136,7 @@ class ConsoleChat:
 
     async def remove(self, room, agent="helper"):
         async with self._writing() as tx:
-            members = {member.id for member in (await rooms.get(tx, room)).members}
-            await rooms.seat(tx, room, members - {rooms.agent(agent).id})
+            await rooms.remove(tx, room, [rooms.agent(agent).id])
 
     async def garble(self, room):
         payloads = [{}, {"kind": "Message", "event": {"room": 7}}, {"kind": "Click", "event": None}]

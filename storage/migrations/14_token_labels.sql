@@ -1,0 +1,2 @@
+ALTER TABLE credentials ADD COLUMN label TEXT NOT NULL DEFAULT '';
+ALTER TABLE credentials ADD COLUMN used_at BIGINT;
