@@ -19,10 +19,11 @@ import aiohttp
 from bot import credentials, logs
 from bot.config.load import Loaded
 from bot.config.schema import Config
+from bot.console.site import DEMO
 from bot.first_run import providers, tour
 from bot.refusals import Invalid
 from bot.service import serve
-from bot.workspace import opened
+from bot.workspace import Workspace, opened
 from storage.chat import Json, Person
 from storage.secrets import Secrets
 
@@ -53,8 +54,7 @@ async def run(base_url: str | None, model: str | None, port: int, *, scripted: b
         while not (bot.done() or await _healthy(config.server.address)):
             await asyncio.wait([bot], timeout=0.05)
         if not bot.done():
-            async with workspace.store.transaction() as tx:
-                link = await credentials.sign_in_link(tx, workspace, YOU)
+            link = await _new_link(workspace)
             print(
                 f"The model is {settings['model']}."
                 if real
@@ -67,7 +67,21 @@ async def run(base_url: str | None, model: str | None, port: int, *, scripted: b
             )
             if browser:  # A browser in the terminal does not return until it is closed.
                 threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+            while (await asyncio.wait([bot], timeout=0.5))[1]:
+                if not await _still_works(workspace, link):
+                    link = await _new_link(workspace)
+                    print(f"To sign in again, open {link}", flush=True)
         await bot
+
+
+async def _new_link(workspace: Workspace) -> str:
+    async with workspace.store.transaction() as tx:
+        return await credentials.sign_in_link(tx, workspace, YOU)
+
+
+async def _still_works(workspace: Workspace, link: str) -> bool:
+    async with workspace.store.reading() as tx:
+        return bool(await credentials.holder(tx, "link", link.rpartition("/")[2]))
 
 
 def _config(model: Json, port: int, *, scripted: bool) -> Config:
@@ -84,7 +98,7 @@ def _config(model: Json, port: int, *, scripted: bool) -> Config:
         "agents": {"scripted-tour" if scripted else "helper": agent},
     }
     # The usual THREADWORK_ variables could point the demo at a real bot's data.
-    return Config(_env_prefix="THREADWORK_DEMO_", **tables)
+    return Config(_env_prefix="THREADWORK_DEMO_", **tables).model_copy(update={"workspace": DEMO})
 
 
 async def real_model(base_url: str | None, model: str | None) -> Json | None:

@@ -20,6 +20,13 @@ WAITS_FOR_A_CORRECTION = 60
 SECONDS_A_WORD = 0.02
 USUAL_VERSION = "1.4.0"
 
+_WORDS = re.compile(
+    r"\b(?:(?P<negated>(?:do not|don't|don’t|never) )?"
+    r"(?:(?P<keep>keep only|only|keep|include|add|put)"
+    r"|leave|drop|remove|skip|omit|exclude|without|except|no|not)\b"
+    r"|(?P<topic>csv|export|tip|cents))"
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Line:
@@ -33,55 +40,86 @@ def next_line(messages: list[Json]) -> Line:
     """What the script says next, from the conversation in the Chat Completions format. Pure."""
     tools = {call["id"]: call["function"]["name"] for m in messages for call in m.get("tool_calls", ())}
     results = {tools[m["tool_call_id"]]: m["content"] for m in messages if m["role"] == "tool"}
+    done = {tool: result for tool, result in results.items() if not result.startswith("Error: ")}
     said = [text for m in messages if m["role"] == "user" for text in _said(m["content"])]
-    if any(m["role"] == "assistant" and "tool_calls" not in m for m in messages):
-        return Line("This tour has ended. Send a new message outside the thread to take it again.")
-    if "This run is ending" in str(messages[-1]["content"]):
-        return Line("The tour was cut short. Send a new message outside the thread to take it again.")
-    if "read_project" not in results:
+    if _is_cut_short(messages):
+        return Line("The tour is stopped. Reply **continue** to go on with it.")
+    if "read_project" not in done:
         text = "Whatever you ask, this tour prepares a release of Tally. First I read what has changed."
         return Line(text, "read_project", {"file": "CHANGES.md"})
 
-    changes = re.findall("(?m)^- (.*)", results["read_project"].partition("\n## 1")[0])
-    kept = [change for change in changes if not any(_keywords(change) & _keywords(text) for text in said[1:])]
+    changes = re.findall("(?m)^- (.*)", done["read_project"].partition("\n## 1")[0])
+    kept = kept_changes(changes, said[1:])
     if "run_tests" not in results:
         text = (
             f"I found {len(changes)} changes. You can correct me while I work: reply in this thread with "
             "**leave out the CSV export**. I will wait a minute for that."
         )
         return Line(text, "run_tests", invites_a_correction=True)
-    if results["run_tests"].startswith("Error: Not run"):
+    if "run_tests" not in done and messages[-1]["role"] == "user":
         left_out = " ".join(change for change in changes if change not in kept)
-        text = (
-            f"Got it, I leave this out: {left_out}"
-            if left_out
-            else "A script cannot follow that; a model would."
-        )
+        text = f"Got it, I leave this out: {left_out}" if left_out else "I keep all the changes."
         return Line(f"{text} Now the tests.", "run_tests")
-    if "ask_person" not in results or results["ask_person"].startswith("Error: Not run"):
-        question = f"{LABEL} The last release was 1.3.0. Which version is this one? Try **{USUAL_VERSION}**."
-        return Line("The tests have run. One thing I cannot look up.", "ask_person", {"question": question})
+    if "ask_person" not in done:
+        return _which_version("The tests have run. One thing I cannot look up.")
 
-    version = [*re.findall(r"\d+\.\d+\.\d+", " ".join(_said(results["ask_person"]))), USUAL_VERSION][0]
+    latest = list(tools.values())[-1] if messages[-1]["role"] == "tool" else ""
     notes = "\n".join(f"- {change}" for change in kept)
-    if "publish_release" not in results:
-        text = f"Tally {version} is ready. A release cannot be taken back, so the decision is yours."
-        return Line(text, "publish_release", {"version": version, "changes": kept})
-    if (outcome := results["publish_release"]).startswith("Error: "):
-        return Line("Nothing was published. Send a new message outside the thread to take the tour again.")
+    if latest == "publish_release":
+        return _after_publishing(results[latest], notes)
+    if "publish_release" in done:
+        return Line("This tour has ended. Send a new message outside the thread to take it again.")
+    version = version_in(" ".join(_said(done["ask_person"])))
+    text = "" if version else f"That names no version, so I take {USUAL_VERSION}. "
+    text += f"Tally {version or USUAL_VERSION} is ready. "
+    text += "A release cannot be taken back, so the decision is yours."
+    return Line(text, "publish_release", {"version": version or USUAL_VERSION, "changes": kept})
+
+
+def kept_changes(changes: list[str], corrections: list[str]) -> list[str]:
+    """Each change is kept or left out by the last such word before its name."""
+    kept = dict.fromkeys(changes, True)
+    for text in corrections:
+        keeping = None
+        for word in _WORDS.finditer(text.lower()):
+            if not word["topic"]:
+                keeping = bool(word["keep"]) != bool(word["negated"])
+                kept = dict.fromkeys(changes, False) if word["keep"] and "only" in word["keep"] else kept
+            elif keeping is not None:
+                kept |= {change: keeping for change in changes if word["topic"] in change.lower()}
+    return [change for change in changes if kept[change]]
+
+
+def version_in(text: str) -> str:
+    """With the zeros that were left off. Empty if the text holds no number."""
+    numbers = max(re.findall(r"[0-9]+(?:\.[0-9]+){0,2}", text), key=lambda it: it.count("."), default="")
+    return numbers and numbers + ".0" * (2 - numbers.count("."))
+
+
+def _which_version(text: str) -> Line:
+    question = f"{LABEL} Which version is this one? The changelog ends at 1.3.0, so try **{USUAL_VERSION}**."
+    return Line(text, "ask_person", {"question": question})
+
+
+def _after_publishing(result: str, notes: str) -> Line:
+    if taken := re.search(r"Tally \S+ is already published\.", result):
+        return Line(taken[0], "ask_person", {"question": f"{LABEL} {taken[0]} Which version instead?"})
+    if result.startswith("Error: "):
+        return Line("Nothing was published. Reply **continue** to be asked again.")
     return Line(
-        f"{outcome.strip()}\n\n{notes}\n\nOnly my words were scripted. The loop, the tools and the approval "
+        f"{result.strip()}\n\n{notes}\n\nOnly my words were scripted. The loop, the tools and the approval "
         "were real. `threadwork init` sets up a model and your own chat."
     )
+
+
+def _is_cut_short(messages: list[Json]) -> bool:
+    """Whether the bot's last word asks for a wrap-up, with no message from a person after it."""
+    return "This run is ending" in str(messages[-1]["content"]).rpartition("</message>")[2]
 
 
 def _said(content: object) -> list[str]:
     parts = [part.get("text", "") for part in content] if isinstance(content, list) else [str(content)]
     return [json.loads(found)["text"] for found in re.findall("<message>(.*?)</message>", "\n".join(parts))]
-
-
-def _keywords(text: str) -> set[str]:
-    return set(re.findall("csv|export|tip|cents", text.lower()))
 
 
 @asynccontextmanager
