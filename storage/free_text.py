@@ -16,7 +16,7 @@ T = TypeVar("T")
 Change = Callable[[str], str]
 
 FREE_TEXT: dict[type, tuple[str, ...]] = {
-    s.Said: ("text",),
+    s.Said: ("text", "added"),
     s.Gathered: ("problems",),
     s.Prompted: ("text",),
     s.Replied: ("links",),
