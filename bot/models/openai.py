@@ -30,7 +30,7 @@ class OpenAI(StreamingProvider):
 
     def __init__(self, settings: Model) -> None:
         super().__init__(settings)
-        self._client = _client(settings)
+        self._client, self._headers = _client(settings), _headers(settings)
 
     async def check(self) -> Problem | None:
         settings = self._settings
@@ -56,7 +56,9 @@ class OpenAI(StreamingProvider):
     async def _get(self, path: str) -> Any:
         """None from a server that lacks this path, or a key that may not read it."""
         try:
-            return await self._client.get(path, cast_to=object, options={"timeout": 10})
+            return await self._client.get(
+                path, cast_to=object, options={"timeout": 10, "headers": self._headers}
+            )
         except openai.AuthenticationError:
             raise
         except openai.APIConnectionError:
@@ -69,7 +71,7 @@ class OpenAI(StreamingProvider):
         body = to_json(request)
         post = partial(self._client.post, self.PATH, cast_to=httpx2.Response, content=body, stream=True)
         try:
-            response: Any = await reconnecting(post)
+            response: Any = await reconnecting(partial(post, options={"headers": self._headers}))
         except openai.APIStatusError as error:
             raise from_status(error.status_code, error.body, error.response.headers) from None
         except openai.APIConnectionError:
@@ -84,9 +86,22 @@ class OpenAI(StreamingProvider):
             raise cut_short() from None
 
 
+def _headers(settings: Model) -> dict[str, Any]:
+    """Another server gets nothing that the environment holds for OpenAI, and no key unless it has one."""
+    headers: dict[str, Any] = {}
+    if settings.base_url or settings.provider != "openai":
+        headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.omit)
+    if (
+        settings.api_key
+    ):  # Azure's client sends only `api-key`, which a gateway with its addresses may not read.
+        headers["Authorization"] = f"Bearer {settings.api_key.get_secret_value()}"
+    else:
+        headers |= dict.fromkeys(("Authorization", "api-key"), openai.omit)
+    return headers | plain(settings.headers)
+
+
 def _client(settings: Model) -> openai.AsyncOpenAI:
     key = settings.api_key and settings.api_key.get_secret_value()
-    headers: dict[str, Any] = {"Authorization": f"Bearer {key}" if key else openai.omit}
     options: dict[str, Any] = {
         "api_key": key or "none",  # Left out, it would be taken from the environment.
         "max_retries": 0,
@@ -94,11 +109,10 @@ def _client(settings: Model) -> openai.AsyncOpenAI:
         "http_client": openai.DefaultAsyncHttpxClient(event_hooks=streams.bounding(settings)),
     }
     if settings.provider == "openai" and not settings.base_url:
-        return openai.AsyncOpenAI(default_headers=plain(settings.headers), **options)
+        return openai.AsyncOpenAI(**options)
     url = httpx2.URL(settings.base_url or OPENROUTER)
     path, query = re.sub("(/chat/completions|/responses)?/*$", "", url.path), dict(url.params)
-    headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.omit)
-    options |= {"default_headers": headers | plain(settings.headers), "default_query": query}
+    options["default_query"] = query
     if "api-version" not in query:
         return openai.AsyncOpenAI(base_url=url.copy_with(path=path, query=None), **options)
     if path in ("", "/openai"):
