@@ -9,13 +9,19 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from tests.stand_ins.model import anthropic, openai, responses
+from tests.stand_ins.model import anthropic, clouds, openai, responses
 from tests.stand_ins.model.replies import Call, Reply, call, says
 
 __all__ = ["KEY", "Call", "Reply", "call", "says", "serve_model"]
 
 MODELS = {"anthropic": "claude-sonnet-5-6", "openai": "gpt-5"}
 WIRES = {"/v1/messages": anthropic, "/v1/chat/completions": openai, "/v1/responses": responses}
+WIRES |= {
+    "/openai/deployments/{deployment}/chat/completions": openai,
+    "/openai/responses": responses,
+    "/model/{model}/invoke-with-response-stream": clouds.Bedrock,
+    "/v1/projects/{project}/locations/{region}/publishers/anthropic/models/{model}": clouds.Vertex,
+}
 KEY = "sk-test-0123456789abcdef"
 
 
@@ -31,6 +37,8 @@ class Request:
     events: asyncio.Queue = field(default_factory=asyncio.Queue)
     closed: bool = False
     """Whether the bot hung up before the reply was whole."""
+    url: str = ""
+    headers: dict = field(default_factory=dict)
 
     @property
     def heard(self):
@@ -59,6 +67,10 @@ class Model:
         self.requests, self.refused = [], []
         self.answer = None
         """A function from a request to its reply, for when the script is empty."""
+        self.server, self.objections = None, []
+        """One of `servers`, whose own rules hold as well, and its refusals so far."""
+        self.listed = []
+        """The provider's models, as its list gives them."""
         self._script, self._waiting = deque(), asyncio.Queue()
 
     def will(self, *replies):
@@ -77,13 +89,18 @@ class Model:
         return {"provider": provider, "model": model, "api_key": KEY, "base_url": url}
 
     async def _handle(self, http):
-        wire = WIRES[http.path]
+        wire = WIRES[http.match_info.route.resource.canonical]
         if not _has_key(http):
             return web.json_response(wire.error("invalid key"), status=401)
         raw = await http.read()
         arrived, body = time.perf_counter(), json.loads(raw)
+        if objection := self.server and self.server(body):
+            self.objections.append(objection)
+            return web.json_response(objection[1], status=objection[0])
         try:
-            request = Request(body, len(raw), *wire.read(body), arrived)
+            request = Request(
+                body, len(raw), *wire.read(body), arrived, url=http.path_qs, headers=http.headers
+            )
         except (AssertionError, LookupError) as error:
             self.refused.append(repr(error))
             return web.json_response(wire.error(str(error)), status=400)
@@ -105,9 +122,11 @@ class Model:
         if isinstance(event, Reply) and event.hang_up:
             http.transport.close()
             return web.Response()
+        if isinstance(event, Reply) and event.raw is not None:
+            return await _as_it_is(http, event)
         if isinstance(event, Reply) and event.status != 200:
             return web.json_response(wire.error(event.text), status=event.status, headers=event.headers)
-        if not request.body.get("stream"):
+        if not request.body.get("stream", wire is clouds.Bedrock):
             return web.json_response(wire.whole(event))
         response, stream = (
             web.StreamResponse(headers={"content-type": "text/event-stream"}),
@@ -124,10 +143,31 @@ class Model:
     async def _describe(self, http):
         if not _has_key(http):
             return web.json_response(anthropic.error("invalid key"), status=401)
-        return web.json_response({"id": http.match_info.get("id"), "type": "model", "data": []})
+        if not (id := http.match_info.get("id")):
+            return web.json_response({"data": self.listed, "has_more": False})
+        return web.json_response(
+            next((it for it in self.listed if it["id"] == id), {"id": id, "type": "model"})
+        )
+
+
+async def _as_it_is(http, reply):
+    if isinstance(reply.raw, dict | list):
+        return web.json_response(reply.raw, status=reply.status, headers=reply.headers)
+    response = web.StreamResponse(
+        status=reply.status, headers={"content-type": "text/event-stream"} | reply.headers
+    )
+    await response.prepare(http)
+    with suppress(ConnectionError):
+        for chunk in [reply.raw.encode()] if isinstance(reply.raw, str) else reply.raw:
+            await response.write(chunk)
+    return response
 
 
 def _has_key(http):
+    if "api-version" in http.query:  # Azure's
+        return http.headers.get("api-key") == KEY
+    if http.headers.get("authorization", "").startswith(f"AWS4-HMAC-SHA256 Credential={KEY}/"):
+        return True
     return http.headers.get(
         "x-api-key", http.headers.get("authorization", "").removeprefix("Bearer ")
     ).startswith(KEY)

@@ -33,6 +33,7 @@ def read(body):
     for tool in body.get("tools", []):
         assert re.fullmatch(r"[\w-]{1,64}", tool["name"], re.ASCII), "bad tool name"
         assert "type" in tool or tool["input_schema"]["type"] == "object", "input_schema must be an object"
+    _check_searches(body["messages"])
     turns, expected, seen = [], [], set()
     for position, message in enumerate(body["messages"]):
         blocks = message["content"]
@@ -58,6 +59,19 @@ def read(body):
     return "".join(block["text"] for block in body["system"]), tools, turns
 
 
+def _check_searches(messages):
+    """A search that has not run yet may be followed only by the results of the client's tools."""
+    waiting = set()
+    for message in messages:
+        for block in message["content"]:
+            if block["type"] == "server_tool_use":
+                waiting.add(block["id"])
+            elif block["type"] == "web_search_tool_result":
+                waiting.remove(block["tool_use_id"])
+            elif message["role"] == "user" and block["type"] != "tool_result":
+                assert not waiting, "`web_search` tool use was found without a `web_search_tool_result` block"
+
+
 def _of(blocks, kind):
     return [block for block in blocks if block["type"] == kind]
 
@@ -79,6 +93,7 @@ class Stream:
             out.append(self._block({"type": "thinking", "thinking": ""}))
             out.append(self._delta("thinking_delta", thinking=reply.thought))
             out.append(self._delta("signature_delta", signature=signed(reply.thought)))
+        out += map(self._block, reply.items)
         out += map(self._text, reply.pieces(reply.text))
         for number, call in enumerate(reply.calls):
             out.append(

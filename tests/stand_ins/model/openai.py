@@ -86,7 +86,7 @@ class Stream:
                 "id": call.id or f"call_{number}",
                 "type": "function",
                 "function": {"name": call.tool, "arguments": ""},
-            }
+            } | call.attached
             parts = [first, *({"function": {"arguments": piece}} for piece in reply.pieces(call.json))]
             out += (
                 _chunk({"tool_calls": [{"index": 0 if reply.one_index else number} | part]}) for part in parts

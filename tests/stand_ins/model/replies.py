@@ -9,6 +9,8 @@ class Call:
     """A string is sent as it is, however broken."""
     id: str = ""
     """By default, the same ids come in every reply, as they do from some models."""
+    attached: dict = field(default_factory=dict)
+    """More fields on a call in Chat Completions."""
 
     @property
     def json(self):
@@ -26,7 +28,7 @@ class Reply:
     usage: dict = field(default_factory=dict)
     """More for OpenAI's count of them."""
     items: tuple = ()
-    """More output for the Responses API, ahead of the text."""
+    """More items for the Responses API, or blocks for Messages, ahead of the text."""
     error: dict | None = None
     """What a response of that API fails with."""
     one_index: bool = False
@@ -39,6 +41,8 @@ class Reply:
     """Before a single byte of an answer."""
     status: int = 200
     headers: dict = field(default_factory=dict)
+    raw: object = None
+    """The whole body instead: JSON as a dict or list, events as a string, or an iterator of bytes."""
 
     def pieces(self, text):
         return [text[at : at + self.piece] for at in range(0, len(text), self.piece)]
