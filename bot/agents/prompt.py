@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from bot.config.schema import Config
-from bot.models.transcript import SILENCE
+from bot.models.silence import SILENCE
 from skills.library import Skill
 from storage.memory import Memory
 

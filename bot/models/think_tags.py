@@ -33,7 +33,7 @@ def split(text: str) -> tuple[str, str]:
 def answer_so_far(draft: str) -> str:
     """What may be shown of a reply that is still coming."""
     start = draft.lstrip()
-    return "" if any(opening.startswith(start) for opening in TAGS) else split(draft)[1]
+    return "" if start and any(opening.startswith(start) for opening in TAGS) else split(draft)[1]
 
 
 def with_thought_apart(reply: Replied) -> Replied:

@@ -19,7 +19,6 @@ from storage.chat import Person
 from storage.parts import Block, Call, SavedFile, Text
 from storage.record import Record
 
-SILENCE = "NO_REPLY"
 MEDIA_TYPES = {"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"}
 LARGEST_IMAGE = 3_700_000
 """Base64 brings this to the 5 MB that providers take."""

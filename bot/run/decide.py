@@ -3,7 +3,7 @@
 import re
 
 from bot.models.interface import TooLong
-from bot.models.transcript import SILENCE
+from bot.models.silence import is_silence
 from bot.models.unread import can_shrink, unread_in
 from bot.run.calls import next_for_calls, settle_begun, skip
 from bot.run.limits import begin_wrap_up, reached, seconds_left, wrap_up
@@ -101,7 +101,7 @@ def _ending(record: Record, run: Run, rules: Rules) -> s.RunEnded | None:
         return s.RunEnded("failed", run.error)
     if not run.answer:
         return None
-    text = run.said
+    silent = is_silence(run.said)
     match run.answer[-1].stop:
         case "length" | "pause" if len(run.answer) < MOST_PARTS:
             return None
@@ -109,13 +109,11 @@ def _ending(record: Record, run: Run, rules: Rules) -> s.RunEnded | None:
             return s.RunEnded("failed", "The answer grew too long to finish.")
         case "refusal":
             return s.RunEnded("failed", "The model declined this request. Try putting it another way.")
-    if text not in ("", SILENCE):
+    if run.said and not silent:
         return s.RunEnded("finished")
-    if text == SILENCE and _was_told_to_continue(record, run):
+    if silent and _was_told_to_continue(record, run):
         return s.RunEnded("finished")
-    if text == SILENCE and (
-        (len(record.runs) > 1 and not run.uses) or (rules.unattended and not reply.changes(run))
-    ):
+    if silent and ((len(record.runs) > 1 and not run.uses) or (rules.unattended and not reply.changes(run))):
         return s.RunEnded("finished", silent=True)
     return s.RunEnded("finished") if run.uses else s.RunEnded("failed", "The model gave no answer.")
 

@@ -9,7 +9,7 @@ from adapters.errors import Refused, Unavailable
 from adapters.markdown import literal
 from adapters.posts import Post
 from bot import credentials, starting
-from bot.models.transcript import SILENCE
+from bot.models.silence import SILENCE
 from bot.refusals import Forbidden, Invalid, Refusal
 from bot.triggers import checks, overflow, times
 from bot.triggers.definitions import next_run, table_of, title

@@ -8,7 +8,8 @@ from pathlib import Path
 from adapters.markdown import literal, split
 from adapters.posts import File, Fold, Post
 from bot.config.schema import Agent
-from bot.models.transcript import SILENCE
+from bot.models.silence import without_its_beginning, without_the_word
+from bot.models.think_tags import answer_so_far
 from bot.teams.plans import Plan, standings
 from bot.view.words import STATES, clipped, counted, duration, one_line
 from storage import steps as s
@@ -42,11 +43,11 @@ def progress(record: Record, run: Run, now: int, draft: str = "", setback: str =
     if len(lines) > LINES_SHOWN:
         lines = [f"_… after {counted(len(lines) - LINES_SHOWN, 'earlier line')}_", *lines[-LINES_SHOWN:]]
     lines += [_plan(use) for use in record.open_uses if use.children and use.call.tool == "plan"]
-    written = ("".join(reply.text for reply in run.answer) + draft).strip()
+    written = without_its_beginning("".join(reply.text for reply in run.answer) + answer_so_far(draft))
     doing = [one_line(use.call.label, 200) for use in record.open_uses if use.started or use.children][:5]
     if len(written) > LONGEST_ANSWER:
         doing, written = [f"Writing a long answer: {len(written) // 1000},000 characters"], _opening(written)
-    if not SILENCE.startswith(written):
+    if written:
         lines.append(written)
     if record.card:
         return Post("progress", text="\n\n".join(lines), status=STATES[record.card.state], buttons=("stop",))
@@ -75,7 +76,7 @@ def progress(record: Record, run: Run, now: int, draft: str = "", setback: str =
 
 
 def ending(record: Record, run: Run, end: s.RunEnded, agent: Agent) -> Post:
-    said = run.said.removesuffix(SILENCE)
+    said = without_the_word(run.said)
     files = [
         File(Path(path).name, path=path) for use in run.uses if (path := use.result and use.result.attachment)
     ]
@@ -108,7 +109,7 @@ def _story(run: Run) -> Iterator[str]:
     placed: list[tuple[int, str | Use]] = [(note.seq, note.text) for note in run.notes if note.text]
     for _, group in groupby(run.uses, lambda use: use.reply.seq):
         uses = list(group)
-        placed += [(uses[0].reply.seq, text)] if (text := uses[0].reply.text.strip()) else []
+        placed += [(uses[0].reply.seq, text)] if (text := without_the_word(uses[0].reply.text)) else []
         placed += [(use.reply.seq, use) for use in uses if use.result]
     beats = [beat for _, beat in sorted(placed, key=lambda pair: pair[0])]
     for are_calls, same in groupby(beats, lambda beat: isinstance(beat, Use)):
