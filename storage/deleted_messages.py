@@ -74,8 +74,7 @@ def _without(step: s.Step, steps: Sequence[s.Step], deleted: Set[str]) -> s.Step
             )
         case s.Compacted():
             return replace(step, files=tuple(file for file in step.files if not is_deleted(steps[file.step])))
-        case s.Finished() if quoted := [quote for quote in step.quotes if quote.message in deleted]:
-            marks = [json.dumps({"id": quote.message}, ensure_ascii=False)[1:-1] for quote in quoted]
-            lines = (line for line in step.text.split("\n") if not any(mark in line for mark in marks))
+        case s.Finished() if quoted := {quote.line for quote in step.quotes if quote.message in deleted}:
+            lines = (READ_FROM_IT if at in quoted else line for at, line in enumerate(step.text.split("\n")))
             return replace(step, text=READ_FROM_IT if files_of([step]) else "\n".join(lines))
     return step

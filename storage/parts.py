@@ -103,10 +103,12 @@ class MessageFile:
 
 @dataclass(frozen=True, slots=True)
 class Quote:
-    """A chat message that a tool's result holds, on one line of JSON that has its `id`."""
+    """A chat message that a tool's result repeats, whole or as a task's title."""
 
     room: str
     message: str
+    line: int
+    """Of the result's text, from 0."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,11 +4,15 @@ import hashlib
 import re
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from typing import Literal
 
+from storage import codec
 from storage.chat import Person, State
 from storage.database import Row, Transaction
+from storage.parts import Quote
+from storage.steps import Said
 
 Origin = Literal[
     "dm", "mention", "cli", "console", "api", "schedule", "watch", "assigned issue", "channel rule",
@@ -232,3 +236,14 @@ async def starting_with(tx: Transaction, prefix: str) -> list[Task]:
     # A bare column would have SQLite read every task of the workspace, rather than seek the id.
     sql = "SELECT * FROM tasks WHERE id >= :low AND id < :high AND workspace || '' = :workspace LIMIT 2"
     return [_task(row) for row in await tx.run(sql, low=prefix, high=prefix + "g")]
+
+
+async def titles_as_quotes(tx: Transaction, listed: list[Task]) -> tuple[Quote, ...]:
+    """For a result that gives each task a line: the chat messages from which their titles were taken."""
+    quotes = []
+    for line, task in enumerate(listed):
+        for row in await tx.run("SELECT body FROM steps WHERE task = :id AND seq = 0", id=task.id):
+            with suppress(codec.Unreadable):
+                if isinstance(first := codec.decoded(row["body"]), Said) and first.room:
+                    quotes.append(Quote(first.room, first.message, line))
+    return tuple(quotes)

@@ -12,7 +12,7 @@ from bot.access import Access
 from bot.agents.inside import Inside
 from bot.teams.plans import MOST_NODES, Node
 from bot.view.words import STATES, one_line
-from skills.tool import ToolError, tool
+from skills.tool import Result, ToolError, tool
 from storage import tasks
 from storage.chat import Person
 from storage.journal import Journal
@@ -78,7 +78,7 @@ async def handoff(context: Inside, agent: str, task: Text) -> str:
 
 
 @tool("read", "Look for earlier requests", listed=False)
-async def my_tasks(context: Inside) -> str:
+async def my_tasks(context: Inside) -> Result:
     """List the latest tasks of whoever is asking, to find one for amend_task. If several fit, ask which."""
     access = Access(context.workspace, context.speaker)
     async with context.store.reading() as tx:
@@ -92,7 +92,9 @@ async def my_tasks(context: Inside) -> str:
     ]
     if hidden := len(others) - len(shown):
         lines.append(f"[{hidden} more cannot be shown in this room. They can ask you in a DM.]")
-    return "\n".join(lines) or "[They have no other tasks.]"
+    async with context.store.reading() as tx:
+        quotes = await tasks.titles_as_quotes(tx, shown)
+    return Result("\n".join(lines) or "[They have no other tasks.]", quotes=quotes)
 
 
 async def _amended(context: Inside, id: str) -> tasks.Task:

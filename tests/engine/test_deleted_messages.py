@@ -238,3 +238,13 @@ async def test_an_attachment_leaves_a_subtask_that_read_it(team):
     await deletes(team, "ann", slip)
 
     assert not traces(team)
+
+
+async def test_a_title_leaves_what_other_tasks_found_out_about_its_task(team):
+    first = await greeted(await team.start(), "@helper count the zebra herd")
+    team.model.will(says(call("search_tasks", words="herd"), call("my_tasks")), "Found.")
+    await (await team.says("ann", "@helper what did I ask?")).sees("Found.", "Finished")
+    assert all("zebra" in result for result in team.model.requests[-1].results)
+    await deletes(team, "ann", first.root)
+
+    assert not traces(team)
