@@ -75,7 +75,8 @@ async def _erase_reasons(workspace: Workspace, journal: Journal, message: str) -
     task, record, statuses = journal.task, journal.record, {}
     for number, card in record.cards.items():
         if any(decision.message == message for decision in card.decisions):
-            statuses[number] = card_post(task, card, record.uses[card.step.call], workspace.roles).status
+            use = record.uses[card.step.call]
+            statuses[number] = card_post(task, card, use, workspace.roles, in_chat=True).status
             await audit.forget_reason(journal.tx, task.id, number, card.decisions[-1].at)
 
     def in_post(step: int, post: Post) -> Post:
