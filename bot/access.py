@@ -68,7 +68,7 @@ class Access:
             return False
         approvers, mine = roles.approvers[task.agent], roles.is_requester(person, task)
         in_room = (self.is_admin or task.state == "question") and await self.can_open(task)
-        if not (mine or in_room or self.identity in approvers):
+        if not (mine or in_room or task.parent or self.identity in approvers):
             return False
         agent = self.workspace.config.agents[task.agent]
         if task.state != "question" and not (approvers or agent.two_approvals or task.parent):

@@ -72,10 +72,8 @@ def rule(task: Task, record: Record, request: Request, roles: Roles) -> Decided 
         return f"Nothing here waits for “{control}”, so nothing changed."
     if card.closed_by:
         return f"That is already settled, so nothing changed. {outcome(card)}"
-    if task.agent not in roles.approvers:
-        return (
-            f"{task.agent} is no longer one of the agents, so nothing changed. Ask an admin to put it back."
-        )
+    if missing := roles.missing_agent(task, card):
+        return f"{missing} is no longer one of the agents, so nothing changed. Ask an admin to put it back."
     if not allowed:
         return f"This waits for {roles.deciders(task, card)} or an admin in this room. Ask them to decide."
     if control != "approve" or not isinstance(card.step, Proposed):

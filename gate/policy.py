@@ -26,6 +26,8 @@ class Policy:
     """From a tool to the admin who gave a standing permission for it."""
     delegates: Sequence[str] = ()
     """The other agents whose grants count in work that this one hands them."""
+    above: tuple[str, ...] = ()
+    """The agents whose work this is a subtask of, the nearest first."""
 
     def under(self, above: "Policy") -> "Policy":
         """The policy for a subtask of `above`'s work. It asks wherever either of the two would."""
@@ -34,6 +36,7 @@ class Policy:
             ask=(*self.ask, *above.ask),
             two_approvals=(*self.two_approvals, *above.two_approvals),
             grants=self.grants if self.agent in (above.agent, *above.delegates) else {},
+            above=(*self.above, above.agent),
         )
 
     def granted_by(self, use: Use, doubted: Set[str]) -> str:
@@ -49,10 +52,12 @@ class Policy:
         repeats_a_doubt = bool(doubted) and use.signature in doubted
         return int(effect == "irreversible" or matches(tool, self.ask) or repeats_a_doubt)
 
-
-def proposal(use: Use, tool_config: str, preview: Preview, approvals: int, *, personal: bool) -> Proposed:
-    covered = json.dumps([use.signature, tool_config, astuple(preview), approvals])
-    return Proposed(use.call.id, preview, hashlib.sha256(covered.encode()).hexdigest(), approvals, personal)
+    def proposal(
+        self, use: Use, tool_config: str, preview: Preview, approvals: int, *, personal: bool
+    ) -> Proposed:
+        covered = json.dumps([use.signature, tool_config, astuple(preview), approvals])
+        fingerprint = hashlib.sha256(covered.encode()).hexdigest()
+        return Proposed(use.call.id, preview, fingerprint, approvals, personal, self.above)
 
 
 def approves(card: Card, current: Proposed) -> bool:

@@ -55,7 +55,7 @@ class Roles:
 
     def may(self, person: Person, control: Control, task: Task, card: Card | None, *, in_room: bool) -> bool:
         """Whether this person may use a control. Only the config says who decides an agent's cards."""
-        if person.standing != "member" or (control != "stop" and task.agent not in self.approvers):
+        if person.standing != "member" or (control != "stop" and self.missing_agent(task, card)):
             return False
         requester = self.is_requester(person, task)
         if self.is_admin(person) and (in_room or requester):
@@ -66,10 +66,20 @@ class Roles:
         return requester or (approver and control != "stop")
 
     def approvers_of(self, task: Task, card: Card | None) -> tuple[str, ...]:
-        """Those who decide on this card in the requester's place."""
-        delegated = card and isinstance(card.step, Proposed) and not card.step.personal
-        return self.approvers.get(task.agent, ()) if delegated else ()
+        """Those who decide in the requester's place: the approvers of the nearest agent that has any."""
+        if not (card and isinstance(card.step, Proposed)) or card.step.personal:
+            return ()
+        return next(filter(None, map(self.approvers.get, _agents(task, card))), ())
+
+    def missing_agent(self, task: Task, card: Card | None) -> str | None:
+        """An agent that has a say in who decides on this card, and has left the config."""
+        return next((agent for agent in _agents(task, card) if agent not in self.approvers), None)
 
     def deciders(self, task: Task, card: Card) -> str:
         """Whom a card waits for, in words."""
         return " or ".join(name.capitalize() for name in self.approvers_of(task, card)) or task.requester.name
+
+
+def _agents(task: Task, card: Card | None) -> tuple[str, ...]:
+    """The task's own, and for a subtask's proposal those above it."""
+    return task.agent, *(card.step.above if card and isinstance(card.step, Proposed) else ())

@@ -133,6 +133,8 @@ class Proposed(_Step):
     approvals_needed: int = 1
     personal: bool = False
     """It is the requester's to decide, even if the agent has approvers."""
+    above: tuple[str, ...] = ()
+    """In a subtask, the agents of the tasks above it, the nearest first."""
     kind: Literal["proposed"] = "proposed"
 
 

@@ -76,7 +76,7 @@ def next_for_calls(record: Record, run: Run, rules: Rules) -> Move:
         free = takewhile(lambda each: not rules.seen.get(each.call.id), uses)
         starts = [s.Started(each.call.id, tool.effect) for each in free]
     else:
-        current = policy.proposal(use, tool.config, preview, approvals or 1, personal=tool.personal)
+        current = rules.policy.proposal(use, tool.config, preview, approvals or 1, personal=tool.personal)
         granted_by = "" if tool.personal else rules.policy.granted_by(use, rules.doubted)
         if not (granted_by or (use.cards and policy.approves(use.cards[-1], current))):
             return [current]

@@ -27,6 +27,21 @@ async def test_a_subtask_asks_for_what_the_agent_above_it_would(team):
     assert not list(team.bot.folder.glob("data/tasks/*/notes"))
 
 
+async def test_a_subtask_does_not_hand_the_approvers_decision_to_the_requester(team):
+    agents = {"helper": {"approvers": ["bob"]}, "scout": {"mcp": ["ops"]}}
+    await team.start(tables={"agents": agents} | team.linking("bob"))
+    team.model.will(to("scout"), DEPLOY, "Shipped.", "All shipped.")
+    thread = await team.says("ann", "@helper go")
+    card = await thread.card("From scout")
+    await thread.click("ann", card, "Approve")
+    await team.settle()
+    assert team.ops.ledger == []
+
+    await thread.click("bob", card, "Approve")
+    await thread.sees("All shipped.")
+    assert team.ops.ledger == ["deploy api"]
+
+
 async def test_two_approvals_reach_every_level_below(team):
     await start(team, helper={"two_approvals": ["ops__deploy"], "delegates": ["scout"]}, scout=GRANT)
     team.model.will(to("scout"), to("scout"), DEPLOY)

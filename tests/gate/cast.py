@@ -21,7 +21,7 @@ LINKED = (ANN, ANN_ON_MATRIX, BOB, BOB_ON_MATRIX, CY, ADA)
 ROLES = Roles(
     names={person.account: person.name.lower() for person in LINKED},
     admins=frozenset({"ada"}),
-    approvers={"helper": (), "strict": ("bob", "cy")},
+    approvers={"helper": (), "strict": ("bob", "cy"), "stricter": ("cy",)},
 )
 
 CALL, PREVIEW = Call("1", "deploy", {"service": "api"}), Preview("The api")
@@ -41,6 +41,11 @@ def task(agent="helper", room="team", *, by=ANN, id="a1", **more):
 def record(*steps):
     """Of a run whose model has made one call."""
     return Record(replace(step, seq=seq) for seq, step in enumerate((*OPENING, *steps)))
+
+
+def under(*agents):
+    """A subtask's proposal."""
+    return replace(PROPOSAL, above=agents)
 
 
 def decided(verdict, by, **more):

@@ -93,3 +93,9 @@ async def test_a_subtask_that_inherits_two_approvals_no_longer_waits_for_the_fir
     first = decided("approve", ANN, final=False)
     await world.add(task("helper", id="b2", parent=home.id, home=home.id), FOR_TWO, first)
     assert await waits_for(world) == {"b2": "Ada operator"}
+
+
+async def test_a_subtasks_card_waits_for_the_approvers_above_it(world):
+    home = await world.add(task("strict", "dm"))
+    await world.add(task("helper", "dm", id="b2", parent=home.id, home=home.id), cast.under("strict"))
+    assert await waits_for(world) == {"b2": "Bob Cy operator"}

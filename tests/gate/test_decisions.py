@@ -57,6 +57,7 @@ RULINGS = [
     ("strict", [PROPOSAL], BOB, "approve", decided("approve", BOB)),
     ("gone", [PROPOSAL], ANN, "approve", GONE),
     ("gone", [PROPOSAL], ADA, "approve", GONE),
+    ("helper", [cast.under("gone")], ANN, "approve", GONE),
     # A card is decided once.
     ("helper", [PROPOSAL, decided("approve", ANN)], ADA, "approve", SETTLED + "Approved by Ann."),
     ("helper", [PROPOSAL, decided("reject", ANN), PROPOSAL], ANN, "approve", SETTLED + "Rejected by Ann."),

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from gate.policy import Policy, approves, proposal
+from gate.policy import Policy, approves
 from storage import steps as s
 from storage.parts import Preview
 from tests.gate import cast
@@ -68,7 +68,8 @@ def test_a_subtasks_grant_counts_only_if_every_other_agent_above_it_names_its_ag
 
 
 def proposed(call=CALL, config="v1", preview=PREVIEW, approvals=1, personal=False):
-    return proposal(replace(USE, call=call), config, preview, approvals, personal=personal)
+    policy = Policy("digger").under(Policy("scout")).under(Policy("helper"))
+    return policy.proposal(replace(USE, call=call), config, preview, approvals, personal=personal)
 
 
 def test_an_approval_covers_exactly_what_its_card_showed():
@@ -99,4 +100,4 @@ def test_nothing_but_a_final_approval_approves():
 
 def test_a_proposal_says_what_it_is_for_and_who_must_decide():
     made = proposed(approvals=2, personal=True)
-    assert made == s.Proposed(CALL.id, PREVIEW, made.fingerprint, approvals_needed=2, personal=True)
+    assert made == s.Proposed(CALL.id, PREVIEW, made.fingerprint, 2, personal=True, above=("scout", "helper"))

@@ -10,7 +10,7 @@ from storage.settings import Restricted
 from tests.gate import cast
 from tests.gate.cast import ADA, ANN, ANN_ON_MATRIX, BOB, DAN, DOUBT, PERSONAL, PROPOSAL, ROLES, names, task
 
-# Bob and Cy are the approvers of "strict". No agent is called "gone".
+# Bob and Cy are the approvers of "strict", and Cy alone of "stricter". No agent is called "gone".
 MAY = [
     # agent, card, controls, who may from inside the room, who may from outside it
     ("helper", PROPOSAL, "approve, reject, withdraw, stop", "Ann Ada operator", "Ann"),
@@ -22,6 +22,10 @@ MAY = [
     ("strict", PERSONAL, "approve, reject, withdraw", "Ann Ada operator", "Ann"),
     ("strict", DOUBT, "happened, did not happen", "Ann Ada operator", "Ann"),
     ("gone", PROPOSAL, "approve, reject, withdraw", "", ""),
+    ("helper", cast.under("helper"), "approve", "Ann Ada operator", "Ann"),
+    ("helper", cast.under("helper", "strict", "stricter"), "approve", "Bob Cy Ada operator", "Bob Cy"),
+    ("stricter", cast.under("strict"), "approve", "Cy Ada operator", "Cy"),
+    ("strict", cast.under("gone"), "approve", "", ""),
     ("gone", DOUBT, "happened, did not happen", "", ""),
     ("gone", PROPOSAL, "stop", "Ann Ada operator", "Ann"),
 ]

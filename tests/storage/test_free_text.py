@@ -13,7 +13,7 @@ STRUCTURE = {
     "Said": "room message thread account via",
     "Erased": "message files",
     "Replied": "model",
-    "Proposed": "call fingerprint",
+    "Proposed": "call fingerprint above",
     "Asked": "call",
     "Unconfirmed": "call",
     "Decided": "route room message",
