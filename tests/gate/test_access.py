@@ -20,7 +20,6 @@ async def test_a_task_opens_to_its_requester_and_the_members_of_its_room(world):
     )
     assert await readers(world, task(room="team", by=cast.ANN_ON_MATRIX)) == "Ann Bob operator"
     assert await readers(world, task(room="")) == "Ann operator"
-    assert "" not in world.slack.asked
 
 
 async def test_a_room_that_cannot_be_looked_up_lets_nobody_in(world):
@@ -99,3 +98,9 @@ async def test_a_subtasks_card_waits_for_the_approvers_above_it(world):
     home = await world.add(task("strict", "dm"))
     await world.add(task("helper", "dm", id="b2", parent=home.id, home=home.id), cast.under("strict"))
     assert await waits_for(world) == {"b2": "Bob Cy operator"}
+
+
+async def test_a_card_that_is_decided_while_the_list_is_made_is_left_out(world):
+    await world.add(task("strict"), PROPOSAL, decided("approve", BOB))
+    await world.do(lambda tx: tx.run("UPDATE tasks SET state = 'approval'"))
+    assert await waits_for(world) == {}

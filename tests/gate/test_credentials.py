@@ -45,11 +45,21 @@ async def test_tokens_are_listed_and_revoked_by_the_start_of_their_digest(world)
         "name": "Ann",
         "created_at": 1,
         "expires_at": 1 + 365 * DAY,
+        "label": "",
+        "used_at": None,
     }
     assert await world.do(credentials.tokens, at=2 + 365 * DAY) == [second]
 
     assert [await world.do(credentials.revoke, id) for _ in range(2)] == [True, False]
     assert [await world.do(credentials.holder, "token", it, at=2) for it in (anns, bobs)] == [None, BOB]
+
+
+async def test_a_token_has_a_label_and_its_use_is_noted_once_a_minute(world):
+    token = await world.do(credentials.issue, "token", ANN, "CI")
+    for at, noted in ((DAY, DAY), (DAY + MINUTE, DAY), (DAY + MINUTE + 1, DAY + MINUTE + 1)):
+        with world.clock(at):
+            await credentials.note_use(world.store, token)
+        assert [(it["label"], it["used_at"]) for it in await world.do(credentials.tokens)] == [("CI", noted)]
 
 
 async def test_who_is_still_a_member(world):

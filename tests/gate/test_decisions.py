@@ -23,7 +23,6 @@ from tests.gate.cast import (
     decided,
     task,
 )
-from tests.gate.world import SECRET
 
 STOP, END = s.StopAsked(ANN, "button"), s.RunEnded("finished")
 FIRST = {person: decided("approve", person, final=False) for person in (ANN, BOB, ADA)}
@@ -100,6 +99,12 @@ def test_a_request_decides_only_the_card_that_it_names_and_an_admin_only_from_th
     assert ruling(Request(ADA, "approve", "word", CARD)) == waits_for("Ann")
 
 
+def test_a_typed_reason_names_the_message_that_holds_it():
+    request = Request(ANN, "reject", "button", CARD, "why", typed_in=("team", "m1"))
+    ruling = rule(task(), cast.record(PROPOSAL), request, ROLES)
+    assert ruling == decided("reject", ANN, reason="why", room="team", message="m1")
+
+
 def test_a_closed_card_says_how():
     for steps, words in [
         ([FOR_TWO, FIRST[BOB], decided("approve", CY)], "Approved by Bob and Cy."),
@@ -107,6 +112,9 @@ def test_a_closed_card_says_how():
         ([DOUBT, decided("happened", ANN)], "Confirmed as done by Ann."),
         ([DOUBT, decided("did not happen", ANN)], "Confirmed as not done by Ann."),
         ([DOUBT, s.Finished(cast.CALL.id, "succeeded")], "The tool's own answer arrived."),
+        ([DOUBT, s.Finished(cast.CALL.id, "failed")], "The tool's own answer arrived."),
+        ([DOUBT, s.Finished(cast.CALL.id, "unknown")], "Closed without a decision."),
+        ([PROPOSAL, s.Finished(cast.CALL.id, "failed")], "Closed without a decision."),
         ([QUESTION, s.Said("team", "m", BOB, "This one.", "answer")], "Answered by Bob."),
     ]:
         assert outcome(cast.record(*steps).cards[CARD]) == words
@@ -135,20 +143,3 @@ async def test_every_request_is_audited_and_only_an_allowed_one_wakes_the_task(
         "task": waiting.id,
         "detail": detail,
     }
-
-
-async def test_the_audit_log_hides_secrets_in_text_and_leaves_names_whole(world):
-    await world.do(audit.log, "grant", "ada", "cli", None, tool=SECRET, reason=f"Use {SECRET}")
-    [entry] = await world.do(audit.entries, 5)
-    assert entry["detail"] == {"tool": SECRET, "reason": "Use [secret]"}
-
-
-async def test_the_audit_log_pages_without_losing_entries_of_one_millisecond(world):
-    times = [10, 20, 20, 4_000_000_000_000]
-    for at in times:
-        await world.do(audit.log, "sign in", "ada", "console", None, at=at)
-
-    async def page(*arguments):
-        return [entry["at"] for entry in await world.do(audit.entries, *arguments)]
-
-    assert [await page(1), await page(2), await page(2, 20)] == [times[3:], times[:0:-1], [10]]

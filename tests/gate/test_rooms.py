@@ -97,6 +97,7 @@ READABLE = [
     (task(room="", direct=True, by=replace(DAN, id="ULEFT")), ""),
     (task("strict", "pair"), "slack:team slack:pair slack:wide slack:town slack:square"),
     (task("gone"), ""),
+    (task("strict", "den", by=ANN_ON_MATRIX), ""),
     (task(room="deleted"), ""),
 ]
 

@@ -56,6 +56,7 @@ class Platform:
     asked: list = field(default_factory=list)
 
     def _room(self, room):
+        assert room, "a platform cannot be asked about no room"
         if self.trouble:
             raise self.trouble
         if room not in self.rooms:
@@ -135,9 +136,12 @@ class World:
 
         return await self.do(storing, at=at)
 
+    def clock(self, at):
+        return patch.object(database, "now", database.now if at is None else lambda: at)
+
     async def do(self, function, *arguments, at=None, **named):
         """Call a function that takes a transaction. `at` sets that transaction's clock."""
-        with patch.object(database, "now", database.now if at is None else lambda: at):
+        with self.clock(at):
             async with self.store.transaction() as tx:
                 return await function(tx, *arguments, **named)
 
