@@ -108,21 +108,17 @@ async def real_model(base_url: str | None, model: str | None) -> Json | None:
             url = providers.local_address(base_url)
         except ValueError:
             raise Invalid("--base-url needs a full address, such as http://localhost:11434/v1.") from None
-        return {"provider": "openai", "base_url": url, "model": model or await _first_model(f"{url}/models")}
+        if not (model := model or await providers.first_local_model(url)):
+            raise Invalid(f"{url} lists no model. Check --base-url, or name one with --model.")
+        return {"provider": "openai", "base_url": url, "model": model}
     if provider := providers.with_a_key():
         key = os.environ[providers.KEYS[provider]].strip()
-        return {"provider": provider, "model": model or providers.MODELS[provider], "api_key": key}
+        if not (model := model or await providers.everyday_model(provider, key)):
+            raise Invalid("The provider lists no everyday model for this key. Name one with --model.")
+        return {"provider": provider, "model": model, "api_key": key}
     if model:
         raise Invalid(f"--model needs --base-url, or one of {', '.join(providers.KEYS.values())}.")
     return None
-
-
-async def _first_model(url: str) -> str:
-    try:
-        async with aiohttp.request("GET", url, timeout=aiohttp.ClientTimeout(10)) as response:
-            return str((await response.json())["data"][0]["id"])
-    except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError):
-        raise Invalid(f"{url} lists no model. Check --base-url, or name one with --model.") from None
 
 
 def _free(port: int) -> int:

@@ -1,5 +1,6 @@
 """A few questions, and from their answers a config file and a private `.env`."""
 
+import asyncio
 import getpass
 import json
 import os
@@ -148,16 +149,22 @@ def _model(interview: Interview) -> dict[str, str]:
     usual = "local" if interview.flags.get("base-url") else providers.with_a_key() or "anthropic"
     question = "Anthropic, OpenAI, OpenRouter or local (as for Ollama)"
     provider = interview.ask("provider", question, _one_of(*providers.KEYS, "local"), usual)
-    table = {
-        "provider": "openai" if provider == "local" else provider,
-        "model": interview.ask("model", "The model's id", default=providers.MODELS.get(provider, "")),
-    }
-    if provider == "local" or interview.flags.get("base-url"):
-        check = providers.local_address if provider == "local" else _address
-        table["base_url"] = interview.ask("base-url", "Its address, such as http://localhost:11434/v1", check)
-    if provider != "local":
-        table["api_key"] = interview.secret(providers.KEYS[provider], "The provider's API key")
-    return table
+    if provider == "local":
+        model = interview.ask("model", "The model's id")
+        url = interview.ask(
+            "base-url", "Its address, such as http://localhost:11434/v1", providers.local_address
+        )
+        return {"provider": "openai", "model": model, "base_url": url}
+    table = (
+        {"base_url": interview.ask("base-url", "Its address", _address)}
+        if interview.flags.get("base-url")
+        else {}
+    )
+    table["api_key"] = interview.secret(variable := providers.KEYS[provider], "The provider's API key")
+    usual, key = "", interview.saved.get(variable) or interview.secrets[variable]
+    if not interview.flags.get("model"):
+        usual = asyncio.run(providers.everyday_model(provider, key, table.get("base_url")))
+    return {"provider": provider, "model": interview.ask("model", "The model's id", default=usual)} | table
 
 
 def _account(interview: Interview, platform: str, agent: str) -> dict[str, str]:

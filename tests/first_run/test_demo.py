@@ -102,7 +102,8 @@ async def test_a_model_that_cannot_be_used_is_named(cli, model):
         assert ran.code == 1 and problem in ran.err
 
 
-async def test_a_key_in_the_environment_chooses_the_provider(monkeypatch):
+async def test_a_key_in_the_environment_chooses_the_provider(monkeypatch, model):
+    monkeypatch.setattr("bot.models.openai.OPENROUTER", f"{model.url}/v1")
     monkeypatch.setenv("OPENROUTER_API_KEY", " sk-or-123 ")
     chosen = await real_model(None, None)
     assert chosen == {"provider": "openrouter", "model": "openrouter/auto", "api_key": "sk-or-123"}

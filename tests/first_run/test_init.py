@@ -47,9 +47,9 @@ async def test_from_init_through_doctor_and_run_to_an_approved_task(real_team, c
     assert team.query("SELECT line FROM memory") == [("We ship on Tuesdays",)]
 
 
-async def test_for_slack_it_prints_the_manifest_and_its_link_and_names_what_is_left(cli, tmp_path):
+async def test_for_slack_it_prints_the_manifest_and_its_link_and_names_what_is_left(cli, tmp_path, model):
     (tmp_path / ".env").write_text("ANTHROPIC_API_KEY=already-here\nOTHER=kept")
-    cli.environment = {"SLACK_BOT_TOKEN": " xoxb-1 "}
+    cli.environment = {"SLACK_BOT_TOKEN": " xoxb-1 ", "ANTHROPIC_BASE_URL": model.url}
     out = await cli("init", "--platform", "slack", "--agent", "scout", "--admin", "U012ABC")
     [link] = [line for line in out.splitlines() if line.startswith("https://api.slack.com/apps?")]
     manifest = json.loads(parse_qs(urlsplit(link).query)["manifest_json"][0])
