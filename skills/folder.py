@@ -2,7 +2,9 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from skills.space import Space
@@ -27,15 +29,20 @@ def existing_file(folder: Path, path: str) -> Path:
 
 
 def files_under(folder: Path, path: str) -> Iterator[tuple[str, Path]]:
-    """The name and place of each regular file, in order. Links are passed over."""
+    """The name and place of each regular file that can be read, in order. Links are passed over."""
     root, top = inside(folder, "."), inside(folder, path)
     if top != root and not top.exists():
         raise ToolError(f"There is no {path}. list_files shows what there is.")
-    for parent, folders, names in [(str(top.parent), [], [top.name])] if top.is_file() else os.walk(top):
-        folders.sort()
-        for file in (Path(parent, name) for name in sorted(names)):
-            if file.is_file() and not file.is_symlink():
-                yield str(file.relative_to(root)), file
+    left = [top]
+    while left:
+        place = left.pop()
+        with suppress(OSError):  # A command has shut it, or nested it deeper than a path can reach.
+            if stat.S_ISDIR(mode := place.lstat().st_mode):
+                with os.scandir(place) as entries:
+                    found = [(entry.is_dir(follow_symlinks=False), entry.name) for entry in entries]
+                left += (place / name for _, name in sorted(found, reverse=True))
+            elif stat.S_ISREG(mode) and os.access(place, os.R_OK):
+                yield str(place.relative_to(root)), place
 
 
 def save(target: Path, content: bytes) -> None:

@@ -39,7 +39,7 @@ class Growth:
 
     def __init__(self, space: Space) -> None:
         self._space, self._before = space, _survey(space)
-        self._began_at, self._volume_room = _total(self._before), Volume.at(space.folder).room
+        self._began_at, self._volume = _total(self._before), Volume.at(space.folder)
         self._most = max(space.most, self._began_at)
 
     async def watch_folder(self, pid: int) -> None:
@@ -47,30 +47,36 @@ class Growth:
         while True:
             await asyncio.sleep(max(0.1, took))
             began = time.monotonic()
-            if await asyncio.to_thread(self._space.used) > self._most:
-                raise OverLimit(f"wrote too much: {self._space.too_much}")
+            if why := await asyncio.to_thread(lambda: self._too_large(self._space.used())):
+                raise OverLimit(f"wrote too much: {why}")
             took = time.monotonic() - began
 
     async def watch_volume(self, pid: int) -> None:
         """Far cheaper than a walk, and it also sees a file that was deleted and is still written to."""
+        most_room = self._volume.room
         while True:
             await asyncio.sleep(0.02)
-            volume = await asyncio.to_thread(Volume.at, self._space.folder)
-            if volume.room < min(0, self._volume_room - _OTHER_WRITES):
+            room = (await asyncio.to_thread(Volume.at, self._space.folder)).room
+            if room < min(0, most_room - _OTHER_WRITES):
                 raise OverLimit(f"wrote too much: {NEARLY_FULL}")
+            most_room = max(most_room, room)
+
+    def _too_large(self, size: int) -> str:
+        """Why the folder may not be this large, if it may not."""
+        if size > self._most:
+            return self._space.too_much
+        return NEARLY_FULL if size > self._began_at and Volume.at(self._space.folder).room < 0 else ""
 
     def take_back_excess(self) -> str:
         """Once the command has ended. Returns why some of what it wrote was taken back, if any was."""
         space, after = self._space, _survey(self._space)
-        if (size := _total(after)) > self._most:
-            why = space.too_much
-        elif size > self._began_at and Volume.at(space.folder).room < 0:
-            why = NEARLY_FULL
-        else:
+        if not (why := self._too_large(size := _total(after))):
             return ""
         # Half of the room comes free again, so that the next file can be saved.
-        room = max(0, min(self._most - self._began_at, self._volume_room))
-        cuts = _cuts(self._before, after, size - self._began_at - room // 2)
+        room = max(0, min(self._most - self._began_at, self._volume.room))
+        volume = Volume.at(space.folder)
+        may_stay = 0 if volume.free_files < volume.kept_files else room // 2
+        cuts = _cuts(self._before, after, size - self._began_at - may_stay)
         _cut(space, cuts)
         return why if cuts else ""
 

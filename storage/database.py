@@ -113,6 +113,8 @@ class Store:
         """Recently used records, so that a step does not cost a reading of the whole task."""
         self.working = 0
         """How many tasks this process is advancing."""
+        self.write_failed = False
+        """Whether a transaction has failed since the health check last made one."""
         self.turns = Turns(connection, undone=self.records.clear)
 
     @asynccontextmanager
@@ -136,6 +138,9 @@ class Store:
                     raise
             if commit:
                 await asyncio.shield(commit)
+        except StorageError:
+            self.write_failed = True
+            raise
         finally:
             # A cancelled commit may still have happened, and a needless signal does no harm.
             self.tell_others(signals)

@@ -21,19 +21,28 @@ class Volume:
     free: int
     kept: int
     """The bytes that tasks' files must leave free."""
+    free_files: int
+    kept_files: int
+    """How many more files it can hold, and how many of those are kept. Zero if it has no such limit."""
 
     @classmethod
     def at(cls, path: Path) -> "Volume":
         """`path` need not exist yet."""
         found = os.statvfs(next(each for each in (path, *path.parents) if each.exists()))
-        out_of_files = found.f_favail < min(KEPT_FILES, found.f_files // 4)
-        free = 0 if out_of_files else found.f_bavail * found.f_frsize
-        return cls(free, min(KEPT_BYTES, found.f_blocks * found.f_frsize // 4))
+        kept = min(KEPT_BYTES, found.f_blocks * found.f_frsize // 4)
+        return cls(found.f_bavail * found.f_frsize, kept, found.f_favail, min(KEPT_FILES, found.f_files // 4))
 
     @property
     def room(self) -> int:
-        """The bytes that tasks' files may still take. Below zero, they have taken too much."""
-        return self.free - self.kept
+        """The bytes that tasks' files may still take. Below zero if they are too large or too many."""
+        return min(self.free - self.kept, -1) if self.free_files < self.kept_files else self.free - self.kept
+
+    @property
+    def shortage(self) -> str:
+        """What is left, once half of what is kept has gone."""
+        if self.free < self.kept // 2:
+            return f"{self.free // 10**6} MB free"
+        return f"room for {self.free_files} more files" if self.free_files < self.kept_files // 2 else ""
 
 
 class Spare:

@@ -22,8 +22,8 @@ async def problems(workspace: Workspace) -> list[str]:
     try:
         async with asyncio.timeout(PATIENCE_SECONDS):
             volume = await asyncio.to_thread(Volume.at, workspace.data_dir)
-            if volume.free < volume.kept // 2:
-                left = f"its volume is nearly full, with {volume.free // 10**6} MB free"
+            if volume.shortage:
+                left = f"its volume is nearly full, with {volume.shortage}"
                 found.append(f"data_dir: {left}; delete tasks, or make the volume larger")
             await _try_out(workspace.store)
     except TimeoutError:
@@ -36,8 +36,14 @@ async def problems(workspace: Workspace) -> list[str]:
 
 
 async def _try_out(store: Store) -> None:
-    async with store.reading(on_disk=False) as tx:
-        await notes.read(tx, "health")
+    """A read, or after a failed write, another write. A healthy bot thus commits nothing for a probe."""
+    if not store.write_failed:
+        async with store.reading(on_disk=False) as tx:
+            await notes.read(tx, "health")
+        return
+    async with store.transaction() as tx:
+        await notes.write(tx, "health", {"written": str(tx.now)})
+    store.write_failed = False
 
 
 @asynccontextmanager

@@ -173,3 +173,11 @@ async def test_nor_by_a_link_that_leads_to_itself(sandboxed, sh, folder, tmp_pat
     await sh("ln -s loop loop; ln -s ../config.toml link")
     with pytest.raises(ToolError):
         await Bench(folder, files.TOOLS).call("read_file", path="loop/../link")
+
+
+async def test_nor_stopped_by_folders_that_are_nested_very_deeply(sandboxed, sh, folder):
+    await sh("echo found > notes; mkdir -p $(printf 'd/%.0s' $(seq 1200))")
+    try:
+        assert await Bench(folder, files.TOOLS).call("search_files", text="found") == "notes:1: found"
+    finally:
+        await sh("rm -r d")
