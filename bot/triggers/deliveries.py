@@ -84,7 +84,7 @@ async def _from_a_forge(workspace: Workspace, watches: Watches, key: str, delive
         for each in wanting if problem else ():
             if trigger := await triggers.take(tx, each.id):
                 await triggers.put(tx, replace(trigger, failure=problem, failed_at=tx.now))
-        await inbox.done(tx, INBOX, key)
+        await (inbox.set_aside if problem else inbox.done)(tx, INBOX, key)
 
 
 async def _judged(forge: "Forge", seen: Happening) -> tuple[str, bool, str]:
@@ -99,7 +99,8 @@ async def _judged(forge: "Forge", seen: Happening) -> tuple[str, bool, str]:
             return me, False, ""
         return me, not seen.open_to_anyone or await _collaborates(forge, seen.repo, seen.actors[0]), ""
     except (Refused, TooLarge) as error:
-        return "", False, f"An event in {seen.repo} was dropped, as its sender could not be checked. {error}"
+        why = f"An event in {seen.repo} is kept for the next start, as its sender could not be checked."
+        return "", False, f"{why} {error}"
     except ToolError as error:
         raise Unavailable(str(error)) from None
 

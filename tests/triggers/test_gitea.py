@@ -6,7 +6,7 @@ import pytest
 
 from tests.gitea import Gitea, Repo
 from tests.stand_ins.model import says
-from tests.triggers.automation import ANNS, SECRET, deliver, dm_thread, instructions, tasks
+from tests.triggers.automation import ANNS, SECRET, deliver, dm_thread, instructions, says_word, tasks
 from tests.waiting import until
 
 
@@ -137,3 +137,17 @@ async def test_a_failed_actions_job_starts_one_task(team, gitea):
     await (await dm_thread(team, "ann", "Tests / unit (push) failed on")).sees("Looked into it.")
     await team.idle()
     assert len(tasks(team)) == 1
+
+
+async def test_an_event_whose_sender_could_not_be_checked_is_read_at_the_next_start(team, gitea):
+    repo = await gitea.repo()
+    await repo.api("POST", "issues", title="Login is broken")
+    await watching(team, gitea, repo, asked=ANNS | {"on": "mention"})
+    await gitea.api("PATCH", f"repos/{repo.name}", private=True)
+    await repo.api("DELETE", "collaborators/bot")
+    await heard(team, repo.api("POST", "issues/1/comments", body="@bot is this safe?"))
+    await says_word(team, "ann", "schedules", "is kept for the next start")
+
+    await repo.api("PUT", "collaborators/bot", permission="write")
+    await team.restart()
+    await (await dm_thread(team, "ann", "ann asks in")).sees("Looked into it.")

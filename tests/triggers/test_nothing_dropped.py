@@ -33,7 +33,7 @@ async def tasks_after(team, body, status=202, **headers):
 
 
 def numbers(text):
-    return [int(number) for number in re.findall(r'name\\?": \\?"disk-(\d+)', text)]
+    return [int(number) for number in dict.fromkeys(re.findall(r"disk-(\d+)", text))]
 
 
 def events_file(team):

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.cli.conftest import Cli
 from tests.stand_ins.model import call, says
 from tests.team import Thread
 from tests.triggers.automation import ANNS, instructions, make_due, start, tasks
@@ -88,3 +89,16 @@ async def test_a_rules_overflow_lists_a_persons_messages_by_id_and_leaves_out_a_
     [file] = team.bot.folder.glob("data/tasks/*/inbox/events.jsonl")
     alarm, question = file.read_text().splitlines()
     assert "alarm 21" in alarm and kept.root in question and "first" not in question
+
+
+async def test_a_held_message_goes_with_its_author(team):
+    await with_rule(team, burst=1)
+    team.model.answer = lambda request: says("Noted.")
+    for person in ("ann", "bob", "ann"):
+        await team.says(person, f"a question from {person}")
+    await until(lambda: len(team.query("SELECT 1 FROM held_events")) == 2)
+    await Cli(team.bot.folder)("delete", "person", "bob", "--yes")
+    make_due(team)
+
+    await until(lambda: len(team.model.requests) == 2)
+    assert "from ann" in team.model.requests[1].heard and "from bob" not in team.model.requests[1].heard
