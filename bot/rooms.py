@@ -71,7 +71,9 @@ class TaskRoom:
         for entry in workspace.config.agents[agent].notify:
             account = account_name(entry.partition(":")[0], agent)
             await workspace.directory(account)
-            if (room := workspace.ids[f"room {entry}"]) != task.room:
+            if not (room := workspace.ids.get(f"room {entry}")):
+                log.warning("%s is in no room %s, so no copy of a card goes there", agent, entry)
+            elif room != task.room:
                 copies.append(Copy(account, room, await all_could_open(workspace, task, account, room)))
         return tuple(copies)
 

@@ -122,10 +122,6 @@ def test_a_wrong_config_names_the_key_and_the_fix(tmp_path, text, key, fix):
             {"agents": {"helper": {"ask": ["writefile"]}}},
             "agents.helper.ask: it has no tool writefile; did you",
         ),
-        (
-            {"agents": {"helper": {"notify": ["mattermost:nowhere"]}}},
-            "agents.helper.notify: helper is in no room",
-        ),
         ({"agents": {"helper": {"mattermost": {"token": "w" * 26}}}}, "agents.helper.mattermost.token: "),
         (
             {"models": {"default": {"api_key": "sk-wrong-key"}}},

@@ -95,26 +95,7 @@ class MatrixDirectory:
         return self._members.person(user, display_name(user, profile), bot=user == self._server.user)
 
     async def room(self, reference: str) -> str | None:
-        """From an id, an alias, or a name that only one room has. An upgraded room gives its successor."""
-        joined: list[str] = (await self._server.call(Api.joined_rooms))["joined_rooms"]
-        if reference.startswith("!"):
-            matches = [reference]
-        elif reference.startswith("#") and ":" in reference:
-            try:
-                matches = [(await self._server.request(*Api.room_resolve_alias(reference)))["room_id"]]
-            except Refused:
-                return None
-        else:
-            name = reference.removeprefix("#").casefold()
-            matches = [
-                room for room in joined if name and (await self._rooms.get(room)).name.casefold() == name
-            ]
-        found = {await self._newest(room, set(joined)) for room in matches if room in joined}
-        return found.pop() if len(found) == 1 else None
-
-    async def _newest(self, room: str, joined: set[str]) -> str:
-        successor = (await self._rooms.get(room)).successor
-        return await self._newest(successor, joined - {room}) if successor and successor in joined else room
+        return await self._rooms.find(reference)
 
     async def dm(self, person: str) -> str:
         async with self._opening_dm:

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from nio import Api
 
-from adapters.errors import Gone
+from adapters.errors import Gone, Refused
 from adapters.matrix.homeserver import Homeserver, path
 from storage.chat import Json, Person
 
@@ -101,6 +101,28 @@ class Rooms:
                 del self._known[next(iter(self._known))]
             self._known[room] = found
         return found
+
+    async def find(self, reference: str) -> str | None:
+        """From an id, an alias, or a name that only one room has. An upgraded room gives its successor."""
+        joined: list[str] = (await self._server.call(Api.joined_rooms))["joined_rooms"]
+        if reference.startswith("!"):
+            matches = [reference]
+        elif reference.startswith("#") and ":" in reference:
+            try:
+                matches = [(await self._server.request(*Api.room_resolve_alias(reference)))["room_id"]]
+            except Refused:
+                return None
+        else:
+            name = reference.removeprefix("#").casefold()
+            matches = [
+                room for room in joined if name and (await self.get(room)).name.casefold() == name
+            ]
+        found = {await self._newest(room, set(joined)) for room in matches if room in joined}
+        return found.pop() if len(found) == 1 else None
+
+    async def _newest(self, room: str, joined: set[str]) -> str:
+        successor = (await self.get(room)).successor
+        return await self._newest(successor, joined - {room}) if successor and successor in joined else room
 
     def know(self, user: str) -> bool:
         """Whether this user is in one of the rooms whose state is at hand."""

@@ -5,24 +5,31 @@ from contextlib import AsyncExitStack
 from adapters.errors import BadSetting, Gone, Refused
 from bot.config.errors import ConfigError
 from bot.gateway.gateway import Gateway
+from bot.gateway.names import missing_rooms, rooms_named
 from bot.workspace import Workspace
 from storage.network.sessions import new_session
 
 
 async def try_account(scratch: Workspace, platform: str, handle: str) -> str:
-    if platform == "matrix":
-        return await _matrix(scratch, handle)
+    signed_in = await (_matrix(scratch, handle) if platform == "matrix" else _sign_in(scratch, platform, handle))
+    if missing := missing_rooms(scratch, platform, handle):
+        raise ConfigError(*missing)
+    return signed_in
+
+
+async def _sign_in(scratch: Workspace, platform: str, handle: str) -> str:
     slack = scratch.config.agents[handle].slack
     if platform == "slack" and slack and not (slack.app_token or scratch.config.server.public_url):
         raise ConfigError(("server.public_url", "Slack sends its events there; set it, or add an app_token"))
     async with AsyncExitStack() as stack:
-        me = (await Gateway(scratch, platform, handle).sign_in(stack)).me
+        me = (await Gateway(scratch, platform, handle).sign_in(stack))[0].me
     return f"signs in as {me.name} ({me.id})"
 
 
 async def _matrix(scratch: Workspace, handle: str) -> str:
     """The adapter's own sign-in would publish new encryption keys in place of the bot's."""
     from adapters.matrix.homeserver import Homeserver, path
+    from adapters.matrix.rooms import Rooms
 
     settings, people = scratch.config.agents[handle].matrix, scratch.config.references("matrix")
     assert settings
@@ -64,4 +71,7 @@ async def _matrix(scratch: Workspace, handle: str) -> str:
                 raise ConfigError((f"people.{name}.matrix", f"there is no {id}; correct it")) from None
             except Refused:  # Some homeservers show a profile only to those who share a room with it.
                 continue
+        for _, entry in rooms_named(scratch, "matrix", handle):
+            if room := await Rooms(server).find(entry.partition(":")[2]):
+                await scratch.learn_ids({f"room {entry}": room})
     return f"signs in as {settings.user_id}"

@@ -17,7 +17,7 @@ from bot.gateway.host import AccountHost
 from bot.gateway.sender import Sender
 from bot.intake.intake import Intake
 from bot.lanes import backoff
-from bot.triggers import checks as triggers
+from bot.gateway.names import Names, missing_rooms
 from bot.workspace import Workspace
 from storage.database import StorageError
 
@@ -49,7 +49,7 @@ class Gateway:
             self._why_not_in = "signing in"
             try:
                 async with AsyncExitStack() as stack:
-                    await self._serve(await self.sign_in(stack), alone, stack)
+                    await self._serve(*await self.sign_in(stack), alone, stack)
             except (PlatformError, StorageError) as error:
                 self._why_not_in = str(error)
                 log.warning("%s is not connected: %s", self.host.name, error)
@@ -59,9 +59,13 @@ class Gateway:
             await asyncio.sleep(backoff(failures))
         raise AssertionError
 
-    async def _serve(self, account: Account, alone: Callable[[], bool], stack: AsyncExitStack) -> None:
+    async def _serve(self, account: Account, names: Names, alone: Callable[[], bool], stack: AsyncExitStack) -> None:
         name, workspace = self.host.name, self._workspace
         log.log(logging.DEBUG if self.host.platform == "console" else logging.INFO, "%s signed in", name)
+        for key, fix in missing_rooms(workspace, self.host.platform, self.host.handle):
+            log.warning("%s: %s", key, fix)
+        names.keep_looking()
+        stack.push_async_callback(names.close)
         stack.enter_context(workspace.holding(name, account.directory))
         stack.push_async_callback(
             errands.answering(self._store, name, account.directory, workspace.data_dir / "errands").close
@@ -69,14 +73,14 @@ class Gateway:
         sender = Sender(self._store, name, account, alone)
         stack.push_async_callback(lambda: sender.close(FLUSH_SECONDS if alone() else 0))
         await sender.start()
-        intake = Intake(workspace, self.host, account, sender)
+        intake = Intake(workspace, self.host, account, sender, names)
         stack.push_async_callback(intake.close)
         await intake.start()
         self._intake = intake
         await account.listener.listen()
 
-    async def sign_in(self, stack: AsyncExitStack) -> Account:
-        host, platform, config = self.host, self.host.platform, self._workspace.config
+    async def sign_in(self, stack: AsyncExitStack) -> tuple[Account, Names]:
+        host, platform = self.host, self.host.platform
         host.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Each platform's library is slow to import, so only those in use are.
         connect = importlib.import_module(f"adapters.{platform}.account").connect
@@ -84,25 +88,10 @@ class Gateway:
             account: Account = await stack.enter_async_context(connect(self._settings(), host))
         except BadSetting as error:
             raise ConfigError((f"agents.{host.handle}.{platform}.{error.key}", str(error))) from None
-        ids = {host.name: account.me.id}
-        for name, reference in config.references(platform).items():
-            if person := await account.directory.person(reference):
-                ids[f"{platform} {reference}"] = person.id
-            else:
-                log.warning("people.%s.%s: there is no such account as %s", name, platform, reference)
-        for key, entry in config.rooms_named(host.handle) + triggers.rooms_named(config, host.handle):
-            on, _, reference = entry.partition(":")
-            if on == platform and (room := await account.directory.room(reference)):
-                ids[f"room {entry}"] = room
-            elif on == platform and f"room {entry}" not in self._workspace.ids:
-                raise ConfigError(
-                    (
-                        key,
-                        f"{host.handle} is in no room {reference}; invite it first, or correct the name",
-                    )
-                )
-        await self._workspace.learn_ids(ids)
-        return account
+        names = Names(self._workspace, platform, host.handle, account.directory)
+        await names.find_all()
+        await self._workspace.learn_ids({host.name: account.me.id})
+        return account, names
 
     def _settings(self) -> object:
         """With paths taken from the config file's folder. The console has none, and lives in the database."""

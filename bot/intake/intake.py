@@ -8,6 +8,7 @@ from adapters.events import Click, Deleted, Edited, Event, Unreadable
 from adapters.interface import Account, Place
 from adapters.markdown import literal
 from bot.gateway.host import AccountHost
+from bot.gateway.names import Names
 from bot.gateway.sender import Sender
 from bot.intake import changes, controls, messages
 from bot.intake.desk import Desk
@@ -26,7 +27,8 @@ BATCH = 100
 
 
 class Intake:
-    def __init__(self, workspace: Workspace, host: AccountHost, account: Account, sender: Sender) -> None:
+    def __init__(self, workspace: Workspace, host: AccountHost, account: Account, sender: Sender, names: Names) -> None:
+        self._names = names
         self._workspace, self._host, self._account, self._sender = workspace, host, account, sender
         self._lanes = Lanes(f"Reading as {host.name}", self._work)
         self._rescans = Lanes(f"Reading as {host.name}", lambda key, poked: self._rescan())
@@ -71,6 +73,8 @@ class Intake:
         event = None
         try:
             event = await self._account.listener.read(payload)
+            if isinstance(event, Message):
+                await self._names.before_reading(event.room)
             if not await self._replays.absorbs(desk, payload, event):
                 await _handle(desk, event)
         except (Unavailable, StorageError):

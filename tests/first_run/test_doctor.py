@@ -119,3 +119,15 @@ async def test_postgres_and_temporal_are_checked_and_left_as_they_were(team, cli
 
     found = await with_(database.url.replace("/test", "/typo"), address=f"127.0.0.1:{free_port()}")
     assert "correct storage.url" in found["storage"] and "start it" in found["temporal.address"]
+
+
+@pytest.mark.parametrize("platform", ["slack", "matrix", "mattermost"])
+async def test_a_room_that_the_agent_is_not_in_is_named(team, cli):
+    await team.start()
+    await team.bot.stop()
+    on = team.chat.platform
+    team.configure(notify=[f"{on}:#nowhere"], rooms=[f"{on}:{team.room}"])
+
+    found = await findings(team, cli)
+    assert found["agents.helper.notify"].startswith("FAIL helper is in no room #nowhere; invite it")
+    assert "agents.helper.rooms" not in found

@@ -81,10 +81,10 @@ class MatrixChat:
         members = await self.owners[room].request("GET", f"/rooms/{room}/joined_members")
         return {self.names[member] for member in members["joined"]}
 
-    async def room(self, *people, agents=("helper",)):
+    async def room(self, *people, agents=("helper",), name=None):
         owner = next((person for person in people if person in MEMBERS), MEMBERS[0])
         others = [person for person in people if person != owner]
-        room = await self.create(owner, [*others, *agents], name=f"room-{len(self.owners) + 1}")
+        room = await self.create(owner, [*others, *agents], name=name or f"room-{len(self.owners) + 1}")
         for person in others:
             await (await self.user(person)).request("POST", f"/join/{room}", {})
 

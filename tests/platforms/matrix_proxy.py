@@ -25,6 +25,8 @@ class Proxy:
         self.open, self.paths = {}, []
 
     async def forward(self, request):
+        if request.path.endswith(":away.test"):  # As Synapse answers when another homeserver is down.
+            return web.json_response({"errcode": "M_UNKNOWN", "error": "Failed to fetch"}, status=502)
         self.open[id(request)] = request
         self.paths.append(request.path)
         try:

@@ -58,8 +58,9 @@ class MattermostChat:
     def reference(self, person):
         return person
 
-    async def room(self, *people, agents=("helper",)):
-        room = self.site.add_channel(f"room-{len(self.site.channels)}", [self.ids[name] for name in people])
+    async def room(self, *people, agents=("helper",), name=None):
+        name = name or f"room-{len(self.site.channels)}"
+        room = self.site.add_channel(name, [self.ids[person] for person in people])
         for agent in agents:
             self.site.join(room, self.ids[agent], added_by=self.ids[people[0] if people else agent])
         return room
