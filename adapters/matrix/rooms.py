@@ -114,9 +114,7 @@ class Rooms:
                 return None
         else:
             name = reference.removeprefix("#").casefold()
-            matches = [
-                room for room in joined if name and (await self.get(room)).name.casefold() == name
-            ]
+            matches = [room for room in joined if name and (await self.get(room)).name.casefold() == name]
         found = {await self._newest(room, set(joined)) for room in matches if room in joined}
         return found.pop() if len(found) == 1 else None
 

@@ -11,7 +11,9 @@ from storage.network.sessions import new_session
 
 
 async def try_account(scratch: Workspace, platform: str, handle: str) -> str:
-    signed_in = await (_matrix(scratch, handle) if platform == "matrix" else _sign_in(scratch, platform, handle))
+    signed_in = await (
+        _matrix(scratch, handle) if platform == "matrix" else _sign_in(scratch, platform, handle)
+    )
     if missing := missing_rooms(scratch, platform, handle):
         raise ConfigError(*missing)
     return signed_in

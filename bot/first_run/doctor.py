@@ -17,7 +17,7 @@ from aiohttp import web
 
 from bot import keys
 from bot.agents.equipment import Equipment
-from bot.config.errors import ConfigError, extra_needed
+from bot.config.errors import ConfigError, check_network, extra_needed
 from bot.config.load import Loaded
 from bot.config.schema import Server, Storage
 from bot.first_run.accounts import try_account
@@ -27,6 +27,7 @@ from bot.workspace import Workspace, opened
 from skills.shell import sandbox_problem
 from storage import migrations, notes
 from storage.database import Connection, StorageError, Store, Transaction
+from storage.network.sessions import new_session
 from storage.sqlite import Sqlite
 
 Problem = tuple[str, str] | None
@@ -35,6 +36,7 @@ OLDEST_POSTGRES = 14
 
 
 async def examine(loaded: Loaded, findings: Findings) -> None:
+    check_network()
     config = loaded.config
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
@@ -201,9 +203,10 @@ async def _reachable(server: Server) -> str:
 
 async def _health(address: str) -> tuple[int, str]:
     try:
-        async with aiohttp.request(
-            "GET", f"{address}/healthz", allow_redirects=False, timeout=aiohttp.ClientTimeout(10)
-        ) as response:
+        async with (
+            new_session(timeout=aiohttp.ClientTimeout(10)) as session,
+            session.get(f"{address}/healthz", allow_redirects=False) as response,
+        ):
             return response.status, (await response.content.read(2000)).decode(errors="replace")
     except (aiohttp.ClientError, TimeoutError):
         return 0, ""

@@ -14,10 +14,10 @@ from adapters.interface import Account
 from bot.config.errors import ConfigError
 from bot.gateway import errands
 from bot.gateway.host import AccountHost
+from bot.gateway.names import Names, missing_rooms
 from bot.gateway.sender import Sender
 from bot.intake.intake import Intake
 from bot.lanes import backoff
-from bot.gateway.names import Names, missing_rooms
 from bot.workspace import Workspace
 from storage.database import StorageError
 
@@ -59,7 +59,9 @@ class Gateway:
             await asyncio.sleep(backoff(failures))
         raise AssertionError
 
-    async def _serve(self, account: Account, names: Names, alone: Callable[[], bool], stack: AsyncExitStack) -> None:
+    async def _serve(
+        self, account: Account, names: Names, alone: Callable[[], bool], stack: AsyncExitStack
+    ) -> None:
         name, workspace = self.host.name, self._workspace
         log.log(logging.DEBUG if self.host.platform == "console" else logging.INFO, "%s signed in", name)
         for key, fix in missing_rooms(workspace, self.host.platform, self.host.handle):

@@ -41,7 +41,9 @@ class Names:
 
     def __init__(self, workspace: Workspace, platform: str, handle: str, directory: Directory) -> None:
         self._workspace, self._platform, self._directory = workspace, platform, directory
-        self._people = {f"{platform} {ref}": who for who, ref in workspace.config.references(platform).items()}
+        self._people = {
+            f"{platform} {ref}": who for who, ref in workspace.config.references(platform).items()
+        }
         rooms = (f"room {entry}" for _, entry in rooms_named(workspace, platform, handle))
         self._sought = dict.fromkeys([*self._people, *rooms])
         self._heard_in: set[str] = set()

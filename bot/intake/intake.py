@@ -27,7 +27,9 @@ BATCH = 100
 
 
 class Intake:
-    def __init__(self, workspace: Workspace, host: AccountHost, account: Account, sender: Sender, names: Names) -> None:
+    def __init__(
+        self, workspace: Workspace, host: AccountHost, account: Account, sender: Sender, names: Names
+    ) -> None:
         self._names = names
         self._workspace, self._host, self._account, self._sender = workspace, host, account, sender
         self._lanes = Lanes(f"Reading as {host.name}", self._work)

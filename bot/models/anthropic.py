@@ -34,6 +34,7 @@ from bot.models.sizes import MOST_SEARCHES
 from bot.models.streaming_provider import MISSHAPEN, StreamingProvider, reconnecting
 from skills.settings import plain
 from storage.chat import Json
+from storage.network.transport import RoutedTransport
 from storage.parts import Block, Call, Opaque, Text, Thought
 from storage.steps import Replied
 
@@ -198,7 +199,9 @@ def client_options(settings: Model) -> dict[str, Any]:
         "default_headers": plain(settings.headers),
         "max_retries": 0,
         "timeout": anthropic.Timeout(settings.stall_seconds, connect=10),
-        "http_client": anthropic.DefaultAsyncHttpxClient(event_hooks=streams.bounding(settings)),
+        "http_client": anthropic.DefaultAsyncHttpxClient(
+            transport=RoutedTransport(), event_hooks=streams.bounding(settings)
+        ),
     }
 
 

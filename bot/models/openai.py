@@ -18,6 +18,7 @@ from bot.models.interface import Draft, Listed, Media, Problem, ToolResult
 from bot.models.streaming_provider import MISSHAPEN, StreamingProvider, reconnecting
 from skills.settings import plain
 from storage.chat import Json
+from storage.network.transport import RoutedTransport
 from storage.parts import Usage
 
 OPENROUTER = "https://openrouter.ai/api/v1"
@@ -106,7 +107,9 @@ def _client(settings: Model) -> openai.AsyncOpenAI:
         "api_key": key or "none",  # Left out, it would be taken from the environment.
         "max_retries": 0,
         "timeout": openai.Timeout(settings.stall_seconds, connect=10),
-        "http_client": openai.DefaultAsyncHttpxClient(event_hooks=streams.bounding(settings)),
+        "http_client": openai.DefaultAsyncHttpxClient(
+            transport=RoutedTransport(), event_hooks=streams.bounding(settings)
+        ),
     }
     if settings.provider == "openai" and not settings.base_url:
         return openai.AsyncOpenAI(**options)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import socket
+from asyncio.subprocess import PIPE, STDOUT
 
 import pytest
 from yarl import URL
@@ -12,6 +13,7 @@ from skills import http
 from skills.settings import Web
 from skills.tool import ToolError
 from storage.network.environment import is_exempt, proxy_for
+from tests.bots import COMMAND
 from tests.proxy import PASSWORD, SERVERS, behind_a_proxy
 from tests.stand_ins.model import call
 from tests.tools import Bench
@@ -63,6 +65,7 @@ async def test_the_model_and_every_tool_obey_the_same_variables(
     )
     outside, web = network.outside, await network.outside(site.url)
     tables = {
+        "models": {"default": {"base_url": await outside(team.model.config(provider)["base_url"])}},
         "mcp": {"ops": {"url": await outside(team.ops.config["url"]), "headers": {"Host": site.host}}},
         "forges": {"work": gitea.config() | {"url": await outside(gitea.url)}},
         "web": {"searxng_url": await outside(elsewhere.url), "private_hosts": [SERVERS]},
@@ -83,7 +86,26 @@ async def test_the_model_and_every_tool_obey_the_same_variables(
     expected = ["version 41", "The hit", "The page", "The status"]
     assert all(text in result for text, result in zip(expected, results, strict=True)), results
     assert [issue["title"] for issue in await repo.get("issues")] == ["Login fails"]
-    assert len(network.reached) == 4 and not network.turned_away
+    assert len(network.reached) == 5 and not network.turned_away
+
+
+async def command(*words):
+    process = await asyncio.create_subprocess_exec(COMMAND, *words, stdout=PIPE, stderr=STDOUT)
+    return (await process.communicate())[0].decode(), process.returncode
+
+
+async def test_the_doctor_and_a_remote_command_go_through_the_proxy(network, real_team, monkeypatch):
+    team = real_team
+    public = await network.outside(f"http://{team.chat.extra_config['server']['listen']}")
+    await team.start(tables=await chat_outside(team.chat, network) | {"server": {"public_url": public}})
+    team.model.will("OK.")
+    said, code = await command("doctor", "--config", team.bot.path)
+    assert code == 0 and f"{public} leads to it" in said, said
+
+    monkeypatch.setenv("THREADWORK_TOKEN", "not-a-token")
+    network.reached.clear()
+    await command("agent", "list", "--url", public)
+    assert team.bot.url in network.reached and not network.turned_away
 
 
 async def test_a_refusing_proxy_is_a_certain_failure_and_its_password_stays_hidden(
@@ -111,7 +133,8 @@ async def test_a_variable_that_cannot_work_stops_the_start_and_is_named(real_tea
     real_team.configure()
     await real_team.bot.launch()
     assert await real_team.bot.process.wait() == 2
-    assert name in real_team.bot.log and "secret" not in real_team.bot.log
+    for said in (real_team.bot.log, (await command("doctor", "--config", real_team.bot.path))[0]):
+        assert name in said and "secret" not in said and "Traceback" not in said
 
 
 async def test_an_authority_that_was_not_named_is_not_trusted(network, site, monkeypatch):
