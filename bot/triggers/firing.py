@@ -112,9 +112,10 @@ def placed(workspace: Workspace, trigger: Trigger, source: str = "", name: str =
     origin = (
         "assigned issue" if isinstance(table, Watch) and table.on == "assigned" else ORIGINS[trigger.kind]
     )
-    task = starting.placed(
-        workspace, table.agent, trigger.owner, origin, source, name, room=table.room, id=id
-    )
+    room = table.room
+    if isinstance(table, Watch) and room and f"room {room}" not in workspace.ids:  # An event comes only once.
+        room, source = "", f"{source} · I am in no room {literal(room)}, so it is here."
+    task = starting.placed(workspace, table.agent, trigger.owner, origin, source, name, room=room, id=id)
     forge = workspace.config.forges.get(table.forge) if isinstance(table, Watch) else None
     if forge and not workspace.permits(forge, task.requester, task.platform, task.room):
         raise Forbidden("That forge is only for certain people or rooms. Ask an admin.")
