@@ -1,18 +1,29 @@
-"""One task on real SQLite, with the real intake and `advance`, where nothing happens until a test says so."""
+"""A family of tasks on real SQLite, where nothing happens until a test says so.
+
+The intake, the run loop, the sender, backups and deletion are the real ones. The platform is in memory.
+"""
 
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from itertools import count
 from types import SimpleNamespace
 from unittest.mock import patch
 
+from adapters.errors import PlatformError, Unavailable
 from adapters.events import Click, Deleted, Edited
+from adapters.interface import Found, Limit
+from bot import operations
+from bot.access import Access
 from bot.agents.equipment import Equipment
 from bot.config.load import load
+from bot.gateway.sender import Sender
 from bot.intake import changes, controls, messages
 from bot.intake.desk import Desk
+from bot.refusals import Refusal
 from bot.run.advance import advance
+from bot.upkeep import archive, people, restoring
 from bot.workspace import opened
 from skills.tool import Tool, Unsure
 from storage import database, tasks
@@ -22,38 +33,184 @@ from storage.record import Record
 from tests.bots import Bot
 from tests.stand_ins.model import serve_model
 
-ANN, BOB = Person("console", "ann", "Ann"), Person("console", "bob", "Bob")
-GUS, ME = Person("console", "gus", "Gus", "guest"), Person("console", "helper", "helper", "bot")
-CLASSES = {"peek": "read", "note": "write", "pay": "irreversible"}
-ROOM, ROOT = "room", "m0"
-
+ANN, BOB, ADA, EVE = (Person("mattermost", name, name.capitalize()) for name in ("ann", "bob", "ada", "eve"))
+"""Ann asks. Ada is an admin, and so was Eve until her account was closed."""
+GUS, ME = Person("mattermost", "gus", "Gus", "guest"), Person("mattermost", "helper", "helper", "bot")
+CLASSES = {"peek": "read", "note": "write", "edit": "write", "pay": "irreversible"}
+"""An edit can be cut short, as a shell command can."""
+ROOM, ROOT, ACCOUNT = "room", "m0", "mattermost/helper"
+CENT = 10_000
 _driver = ContextVar("driver")
 
 
+@dataclass(frozen=True)
+class Setup:
+    """The config, as far as it matters here."""
+
+    helper_asks: bool = False
+    helper_has_a_grant: bool = False
+    scout_has_a_grant: bool = False
+    scout_is_a_delegate: bool = False
+    bob_approves: bool = False
+    helper_is_gone: bool = False
+    scout_is_gone: bool = False
+    monthly_cents: float | None = None
+    run_cents: float | None = None
+
+    def config(self, model):
+        def grant(given):
+            return {"pay": {"granted_by": "ada", "runs_without_asking": True}} if given else {}
+
+        common = {"tools": ["ask_person", "delegate", "plan"], "max_steps": 3, "auto_continue": 1}
+        helper = common | {
+            "cooldown_seconds": 60,
+            "ask": ["note"] * self.helper_asks,
+            "grants": grant(self.helper_has_a_grant),
+            "delegates": ["scout"] * (self.scout_is_a_delegate and not self.scout_is_gone),
+            "approvers": ["bob"] * self.bob_approves,
+            "max_cost": self.run_cents and self.run_cents / 100,
+            "mattermost": {"url": "http://127.0.0.1:9", "token": "never-used-token"},
+        }
+        return {
+            "models": {"default": model | {"prices": {"input": 0, "output": 500}, "max_tokens": 20}},
+            "limits": {"monthly_cost": self.monthly_cents and self.monthly_cents / 100},
+            "people": {p.id: {"mattermost": p.id, "admin": p in (ADA, EVE)} for p in (ANN, BOB, ADA, EVE)},
+            "agents": {
+                "renamed" if self.helper_is_gone else "helper": helper,
+                "scout": None if self.scout_is_gone else common | {"grants": grant(self.scout_has_a_grant)},
+            },
+        }
+
+
+class Platform:
+    """An account's directory and writer. `trouble` is "", "down" or "loses receipts"."""
+
+    has_buttons, leaves_tombstones, posts_quietly = True, False, True
+
+    def __init__(self):
+        self.trouble, self.posts, self.marks = "", {}, []
+
+    def _reach(self, answer=None):
+        if self.trouble == "down":
+            raise Unavailable("The platform is down.")
+        return answer
+
+    async def person(self, id):
+        known = {person.id: person for person in (ANN, BOB, ADA, GUS)}
+        return self._reach(known.get(id) or Person("mattermost", id, "Eve", "guest"))
+
+    async def members(self, room):
+        return self._reach({"ann", "bob", "ada", "eve", "gus"})
+
+    async def dm(self, person):
+        return self._reach(f"dm-{person}")
+
+    async def post(self, place, mark, page):
+        self.marks.append(self._reach(mark))
+        await self.edit(place, mark, mark, page)
+        return mark
+
+    async def edit(self, place, message, mark, page):
+        self.posts[message] = self._reach(page)
+        if self.trouble:
+            raise Unavailable("No answer came.")
+
+    async def find(self, place, mark):
+        return self._reach(Found(mark, 0) if mark in self.posts else None)
+
+    async def delete(self, room, message):
+        self.posts.pop(self._reach(message), None)
+
+    async def react(self, room, message, emoji):
+        return self._reach(emoji)
+
+    async def unreact(self, room, message, reaction):
+        self._reach()
+
+    def render(self, key, post):
+        return [{"kind": post.kind, "text": post.text, "status": post.status}]
+
+    def limit(self, action, room):
+        return Limit(action, 1000, 1000)
+
+
+@dataclass
+class Running:
+    """A tool call that waits for the test to end it."""
+
+    tool: str
+    code: str
+    agents: list[str]
+    """Of its task, and of each task above that."""
+    driver: asyncio.Task
+    ending: asyncio.Future
+
+
 class Machine:
-    async def open(self, folder, provider):
-        self.stack, self.skew, self.numbers = AsyncExitStack(), 0, count()
-        self.drivers, self.pending, self.answered, self.calls = {}, [], [], []
+    async def open(self, folder, provider, setup, watch):
+        """`watch` is called with each `Running` as it starts, and again if its outcome is hidden."""
+        self.stack, self.skew, self.numbers, self.watch = AsyncExitStack(), 0, count(), watch
+        self.drivers, self.pending, self.answered = {}, [], []
+        self.folder, self.provider, self.platform = folder, provider, Platform()
         self.model = await self.stack.enter_async_context(serve_model())
-        bot, agent = Bot(folder), {"tools": ["ask_person"], "max_steps": 6, "cooldown_seconds": 60}
-        bot.configure({"models": {"default": self.model.config(provider)}, "agents": {"helper": agent}})
         real_now = database.now
         self.stack.enter_context(patch.object(database, "now", lambda: real_now() + self.skew))
         self.stack.enter_context(patch.object(Equipment, "_declared", lambda *_: map(self._tool, CLASSES)))
-        self.workspace = await self.stack.enter_async_context(opened(load(bot.path)))
-        self.store = self.workspace.store
-        self.workspace.equipment = Equipment(self.workspace.loaded)
-        self.stack.push_async_callback(self.workspace.equipment.roster.close)
-        self.stack.push_async_callback(self.crash)
+        await self.start(setup)
+        self.stack.push_async_callback(self.kill)
         await messages.take(self._desk(), Message(ROOM, ROOT, ANN, "Begin.", 0, direct=True))
         async with self.store.reading() as tx:
-            self.id = (await tasks.in_thread(tx, "console", ROOM, ROOT)).id
+            self.id = (await tasks.in_thread(tx, "mattermost", ROOM, ROOT)).id
+
+    async def start(self, setup):
+        bot, self.process, self.signalled, self.tried = Bot(self.folder), AsyncExitStack(), set(), set()
+        bot.configure(setup.config(self.model.config(self.provider)))
+        self.loaded = load(bot.path)
+        self.workspace = await self.process.enter_async_context(opened(self.loaded, as_the_bot=True))
+        self.store = self.workspace.store
+        self.store.listeners["tasks"] = self.signalled.add
+        self.workspace.equipment = Equipment(self.loaded)
+        self.process.push_async_callback(self.workspace.equipment.roster.close)
+        await self.workspace.equipment.roster.learn_rates(self.store)
+        await self.workspace.learn_ids({f"mattermost {name}": name for name in self.loaded.config.people})
+        for handle in self.loaded.config.agents:
+            self.process.enter_context(self.workspace.holding(f"mattermost/{handle}", self.platform))
+
+    async def kill(self):
+        await self.crash()
+        await self.process.aclose()
+
+    async def crash(self):
+        for driver in self.drivers:
+            driver.cancel()
+        await asyncio.gather(*self.drivers, return_exceptions=True)
+        self.drivers.clear()
+        self.tried.clear()
+        self.store.records.clear()
+
+    async def ask_to_shut_down(self):
+        self.workspace.closing = True
+
+    async def back_up(self):
+        self.backup = self.folder / f"backup{next(self.numbers)}.zip"
+        await asyncio.to_thread(archive.write, self.loaded, self.backup)
+
+    async def restore(self):
+        await restoring.restore(self.loaded, self.backup)
+
+    async def delete_person(self, person):
+        await people.delete_person(self.workspace, person)
+        self.store.records.clear()
 
     async def read(self):
-        """The task, and its record as the database has it."""
+        """Every task with its record, read afresh from what is stored."""
         async with self.store.reading() as tx:
-            rows = await tx.run("SELECT body FROM steps WHERE task = :id ORDER BY seq", id=self.id)
-            return await tasks.get(tx, self.id), Record(s.CODEC.validate_json(row["body"]) for row in rows)
+            found = {
+                task.id: (task, Record()) for task in await tasks.select(tx, "1 = 1 ORDER BY created_at")
+            }
+            for row in await tx.run("SELECT task, body FROM steps ORDER BY seq"):
+                found[row["task"]][1].apply(s.CODEC.validate_json(row["body"]))
+        return found
 
     async def say(self, person, text):
         id = f"m{next(self.numbers) + 1}"
@@ -67,26 +224,32 @@ class Machine:
     async def delete(self, id):
         await changes.deleted(self._desk(), Deleted(ROOM, id))
 
-    async def click(self, person, control, card=None):
-        key = card and f"{self.id}.{card.step.seq}"
-        await controls.clicked(self._desk(), Click(ROOM, ROOT, key, person, control))
+    async def click(self, person, control, task=None, card=None):
+        key = card and self.workspace.key(task, card.step)
+        with suppress(PlatformError, Refusal):
+            person = await self.platform.person(person.id)
+            await controls.clicked(self._desk(), Click(ROOM, ROOT, key, person, control))
 
-    def drive(self):
+    async def use_the_api(self, person, control, task, card):
+        with suppress(Refusal):
+            await operations.control(Access(self.workspace, person), task, control, "api", card=card.step.seq)
+
+    async def send(self):
+        """Give the outbox one try."""
+        account = SimpleNamespace(writer=self.platform, directory=self.platform)
+        sender = Sender(self.store, ACCOUNT, account, lambda: True)
+        await sender.start()
+        await sender.close(30)
+
+    def drive(self, task):
         """Any driver that is at work goes on too, unaware."""
 
         async def run():
             _driver.set(asyncio.current_task())
-            await advance(self.workspace, self.id, poked)
+            await advance(self.workspace, task, poked)
 
         poked = asyncio.Event()
-        self.drivers[asyncio.create_task(run())] = poked
-
-    async def crash(self):
-        for driver in self.drivers:
-            driver.cancel()
-        await asyncio.gather(*self.drivers, return_exceptions=True)
-        self.drivers.clear()
-        self.store.records.clear()
+        self.drivers[asyncio.create_task(run())] = task, poked
 
     @property
     def asking(self):
@@ -98,8 +261,8 @@ class Machine:
         request.reply(reply)
 
     async def settle(self):
-        """Go on until every driver waits for the model or a tool, and start one if the task is due."""
-        for poked in self.drivers.values():
+        """Go on until every driver waits for the model or a tool, and start one for each task that is due."""
+        for _, poked in self.drivers.values():
             poked.set()
         calm = 0
         async with asyncio.timeout(60):
@@ -108,26 +271,48 @@ class Machine:
                 for driver in [driver for driver in self.drivers if driver.done()]:
                     del self.drivers[driver]
                     driver.result()
-                async with self.store.reading() as tx:
-                    due = not self.drivers and (await tasks.due(tx))[0]
-                if due:
-                    self.drive()
-                waiting = len(self.asking) + len({driver for driver, _ in self.pending})
-                poked = any(poked.is_set() for poked in self.drivers.values())
+                await self._wake()
+                waiting = len(self.asking) + len({running.driver for running in self.pending})
+                poked = any(poked.is_set() for _, poked in self.drivers.values())
                 calm = calm + 1 if waiting == len(self.drivers) and not poked else 0
 
+    async def _wake(self):
+        async with self.store.reading() as tx:
+            due = {
+                (t.id, t.length, t.wake_at) for t in await tasks.select(tx, "wake_at <= :now")
+            } - self.tried
+        self.tried |= due
+        woken = {*self.signalled, *(id for id, *_ in due)} if not self.workspace.closing else ()
+        for task in sorted(woken):
+            if at_work := [poked for id, poked in self.drivers.values() if id == task]:
+                if task in self.signalled:
+                    at_work[-1].set()
+                self.tried -= {each for each in due if each[0] == task}
+            else:
+                self.drive(task)
+        self.signalled.clear()
+
     def _desk(self):
-        return Desk(self.workspace, "helper", SimpleNamespace(me=ME), None, f"event{next(self.numbers)}")
+        account = SimpleNamespace(me=ME, directory=self.platform)
+        return Desk(self.workspace, "helper", account, None, f"event{next(self.numbers)}")
 
     def _tool(self, name):
         async def run(context, arguments):
-            self.calls.append((name, arguments["code"]))
-            self.pending.append(entry := (_driver.get(), asyncio.get_running_loop().create_future()))
+            async with context.store.reading() as tx:
+                agents = [task.agent for task in await tasks.lineage(tx, context.task)]
+            ending = asyncio.get_running_loop().create_future()
+            self.pending.append(running := Running(name, arguments["code"], agents, _driver.get(), ending))
+            self.watch(running, "started")
             try:
-                if await entry[1] == "unsure":
+                if await ending == "unsure":
                     raise Unsure("It timed out.")
                 return "Done."
+            except BaseException:
+                self.watch(running, "hidden")
+                raise
             finally:
-                self.pending.remove(entry)
+                self.pending.remove(running)
 
-        return Tool(name, name, {"type": "object"}, CLASSES[name], lambda arguments: name, run)
+        return Tool(
+            name, name, {"type": "object"}, CLASSES[name], lambda _: name, run, stoppable=name == "edit"
+        )

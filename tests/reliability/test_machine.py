@@ -1,25 +1,62 @@
-"""Any interleaving of message, edit, click, stop, crash, timer and late result keeps the promise."""
+"""Any interleaving of people, subtasks, crashes, config changes, outages and restores keeps the promise."""
 
 import asyncio
 import os
 import tempfile
 from collections import Counter
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, seed, settings
+import uvloop
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
-from bot.view.wanted import Wanted
 from storage import steps as s
-from tests.reliability.machine import ANN, BOB, GUS, Machine
+from tests.reliability.machine import ADA, ANN, BOB, EVE, GUS, Machine, Setup
 from tests.stand_ins.model import Call, Reply, call, says
 
 DAY = 24 * 3600 * 1000
-TOOLS = st.lists(st.sampled_from(["pay", "note", "pay", "peek", "ask_person", "garbled"]), max_size=3)
-CONTROLS = st.sampled_from(["approve", "reject", "withdraw", "happened", "did not happen"])
+KINDS = [
+    "pay",
+    "pay",
+    "note",
+    "edit",
+    "peek",
+    "again",
+    "again",
+    "delegate",
+    "plan",
+    "ask_person",
+    "garbled",
+    "deep",
+]
+TOOLS = st.lists(st.sampled_from(KINDS), max_size=3)
+CONTROLS = st.sampled_from(["approve", "approve", "reject", "withdraw", "happened", "did not happen"])
+TROUBLES = ["stop", "unsure", "outage", "kill", "term", ""]
+STORIES = st.sampled_from(list(product([1, 0, 2], ["pay", "edit", "note"], TROUBLES, [0, 2])))
+"""Drawn whole, since Hypothesis favours the first value of each thing that it draws."""
 ANY = st.integers(0, 5)
+RIGHTS = ["helper_asks", "helper_has_a_grant", "scout_has_a_grant", "scout_is_a_delegate", "bob_approves"]
+SETUPS = st.builds(
+    Setup,
+    **dict.fromkeys(RIGHTS, st.booleans()) | {"scout_has_a_grant": st.sampled_from([True, True, False])},
+    monthly_cents=st.sampled_from([None, None, 5.5]),
+    run_cents=st.sampled_from([None, 2.5, 4.5]),
+)
+CHANGES = st.sampled_from([None, *RIGHTS, "helper_is_gone", "scout_is_gone"])
+TRICKY = ["", "\nirreversible", "\ndid not happen"]
+"""Lines that are also part of a record's structure."""
 
 
 def pick(things, number):
@@ -27,109 +64,260 @@ def pick(things, number):
     return list(things)[-1 - number % len(things)]
 
 
+def needs_a_card(setup, running):
+    """The rules of the gate, said a second time."""
+    holder, *above = running.agents
+    granted = setup.helper_has_a_grant if holder == "helper" else setup.scout_has_a_grant
+    named = all(agent == holder or (agent == "helper" and setup.scout_is_a_delegate) for agent in above)
+    return {"pay": not (granted and named), "note": setup.helper_asks}.get(running.tool, False)
+
+
+def may_approve(setup, person, task):
+    gone = setup.helper_is_gone if task.agent == "helper" else setup.scout_is_gone
+    return not gone and person in (ADA, BOB if setup.bob_approves and task.agent == "helper" else ANN)
+
+
+@dataclass
+class Known:
+    """What the bot can be expected to know. A restore takes it back too."""
+
+    owed: list[str] = field(default_factory=list)
+    doubted: list[tuple[str, str]] = field(default_factory=list)
+    cents_by_run: Counter = field(default_factory=Counter)
+
+
 class Interleavings(RuleBasedStateMachine):
-    @initialize(provider=st.sampled_from(["anthropic", "openai"]), tools=TOOLS)
-    def begin(self, provider, tools):
-        self.runner, self.folder, self.it = asyncio.Runner(), tempfile.TemporaryDirectory(), Machine()
-        self.said, self.owed, self.approved = [], [], set()
-        self.calls_at_stop = None
-        self.do(self.it.open(Path(self.folder.name), provider))
-        self.model_replies(tools, thinks=True)
+    @initialize(provider=st.sampled_from(["anthropic", "openai"]), setup=SETUPS, tools=TOOLS)
+    def begin(self, provider, setup, tools):
+        self.runner = asyncio.Runner(loop_factory=uvloop.new_event_loop)
+        self.folder, self.it, self.setup = tempfile.TemporaryDirectory(), Machine(), setup
+        self.known, self.known_at_backup, self.restored = Known(), None, False
+        self.said, self.calls, self.breaches, self.calls_at_stop = [], [], [], None
+        self.asked_for, self.approvals = Counter(), Counter()
+        self.do(self.it.open(Path(self.folder.name), provider, setup, self.watch))
+        self.model_replies(tools, thinks=True, which=0)
 
     def do(self, *happenings):
         for happening in (*happenings, self.it.settle()):
             self.runner.run(happening)
-        self.task, self.record = self.runner.run(self.it.read())
+        self.family = self.runner.run(self.it.read())  # So every stored step reads back.
+        self.task, self.record = self.family[self.it.id]
 
-    @rule(person=st.sampled_from([ANN, BOB, GUS]))
-    def someone_writes(self, person):
-        text = f"Message {len(self.said)}."
-        self.said.append((self.runner.run(self.it.say(person, text)), text))
-        if person != GUS:
-            self.owed, self.calls_at_stop = [*self.owed, text], None
-        self.do()
+    def watch(self, running, event):
+        change = running.tool, running.code
+        if running.tool == "peek":
+            self.calls += [change] * (event == "started")
+        elif event == "hidden":
+            self.known.doubted.append(change)
+        else:
+            self.calls.append(change)
+            if self.calls.count(change) > self.asked_for[change]:
+                self.breaches.append(f"{change} was done twice")
+            if self.approvals[change]:
+                self.approvals[change] -= 1
+            elif needs_a_card(self.setup, running) or change in self.known.doubted:
+                self.breaches.append(f"{change} was done unapproved, by {running.agents}")
 
+    @property
+    def cards(self):
+        """Those that wait come last."""
+        cards = [
+            (task, record, card) for task, record in self.family.values() for card in record.cards.values()
+        ]
+        return sorted(cards, key=lambda each: not each[2].closed_by)
+
+    @rule(person=st.sampled_from([ANN, BOB, GUS]), more=st.sampled_from(TRICKY))
+    def someone_writes(self, person, more=""):
+        if not self.setup.helper_is_gone:
+            text = f"Message {len(self.said)}."
+            self.said.append((self.runner.run(self.it.say(person, text + more)), text, person))
+            if person != GUS:
+                self.known.owed.append(text)
+                self.calls_at_stop = None
+            self.do()
+
+    @precondition(lambda self: self.said)
     @rule(which=ANY, deletes=st.booleans())
     def someone_changes_a_message(self, which, deletes):
-        if self.said:
-            id, text = pick(self.said, which)
-            self.owed = [owed for owed in self.owed if not (deletes and owed == text)]
+        if not self.setup.helper_is_gone:
+            id, text, _ = pick(self.said, which)
+            self.known.owed = [owed for owed in self.known.owed if not (deletes and owed == text)]
             self.do(self.it.delete(id) if deletes else self.it.edit(id))
 
-    @rule(person=st.sampled_from([ANN, ANN, BOB, GUS]), control=CONTROLS, which=ANY)
-    def someone_clicks_any_card(self, person, control, which):
-        if self.record.cards:
-            card = pick(self.record.cards.values(), which)
-            if (person, control, card) == (ANN, "approve", self.record.card):
-                self.approved.add(self.record.uses[card.step.call].call.arguments.get("code"))
-            self.do(self.it.click(person, control, card))
-
+    @precondition(lambda self: any(person == BOB for *_, person in self.said))
     @rule()
-    def ann_says_yes(self):
-        if card := self.record.card:
+    def bobs_data_is_deleted(self):
+        his = {text for _, text, person in self.said if person == BOB}
+        self.known.owed = [text for text in self.known.owed if text not in his]
+        self.do(self.it.delete_person(BOB))
+        assert not [text for text in his if text in repr(self.record.steps)]
+
+    @precondition(lambda self: self.cards)
+    @rule(person=st.sampled_from([ANN, BOB, ADA, EVE, GUS]), control=CONTROLS, which=ANY, api=st.booleans())
+    def someone_decides_any_card(self, person, control, which, api):
+        task, record, card = pick(self.cards, which // 2)
+        api, reachable = api or self.setup.helper_is_gone, self.it.platform.trouble != "down"
+        waits = card is record.card and card.state == "approval"
+        if control == "approve" and waits and reachable and may_approve(self.setup, person, task):
+            made = record.uses[card.step.call].call
+            self.approvals[made.tool, made.arguments.get("code")] += 1
+        self.do((self.it.use_the_api if api else self.it.click)(person, control, task, card))
+        if not reachable or person in (EVE, GUS):
+            assert self.family[task.id][1].cards[card.step.seq].decisions == card.decisions
+
+    @precondition(lambda self: self.cards and not self.cards[-1][2].closed_by)
+    @rule()
+    def the_card_gets_a_yes(self):
+        for _, _, card in [each for each in self.cards if not each[2].closed_by][-1:]:
             if card.state == "question":
                 return self.someone_writes(ANN)
-            self.someone_clicks_any_card(ANN, "approve" if card.state == "approval" else "happened", 0)
+            self.someone_decides_any_card(
+                ADA, "approve" if card.state == "approval" else "happened", 0, False
+            )
 
+    @precondition(lambda self: self.record.stoppable)
     @rule(person=st.sampled_from([ANN, BOB]))
     def someone_stops_it(self, person):
-        if person == ANN and not self.record.stop and (self.record.run or self.record.wanted):
-            self.owed, self.calls_at_stop = [], len(self.it.calls)
-        self.do(self.it.click(person, "stop"))
+        if not self.setup.helper_is_gone:
+            if person == ANN and self.record.stoppable and self.it.platform.trouble != "down":
+                self.known.owed, self.calls_at_stop = [], len(self.calls)
+            self.do(self.it.click(person, "stop"))
 
-    @rule(tools=TOOLS, thinks=st.booleans())
-    def model_replies(self, tools, thinks):
-        calls = [
-            Call("pay", '{"code": ')
-            if tool == "garbled"
-            else call(tool, **{"question" if tool == "ask_person" else "code": f"n{next(self.it.numbers)}"})
-            for tool in tools
-        ]
-        self.answer(says("So.", *calls, thought="Hm." * thinks))
+    @precondition(lambda self: self.it.asking)
+    @rule(tools=TOOLS, thinks=st.booleans(), which=ANY)
+    def model_replies(self, tools, thinks, which):
+        self.answer(
+            says("So.", *(self.call_of(kind, which) for kind in tools), thought="Hm." * thinks), which
+        )
 
-    @rule(reply=st.sampled_from([Reply(), Reply(status=400), Reply("Half", stop="max_tokens")]))
-    def model_fails(self, reply):
-        self.answer(reply)
+    def call_of(self, kind, which):
+        code = f"n{next(self.it.numbers)}"
+        match kind:
+            case "garbled":
+                return Call("pay", '{"code": ')
+            case "deep":
+                return Call("peek", f'{{"code": "{code}", "deep": {"[" * 197}{"]" * 197}}}')
+            case "ask_person":
+                return call(kind, question=code)
+            case "delegate":
+                return call(kind, agent=pick(["helper", "scout", "scout"], which), task="Do a part.")
+            case "plan":
+                return call(
+                    kind, nodes=[{"id": a, "agent": a, "task": "Do a part."} for a in ("helper", "scout")]
+                )
+            case "again":
+                kind, code = pick(self.known.doubted, which) if self.known.doubted else ("pay", code)
+        self.asked_for[kind, code] += 1
+        return call(kind, code=code)
 
-    def answer(self, reply):
-        for request in self.it.asking[-1:]:
-            self.it.reply(request, reply)
-        self.do()
+    @precondition(lambda self: self.it.asking)
+    @rule(reply=st.sampled_from([Reply(), Reply(status=400), Reply("Half", stop="max_tokens")]), which=ANY)
+    def model_fails(self, reply, which):
+        self.answer(reply, which)
 
+    def answer(self, reply, which=0):
+        if self.it.asking:
+            self.known.cents_by_run[len(self.record.runs)] += reply.status == 200
+            self.it.reply(pick(self.it.asking, which), reply)
+            self.do()
+
+    @precondition(lambda self: self.it.pending)
     @rule(which=ANY, outcome=st.sampled_from(["done", "unsure"]))
     def tool_ends(self, which, outcome):
         if self.it.pending:
-            pick(self.it.pending, which)[1].set_result(outcome)
+            pick(self.it.pending, which).ending.set_result(outcome)
             self.do()
 
-    @rule(late_result=st.booleans())
-    def second_driver_takes_over(self, late_result):
+    @rule(story=STORIES)
+    def a_change_is_made_and_then_asked_for_again(self, story):
+        """Many events at once, which takes a sequence deeper into subtasks and doubts than chance would."""
+        delegates, tool, trouble, which = story
+        for kind in (*["delegate"] * delegates, tool):
+            self.have_the_model_say(kind, which)
+        if trouble == "outage" and self.cards:
+            self.the_platform_is_tried("down")
+            self.someone_decides_any_card(ANN, "approve", 0, api=True)
+            self.the_platform_is_tried("")
+        self.the_card_gets_a_yes()
+        if trouble in ("kill", "term"):
+            self.restart(trouble, None)
+        elif trouble == "stop":
+            self.someone_stops_it(ANN)
+        self.tool_ends(0, "unsure" if trouble == "unsure" else "done")
+        self.the_card_gets_a_yes()
+        self.answer(says("That was that."))
+        self.have_the_model_say("again", 0)
+
+    def have_the_model_say(self, kind, which):
+        if not self.it.drivers:
+            self.someone_writes(ANN)
+            self.time_passes(61_000)
+        if self.it.asking:
+            self.model_replies([kind], False, which)
+
+    @precondition(lambda self: self.it.drivers)
+    @rule(which=ANY, late_result=st.booleans())
+    def second_driver_takes_over(self, which, late_result):
         async def take_over():
-            self.it.drive()
+            self.it.drive(pick(self.family, which))
             await asyncio.sleep(0)
-            for _, result in self.it.pending if late_result else ():
-                result.set_result("done")
+            for running in self.it.pending if late_result else ():
+                running.ending.set_result("done")
 
         self.do(take_over())
 
+    @precondition(lambda self: self.it.drivers)
     @rule()
     def crash(self):
         self.do(self.it.crash())
 
+    @rule(how=st.sampled_from(["kill", "term", "term, and tools end in time"]), change=CHANGES)
+    def restart(self, how, change):
+        if how != "kill":
+            self.do(self.it.ask_to_shut_down())
+            while self.it.pending and how != "term":
+                self.tool_ends(0, "done")
+        self.runner.run(self.it.kill())
+        self.setup = replace(self.setup, **{change: not getattr(self.setup, change)} if change else {})
+        self.do(self.it.start(self.setup))
+
+    @rule(trouble=st.sampled_from(["", "", "down", "loses receipts"]))
+    def the_platform_is_tried(self, trouble):
+        self.it.platform.trouble = trouble
+        self.do(self.it.send())
+
+    @rule(restores=st.booleans())
+    def back_up_or_restore(self, restores):
+        if restores and self.known_at_backup:
+            self.runner.run(self.it.kill())
+            self.known, self.restored, self.calls_at_stop = deepcopy(self.known_at_backup), True, None
+            self.approvals.clear()
+            self.do(self.it.restore(), self.it.start(self.setup))
+        else:
+            self.known_at_backup = deepcopy(self.known)
+            self.do(self.it.back_up())
+
+    @precondition(lambda self: not self.it.asking)
     @rule(milliseconds=st.sampled_from([61_000, DAY + 1]))
     def time_passes(self, milliseconds):
-        self.it.skew += milliseconds
-        self.do()
+        if not self.it.asking:  # A model call would have met its time limit.
+            self.it.skew += milliseconds
+            self.do()
 
     @invariant()
     def no_change_is_made_twice_or_unapproved(self):
-        changes = Counter(code for tool, code in self.it.calls if tool != "peek")
-        assert max(changes.values(), default=1) == 1
-        assert {code for tool, code in self.it.calls if tool == "pay"} <= self.approved
+        assert not self.breaches
 
     @invariant()
     def a_stopped_task_calls_nothing(self):
-        assert self.calls_at_stop in (None, len(self.it.calls))
+        assert self.calls_at_stop in (None, len(self.calls))
+
+    @invariant()
+    def a_cap_is_passed_by_one_call_at_most(self):
+        cents = self.known.cents_by_run + Counter({len(self.record.runs): len(self.it.asking)})
+        assert not self.setup.run_cents or max(cents.values(), default=0) < self.setup.run_cents + 1
+        same_month = self.it.skew < DAY
+        assert not (self.setup.monthly_cents and same_month) or cents.total() < self.setup.monthly_cents + 1
 
     @invariant()
     def every_history_is_valid(self):
@@ -137,14 +325,28 @@ class Interleavings(RuleBasedStateMachine):
 
     @invariant()
     def a_call_has_one_result_and_then_no_open_card(self):
-        results = Counter(step.call for step in self.record.steps if isinstance(step, s.Finished))
-        assert max(results.values(), default=1) == 1
-        assert not (self.record.card and results[self.record.card.step.call])
+        for _, record in self.family.values():
+            results = Counter(step.call for step in record.steps if isinstance(step, s.Finished))
+            assert max(results.values(), default=1) == 1
+            assert not (record.card and results[record.card.step.call])
+
+    @invariant()
+    def a_change_that_was_made_is_never_called_not_run(self):
+        uses = [use for _, record in self.family.values() for use in record.uses.values()]
+        not_run = [use.call for use in uses if use.result and use.result.outcome == "skipped"]
+        for change, count in Counter((c.tool, c.arguments.get("code")) for c in not_run).items():
+            assert change[0] == "peek" or self.calls.count(change) <= max(0, self.asked_for[change] - count)
 
     @invariant()
     def no_wake_up_is_lost(self):
-        assert self.task.state == self.record.state
-        assert self.task.state != "working" or self.task.wake_at
+        for task, record in self.family.values():
+            assert task.state == record.state
+            has_children = any(not child.returned for use in record.open_uses for child in use.children)
+            assert task.state != "working" or task.wake_at or has_children
+
+    @invariant()
+    def nothing_is_posted_twice(self):
+        assert self.restored or max(Counter(self.it.platform.marks).values(), default=1) == 1
 
     def teardown(self):
         if hasattr(self, "it"):
@@ -155,33 +357,42 @@ class Interleavings(RuleBasedStateMachine):
                     self.runner.run(self.it.stack.aclose())
 
     def all_is_heard_and_answered_once_in_the_end(self):
-        for _ in range(30):
-            if not (self.record.run or self.record.wanted or self.record.stop or self.it.drivers):
-                break
-            self.tool_ends(0, "done")
-            self.ann_says_yes()
-            self.answer(says("The end."))
-            self.time_passes(61_000)
-        assert not (self.record.run or self.record.wanted)
+        self.it.platform.trouble = ""
+        if self.setup.helper_is_gone or self.setup.monthly_cents or self.setup.run_cents:
+            self.setup = replace(self.setup, helper_is_gone=False, monthly_cents=None, run_cents=None)
+            self.restart("kill", None)
+        self.let_it_finish()
+        if self.restored or self.record.runs[-1].end.ending == "out_of_budget":  # Its ending says to reply.
+            self.someone_writes(ANN)
+            self.let_it_finish()
         self.no_change_is_made_twice_or_unapproved()
         self.a_stopped_task_calls_nothing()
         self.every_history_is_valid()
-        heard = self.it.model.requests[-1].heard
-        assert [text for text in self.owed if text not in heard] == []
-        answers = [w for w in self.runner.run(self.wanted()) if w.post and w.post.kind == "answer"]
-        assert len(answers) == sum(not run.end.silent for run in self.record.runs)
 
-    async def wanted(self):
-        async with self.it.store.reading() as tx:
-            return [Wanted.decoded(row["wanted"]) for row in await tx.run("SELECT wanted FROM outbox")]
+        heard = [request.heard for request in self.it.model.requests if "Begin." in request.heard][-1]
+        assert [text for text in self.known.owed if text not in heard] == []
+        self.the_platform_is_tried("")
+        self.nothing_is_posted_twice()
+        answers = [page for page in self.it.platform.posts.values() if page["kind"] == "answer"]
+        assert self.restored or len(answers) == sum(not run.end.silent for run in self.record.runs)
+
+    def let_it_finish(self):
+        for _ in range(60):
+            if not (self.it.drivers or any(r.run or r.wanted or r.stop for _, r in self.family.values())):
+                return
+            self.tool_ends(0, "done")
+            self.the_card_gets_a_yes()
+            self.answer(says("The end."))
+            self.time_passes(61_000)
+        pytest.fail("a task never ended")
 
 
 def test_a_result_that_comes_while_another_driver_checks_on_it_asks_nobody():
     state = Interleavings()
-    state.begin("openai", ["pay"])
+    state.begin("openai", Setup(), ["pay"])
     try:
-        state.ann_says_yes()
-        state.second_driver_takes_over(late_result=True)
+        state.the_card_gets_a_yes()
+        state.second_driver_takes_over(0, late_result=True)
         assert not state.record.card and state.it.asking[-1].results == ["Done."]
     finally:
         state.teardown()
@@ -191,9 +402,10 @@ def test_a_result_that_comes_while_another_driver_checks_on_it_asks_nobody():
 def test_any_interleaving_keeps_the_promise():
     options = settings(
         max_examples=int(os.environ.get("MACHINE_EXAMPLES", 40)),
-        stateful_step_count=40,
+        stateful_step_count=25,
         deadline=None,
         database=None,
+        phases=set(Phase) - {Phase.shrink, Phase.explain},  # Shrinking takes many minutes.
         suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(seed(os.environ.get("MACHINE_SEED", "1"))(Interleavings), settings=options)
