@@ -15,7 +15,7 @@ Effect = Literal["read", "write", "irreversible"]
 Outcome = Literal["succeeded", "failed", "skipped", "stopped", "unknown"]
 """A skipped call has changed nothing. A stopped one had subtasks, which tell what they changed."""
 Ending = Literal["finished", "failed", "stopped", "out_of_budget"]
-Shed = Literal["thoughts", "media"]
+Shed = Literal["thoughts", "media", "calls"]
 Guardrail = Literal["stop", "calls", "time", "repeats", "turns", "run budget", "monthly budget"]
 
 

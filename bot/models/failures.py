@@ -76,7 +76,7 @@ def _meaning(status: int, codes: str, words: str, headers: Mapping[str, str]) ->
     if status not in (402, 408, 409, 429) and status < 500:
         likeliest: Shed = "thoughts" if _ABOUT_THOUGHTS.search(words) else "media"
         # Whatever is wrong with a history, it is gone once that is plain text.
-        rest: tuple[Shed, ...] = ("thoughts", "media") if status in (400, 422) else ()
+        rest: tuple[Shed, ...] = ("thoughts", "calls", "media") if status in (400, 422) else ()
         return HistoryRefused(refusal, likeliest, *rest)
     if headers.get("x-should-retry") == "false":
         return ModelError(refusal)

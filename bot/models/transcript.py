@@ -131,6 +131,8 @@ class _Transcript:
         said = [b for b in reply.blocks if isinstance(b, Call) or (isinstance(b, Text) and b.text.strip())]
         if not said and reply.stop != "pause":
             return
+        if reply.seq < self.kept_from.get("calls", 0):
+            return self._retell(reply)
         blocks = [b for b in reply.blocks if b in said or (thoughts and not isinstance(b, Text))]
         blocks = [_as_it_was_made(block) for block in blocks]
         if blocks and isinstance(last := self.turns[-1], Spoke):
@@ -141,6 +143,17 @@ class _Transcript:
             self.turns.append(Heard([self._result(call) for call in calls]))
             for result in filter(None, (self.record.uses[call.id].result for call in calls)):
                 self._hear(*self._media(result.media, result.seq))
+
+    def _retell(self, reply: s.Replied) -> None:
+        """A reply and its results as plain text, for a provider that refuses them as they were."""
+        told: list[object] = [{"you said": reply.text}] if reply.text.strip() else []
+        for call in reply.calls:
+            result = self._result(call)
+            outcome = "it failed with" if result.failed else "it gave"
+            told.append({"you called": call.tool, "with": call.arguments, outcome: result.text})
+        self._hear(_context(*(json.dumps(each, ensure_ascii=False) for each in told)))
+        for finished in filter(None, (self.record.uses[call.id].result for call in reply.calls)):
+            self._hear(*self._media(finished.media, finished.seq))
 
     def _result(self, call: Call) -> ToolResult:
         use = self.record.uses[call.id]
