@@ -64,6 +64,8 @@ def _meaning(status: int, codes: str, words: str, headers: Mapping[str, str]) ->
             "The account with the model's provider is out of credit, or at its spending limit. "
             "Ask an admin to add credit or raise the limit."
         )
+    if words.startswith("Unexpected endpoint"):  # LM Studio says so with a 200, at an address without /v1.
+        return unreadable(words)
     if "api.responses.write" in words:
         fix = 'Ask an admin to give it that permission, or to set api = "chat_completions".'
         return ModelError(f"The model's API key may not write Responses. {fix}")
@@ -73,6 +75,8 @@ def _meaning(status: int, codes: str, words: str, headers: Mapping[str, str]) ->
         fix = 'Ask an admin to set api = "responses" for it, or else effort = "none".'
         return ModelError(f"This model cannot both reason and use tools over Chat Completions. {fix}")
     refusal = f"The model's provider refused the request (error {status}): {said}"
+    if status == 500 and re.search("jinja|chat.template", words, re.IGNORECASE):  # As llama.cpp refuses.
+        return HistoryRefused(refusal, "thoughts", "calls", "media")
     if status not in (402, 408, 409, 429) and status < 500:
         likeliest: Shed = "thoughts" if _ABOUT_THOUGHTS.search(words) else "media"
         # Whatever is wrong with a history, it is gone once that is plain text.

@@ -62,6 +62,9 @@ def relayed(message):
         (400, relayed("Could not process image"), HistoryRefused, "(error 400): Could not process image"),
         (400, {"message": "Function tools with reasoning_effort are not supported"}, ModelError, '"none"'),
         (404, "model 'qwen' not found", HistoryRefused, "'qwen' not found"),
+        (500, "Unexpected endpoint or method. (POST /chat/completions)", ModelError, "check base_url"),
+        (500, {"message": "Jinja Exception: Unknown role"}, HistoryRefused, "Unknown role"),
+        (429, {"message": "Slow down", "code": "rate_limit_exceeded"}, TryAgain, "rate limit"),
         (503, None, TryAgain, "busy or down"),
     ],
 )

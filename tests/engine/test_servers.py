@@ -1,6 +1,8 @@
 """Each server's own rules and forms of reply, met by the installed program."""
 
 import json
+import subprocess
+import sys
 import zlib
 from itertools import chain, repeat
 
@@ -337,3 +339,15 @@ async def test_a_history_that_is_refused_for_any_reason_goes_on_as_plain_text(re
     last = team.model.requests[-1]
     assert "api runs version 41" in last.turns[0]["text"] and last.results
     assert len(team.model.objections) == 2 and len(team.ops.ledger) == 1
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "openai"])
+def test_only_the_sdk_of_a_provider_in_use_is_loaded(provider):
+    program = f"""
+import sys, bot.process, bot.service
+from bot.config.schema import Model
+from bot.models.calling import provider_for
+provider_for(Model(provider="{provider}", model="m", api_key="k"))
+print(*{{"anthropic", "openai", "botocore", "google.auth"}} & sys.modules.keys())"""
+
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == [provider]
