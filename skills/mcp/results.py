@@ -40,23 +40,26 @@ def result_of(returned: types.CallToolResult, space: Space, call: str) -> Result
         parts.append(
             f"[{files - MOST_FILES} more files came back, and were not saved. Ask for fewer at a time.]"
         )
-    texts = [block.text for block in returned.content if isinstance(block, types.TextContent)]
-    if (data := returned.structured_content) is not None and not _spelt_out(data, texts):
+    if (data := returned.structured_content) is not None and not _spelt_out(data, returned.content):
         parts.append(json.dumps(data, ensure_ascii=False))
     if returned.is_error:
         raise ToolError("\n".join(parts) or "It failed, and the server did not say why.")
     return Result("\n".join(parts) or "[Done, with no output.]", media=tuple(images[:MOST_IMAGES]))
 
 
-def _spelt_out(data: Any, texts: Sequence[str]) -> bool:
-    """Whether the texts hold all of the structured content, as the protocol asks that they should."""
+def _spelt_out(data: Any, blocks: Sequence[types.ContentBlock]) -> bool:
+    """Whether the blocks hold all of the structured content, as the protocol asks that they should."""
+    texts = [block.text for block in blocks if isinstance(block, types.TextContent)]
     if any(_spells(text, data) for text in texts):
         return True
-    # The Python SDK wraps what is not an object as "result", and gives a list one text for each item.
-    if not texts or not isinstance(data, dict) or data.keys() != {"result"}:
+    if not blocks or not isinstance(data, dict) or len(data) != 1:
         return False
-    items = data["result"] if isinstance(data["result"], list) else [data["result"]]
-    return len(items) == len(texts) and all(map(_spells, texts, items))
+    # Servers wrap what is not an object under one name: a value, a list with a text for each, or the blocks.
+    (wrapped,) = data.values()
+    items = wrapped if isinstance(wrapped, list) else [wrapped]
+    if len(items) == len(texts) > 0 and all(map(_spells, texts, items)):
+        return True
+    return items == [block.model_dump(mode="json", by_alias=True, exclude_unset=True) for block in blocks]
 
 
 def _spells(text: str, value: Any) -> bool:

@@ -29,6 +29,7 @@ async def test_structured_content_is_given_once_whatever_text_comes_with_it(conn
     assert await got("Found 1 row.") == 'Found 1 row.\n{"rows": [{"id": 7, "owner": "Zoë"}]}'
     assert await got(spaced := json.dumps(rows, indent=2)) == spaced
     assert await got("api is up", data={"result": "api is up"}) == "api is up"
+    assert await got("api is up", data={"content": [text("api is up")]}) == "api is up"
     assert await got("1", "two", data={"result": [1, "two"]}) == "1\ntwo"
     assert await got("1", data={"result": [1, 2]}) == '1\n{"result": [1, 2]}'
 
