@@ -3,7 +3,7 @@
 import json
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -18,8 +18,9 @@ from pygments.formatters.html import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
 from adapters.markdown import PARSER
-from adapters.posts import BUTTON_LABELS, STATE_EMOJI
+from adapters.posts import BUTTON_LABELS, STATE_EMOJI, Post
 from bot.view import states, words
+from gate.decisions import VERDICTS
 from storage.chat import Json, State
 
 LANGUAGES = {
@@ -113,6 +114,12 @@ def _label(name: str) -> str:
     return name.upper() if name in ("dm", "cli", "api") else name
 
 
+def hint(state: State, posts: Iterable[Post | None]) -> str:
+    """What the reply box says. Only someone who has been shown a card's buttons is told to use them."""
+    can_decide = any(post and post.kind == "card" and post.buttons for post in posts)
+    return HINTS[state] if can_decide or state not in VERDICTS else "Reply, for after the decision"
+
+
 templates = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -138,7 +145,7 @@ templates.globals |= {
     "STATES": words.STATES,
     "HALTS": states.HALTS,
     "STATE_OF": {emoji: state for state, emoji in STATE_EMOJI.items()},
-    "HINTS": HINTS,
+    "hint": hint,
     "LABELS": BUTTON_LABELS | {"withdraw": "Withdraw"},
     "nonce": lambda: secrets.token_hex(16),
 }

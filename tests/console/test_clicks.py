@@ -225,6 +225,7 @@ async def test_two_people_give_two_approvals_and_each_has_buttons_only_while_the
     ann, ada, bob = [await browser.opens(team, name, path) for name in ("ann", "ada", "bob")]
     await expect(bob.locator(".card")).to_contain_text("Needs two people")
     await expect(bob.locator(".post button")).to_have_count(0)
+    await expect(bob.get_by_placeholder("after the decision")).to_be_visible()
     await ann.get_by_role("button", name="Approve").click()
 
     await expect(ada.locator(".card")).to_contain_text("Approved by Ann · Waiting for a second person")
