@@ -149,6 +149,9 @@ class Directory(Protocol):
     async def is_public(self, room: str) -> bool | None:
         """Whether people can read the room, or join it, without being invited. None if only some can."""
 
+    async def room_name(self, room: str) -> str:
+        """What people call the room, without a leading sign. Empty if it has no name, as a DM has none."""
+
     async def named(self, room: str, name: str) -> list[Person]:
         """The room's members whose id, username or display name this is, in any letter case."""
 

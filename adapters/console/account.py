@@ -123,6 +123,10 @@ class Directory:
     async def is_public(self, room: str) -> bool:
         return False
 
+    async def room_name(self, room: str) -> str:
+        async with self.store.reading() as tx:
+            return (await rooms.names(tx)).get(room, "")
+
     async def named(self, room: str, name: str) -> list[Person]:
         name = name.removeprefix("@").lower()
         return [one for one in await self._members(room) if name in (one.id.lower(), one.name.lower())]

@@ -66,6 +66,9 @@ class MatrixDirectory:
     async def is_public(self, room: str) -> bool | None:
         return (await self._rooms.fetch(room)).public
 
+    async def room_name(self, room: str) -> str:
+        return (await self._rooms.get(room)).name
+
     async def named(self, room: str, name: str) -> list[Person]:
         wanted = name.removeprefix("@").casefold()
         people = [

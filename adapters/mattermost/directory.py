@@ -36,6 +36,9 @@ class Directory:
     async def is_public(self, room: str) -> bool:
         return bool((await self._api.channels.get_channel(room))["type"] == "O")
 
+    async def room_name(self, room: str) -> str:
+        return str((await self._api.channels.get_channel(room)).get("display_name", ""))
+
     async def named(self, room: str, name: str) -> list[Person]:
         users = await lists.every(lambda page: self._api.users.get_users(page | {"in_channel": room}), "id")
         wanted = name.strip().removeprefix("@").casefold()

@@ -69,6 +69,9 @@ class SlackDirectory:
         channel = (await self._api.call("conversations.info", channel=room))["channel"]
         return not any(map(channel.get, ("is_private", "is_im", "is_mpim")))
 
+    async def room_name(self, room: str) -> str:
+        return str((await self._api.call("conversations.info", channel=room))["channel"].get("name", ""))
+
     async def named(self, room: str, name: str) -> list[Person]:
         return await self._people.named(await self.members(room), name.strip().removeprefix("@"))
 

@@ -102,13 +102,16 @@ async def _audience(access: Access) -> tuple[str, Json]:
     # `|| ''` keeps the planner on the index by age, where it can stop at the first page.
     either = [_among("requester || ''", "me", accounts, values)]
     for platform in access.accounts:
-        if rooms := await _rooms_on(access, platform):
+        if rooms := await rooms_on(access, platform):
             values[platform] = platform
-            either.append(f"(platform || '' = :{platform} AND {_among('room', platform, rooms, values)})")
+            either.append(
+                f"(platform || '' = :{platform} AND {_among('room', platform, list(rooms), values)})"
+            )
     return f"({' OR '.join(either)})", values
 
 
-async def _rooms_on(access: Access, platform: str) -> list[str]:
+async def rooms_on(access: Access, platform: str) -> dict[str, str]:
+    """From each shared room that holds a task and this person, to an agent that has worked there."""
     async with access.workspace.store.reading() as tx:
         used = await tx.run(_SHARED_ROOMS, platform=platform)
     turn = asyncio.Semaphore(ROOMS_AT_ONCE)
@@ -118,7 +121,7 @@ async def _rooms_on(access: Access, platform: str) -> list[str]:
             return await access.is_in(account_name(platform, agent), room)
 
     inside = await asyncio.gather(*(is_in(*row) for row in used))
-    return [row["room"] for row, yes in zip(used, inside, strict=True) if yes]
+    return {row["room"]: row["agent"] for row, yes in zip(used, inside, strict=True) if yes}
 
 
 def _among(column: str, name: str, options: list[str], values: Json) -> str:

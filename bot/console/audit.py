@@ -5,17 +5,20 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from adapters.console import rooms
 from bot.api import admin, people
 from bot.api.admin import Event
 from bot.console.visit import Visit, number
 from bot.personal import memory
 from bot.triggers import definitions
-from bot.view.names import Names
+from bot.view.names import RoomNames
 from gate import audit
+from gate.roles import Roles
 from storage import notes, tasks, triggers
+from storage.chat import Person
 
 ENTRIES_SHOWN = 100
-UNSHOWN = ("id", "name", "card", "title")
+UNSHOWN = ("name", "card", "title")
 """Details that the row shows in another way."""
 
 
@@ -35,13 +38,14 @@ async def show(visit: Visit) -> web.Response:
     subjects |= {token.id: token.label for token in await people.list_tokens(visit.access)}
     opened = {event.task for event in events if event.task and event.detail is not None}
     async with visit.store.reading() as tx:
-        names, sagas = await Names.read(tx, visit.workspace), await notes.read(tx, "sagas")
         subjects |= {trigger.id: definitions.title(trigger) for trigger in await triggers.select(tx)}
         titles = {task.id: task.title for id in opened for task in await tasks.starting_with(tx, id)}
         actions, actors = await audit.distinct(tx, "action"), await audit.distinct(tx, "actor")
+        known, sagas = await rooms.people(tx), await notes.read(tx, "sagas")
+    names = Names(visit.workspace.roles, known, sagas, subjects, RoomNames(visit.workspace))
     return await visit.page(
         "audit",
-        rows=[_row(event, names, subjects, sagas) for event in events],
+        rows=[await names.row(event) for event in events],
         titles=titles,
         actions={action: action.capitalize() for action in actions},
         actors={actor: name for name, actor in sorted({names.person(it): it for it in actors}.items())},
@@ -49,24 +53,38 @@ async def show(visit: Visit) -> web.Response:
     )
 
 
-def _row(event: Event, names: Names, subjects: dict[str, str], sagas: dict[str, str]) -> Row:
-    detail = event.detail or {}
+@dataclass(frozen=True, slots=True)
+class Names:
+    """What the ids in the log are called, as far as its reader may know."""
 
-    def written(key: str, value: object) -> str:
+    roles: Roles
+    people: dict[str, Person]
+    sagas: dict[str, str]
+    subjects: dict[str, str]
+    rooms: RoomNames
+
+    def person(self, account: str) -> str:
+        platform, _, id = account.partition(":")
+        identity = self.roles.identity(Person(platform, id, "")) if id else account
+        return (self.people.get(identity) or rooms.stranger(identity)).name
+
+    async def row(self, event: Event) -> Row:
+        detail = event.detail or {}
+        subject = self.subjects.get(detail.get("id", "")) or detail.get("title") or ""
+        details = {
+            key: await self._written(key, value, detail.get("agent", ""))
+            for key, value in detail.items()
+            if value and value != subject and key not in UNSHOWN and not (subject and key == "id")
+        }
+        return Row(event, detail.get("name") or self.person(event.actor), subject, details)
+
+    async def _written(self, key: str, value: object, agent: str) -> str:
         if isinstance(value, list):
-            return ", ".join(written(key, each) for each in value)
+            return ", ".join([await self._written(key, each, agent) for each in value])
         if not isinstance(value, str):
             return json.dumps(value, ensure_ascii=False)
         if key in ("saga", "into"):
-            return sagas.get(value, "a saga with no name")
+            return self.sagas.get(value, "a saga with no name")
         if key in ("room", "reads"):
-            return names.entry(value)
-        return names.person(value) if key in ("person", "members") else value
-
-    subject = subjects.get(detail.get("id", "")) or detail.get("title") or ""
-    details = {
-        key: written(key, it) for key, it in detail.items() if it and it != subject and key not in UNSHOWN
-    }
-    if "id" in detail and not subject:
-        details["id"] = detail["id"]
-    return Row(event, detail.get("name") or names.person(event.actor), subject, details)
+            return await self.rooms.of_entry(agent, value)
+        return self.person(value) if key in ("person", "members") else value

@@ -5,11 +5,12 @@ from typing import cast, get_args
 from aiohttp import web
 
 from adapters.console import rooms
+from bot.console.activity import rooms_on
 from bot.console.visit import ROUTE, Visit, to
 from bot.personal import settings
 from bot.refusals import Invalid, Missing
 from bot.triggers import definitions, operations, presets
-from bot.view.names import Names
+from bot.view.names import RoomNames
 from storage import tasks
 from storage.chat import Json
 from storage.triggers import Kind
@@ -21,11 +22,10 @@ LISTS = ("reads", "repos", "branches", "contains", "files")
 async def show(visit: Visit, secret: tuple[str, str] | None = None) -> web.Response:
     listed = await operations.listed(visit.access)
     async with visit.store.reading() as tx:
-        names = await Names.read(tx, visit.workspace)
         runs = [task for it in listed for task in await tasks.starting_with(tx, it.last_task or "")]
         runs = await tasks.as_shown(tx, runs)
     last = {task.id: (task, await visit.access.can_open(task)) for task in runs}
-    return await visit.page("automation", triggers=listed, names=names, last=last, secret=secret)
+    return await visit.page("automation", triggers=listed, last=last, secret=secret)
 
 
 async def new(visit: Visit) -> web.Response:
@@ -74,19 +74,15 @@ def _kind(visit: Visit) -> Kind:
 
 
 async def _rooms(visit: Visit) -> dict[str, str]:
-    """From the entry of each room that this person can choose, such as "console:#team", to its name."""
-    workspace = visit.workspace
+    """From the entry of each room that this person can choose, such as "console:#team", to its name.
+
+    On another platform, those are their rooms in which an agent has had a task.
+    """
     async with visit.store.reading() as tx:
-        names, mine = await Names.read(tx, workspace), await rooms.shared_with(tx, visit.person.id)
-    found = {f"console:#{name}": f"#{name}" for name in mine.values()}
-    known = {key.removeprefix("room "): id for key, id in workspace.ids.items() if key.startswith("room ")}
-    for entry, id in known.items():
-        platform, _, reference = entry.partition(":")
-        agents = [handle for handle, agent in workspace.config.agents.items() if platform in agent.platforms]
-        if (
-            agents
-            and reference != id
-            and await visit.access.is_in(tasks.account_name(platform, agents[0]), id)
-        ):
-            found[entry] = names.room(platform, id)
+        mine = await rooms.shared_with(tx, visit.person.id)
+    found, names = {f"console:#{name}": f"#{name}" for name in mine.values()}, RoomNames(visit.workspace)
+    for platform in sorted(visit.access.accounts.keys() - {"console"}):
+        for room, agent in (await rooms_on(visit.access, platform)).items():
+            if name := await names.of(platform, agent, room):
+                found[f"{platform}:{room}"] = name
     return found

@@ -6,14 +6,15 @@ from adapters.console import rooms
 from bot.api import agents, people
 from bot.console.visit import Visit, to
 from bot.personal import memory, settings
-from bot.view.names import Names
+from bot.view.names import RoomNames
 
 
 async def lines(visit: Visit) -> web.Response:
-    kept = [(line, memory.is_author(visit.access, line)) for line in await memory.visible(visit.access)]
-    async with visit.store.reading() as tx:
-        names = await Names.read(tx, visit.workspace)
-    return await visit.page("memory", lines=kept[::-1], names=names)
+    names, kept = RoomNames(visit.workspace), []
+    for line in reversed(await memory.visible(visit.access)):
+        room = await names.of(line.platform, line.agent, line.room) if line.room else ""
+        kept.append((line, memory.is_author(visit.access, line), room))
+    return await visit.page("memory", lines=kept)
 
 
 async def remember(visit: Visit) -> web.Response:

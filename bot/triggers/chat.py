@@ -74,7 +74,7 @@ async def schedules(access: Access, agent: str, rest: str, seed: str) -> str:
 
 def described(each: Summary) -> str:
     """In Markdown."""
-    facts = [f"{each.when}, for {each.owner.name} in {each.room or 'a DM'}"]
+    facts = [f"{each.when}, for {each.owner.name} in {each.room_name or 'a DM'}"]
     if each.paused:
         facts.append(f"Paused: {each.paused}")
     elif each.kind == "schedule":

@@ -15,6 +15,7 @@ from bot.access import Access
 from bot.refusals import Forbidden, Invalid, Missing, Refusal
 from bot.triggers import checks, definitions, firing, signing, times
 from bot.triggers.settings import Definition, Schedule, Watch
+from bot.view.names import RoomNames
 from bot.workspace import Workspace
 from gate import audit
 from storage import tasks, triggers
@@ -59,6 +60,8 @@ class Summary:
     can_change: bool
     problem: str = ""
     """Why the config, as it is now, lets it start no task."""
+    room_name: str = ""
+    """`room` as people call it."""
 
     @property
     def next_in_words(self) -> list[str]:
@@ -223,6 +226,7 @@ async def summary(access: Access, trigger: Trigger) -> Summary:
         failed_at=trigger.failed_at,
         can_change=_can_change(access, trigger),
         problem=problem,
+        room_name=await RoomNames(access.workspace).of_entry(table.agent, table.room),
     )
 
 

@@ -1,41 +1,31 @@
-"""The names of rooms and people, for showing in place of their ids."""
+"""The names of rooms, for showing in place of their ids."""
 
-from dataclasses import dataclass
+from contextlib import suppress
 
-from adapters.console import rooms
+from adapters.errors import PlatformError
 from bot.workspace import Workspace
-from storage.chat import Person
-from storage.database import Transaction
+from storage.tasks import account_name
 
 
-@dataclass(frozen=True, slots=True)
-class Names:
-    workspace: Workspace
-    console_rooms: dict[str, str]
-    console_people: dict[str, Person]
+class RoomNames:
+    """Lives for one request, and asks about each room once."""
 
-    @classmethod
-    async def read(cls, tx: Transaction, workspace: Workspace) -> "Names":
-        return cls(workspace, await rooms.names(tx), await rooms.people(tx))
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._known: dict[tuple[str, str], str] = {}
 
-    def room(self, platform: str, id: str) -> str:
-        """Another platform's room has a name here once a setting has called it by one."""
-        if platform == "console":
-            return f"#{self.console_rooms[id]}" if id in self.console_rooms else "a DM in the console"
-        prefix = f"room {platform}:"
-        known = (
-            key.removeprefix(prefix)
-            for key, it in self.workspace.ids.items()
-            if it == id and key.startswith(prefix)
-        )
-        return f"{next((name for name in known if name != id), 'a room')} in {platform.capitalize()}"
+    async def of(self, platform: str, agent: str, room: str) -> str:
+        """Such as "#ops in Slack". Empty if the room has no name, or its platform cannot be asked."""
+        if (platform, room) not in self._known:
+            self._known[platform, room] = ""
+            with suppress(PlatformError):
+                directory = self._workspace.connected(account_name(platform, agent))
+                if name := await directory.room_name(room) if directory else "":
+                    where = "" if platform == "console" else f" in {platform.capitalize()}"
+                    self._known[platform, room] = f"#{name}{where}"
+        return self._known[platform, room]
 
-    def entry(self, entry: str) -> str:
-        """The room that a setting such as "slack:#ops" stands for."""
-        id = self.workspace.ids.get(f"room {entry}")
-        return self.room(entry.partition(":")[0], id) if id else entry
-
-    def person(self, account: str) -> str:
-        platform, _, id = account.partition(":")
-        identity = self.workspace.roles.identity(Person(platform, id, "")) if id else account
-        return (self.console_people.get(identity) or rooms.stranger(identity)).name
+    async def of_entry(self, agent: str, entry: str) -> str:
+        """For a setting such as "slack:C123". Where no name can be had, it is the setting itself."""
+        room = self._workspace.ids.get(f"room {entry}")
+        return (room and await self.of(entry.partition(":")[0], agent, room)) or entry

@@ -195,3 +195,17 @@ async def test_attach_takes_any_address_of_a_task_and_asks_before_it_empties_ano
 )
 def test_a_bare_link_keeps_the_brackets_that_are_its_own(text, address):
     assert f'href="{address}"' in markdown(text)
+
+
+@pytest.mark.parametrize("platform", ["slack", "matrix", "mattermost"])
+async def test_another_platforms_room_is_offered_and_shown_by_its_name(team):
+    await team.start(tables=team.linking("ann"))
+    team.model.will("Hello.")
+    await (await team.says("ann", "@helper hello")).sees("Hello.")
+    ann = await Visitor.signed_in(team, "ann")
+    [_, room] = (await ann.get("/automation/new/schedule")).html.select("[name=room] option")
+    await ann.post("/automation/new/schedule", SCHEDULE | {"room": room["value"]})
+
+    assert room["value"] == f"{team.chat.platform}:{team.room}"
+    assert room.text.startswith("#") and room.text.endswith(f" in {team.chat.platform.capitalize()}")
+    assert f"for Ann, in {room.text}" in (await ann.get("/automation")).text
