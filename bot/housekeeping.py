@@ -41,10 +41,14 @@ async def _expire_each_hour(workspace: Workspace) -> None:
 
 
 async def expire(workspace: Workspace) -> None:
+    await _apply_retention(workspace)
+    await deleting.finish(workspace)
+
+
+async def _apply_retention(workspace: Workspace) -> None:
     retention, store = workspace.config.retention, workspace.store
     async with store.transaction() as tx:
         now, gaps = tx.now, await clock.gaps(tx)
-    await deleting.finish(workspace)
     if retention.audit_days:
         async with store.transaction() as tx:
             sql = "DELETE FROM audit WHERE workspace = :workspace AND at < :cutoff"

@@ -46,7 +46,7 @@ async def remove(workspace: Workspace, home: Task, *, unless_after: int) -> bool
     """Delete a task that has grown old. Its id stays in what other tasks say."""
     async with workspace.store.transaction() as tx:
         removed = await remove_rows(tx, [home], unless_after=unless_after)
-    await _remove_files(workspace)
+    await _remove_files(workspace)  # `finish` tells of any that stay.
     return bool(removed)
 
 
@@ -84,23 +84,30 @@ async def discard_uploads(tx: Transaction, bodies: Iterable[str]) -> None:
 
 
 async def finish(workspace: Workspace) -> None:
-    """Do what is left of every deletion so far."""
+    """Do what is left of every deletion so far. If a file cannot go, it raises once all the others have."""
     async with workspace.store.reading() as tx:
         ids = await notes.read(tx, _IDS_LEFT)
     if ids:
         await _unname(workspace.store, ids.keys())
         await _done(workspace.store, _IDS_LEFT, ids)
-    await _remove_files(workspace)
+    for path, error in (await _remove_files(workspace)).items():
+        raise OSError(error.errno, error.strerror, str(workspace.data_dir / path))
 
 
-async def _remove_files(workspace: Workspace) -> None:
+async def _remove_files(workspace: Workspace) -> dict[str, OSError]:
+    """Returns the paths that could not go. They stay noted."""
+    failed = {}
     async with workspace.store.reading() as tx:
         left = await notes.read(tx, _FILES_LEFT)
         # The same cause gives the same id, so a new task may have come to own the folder.
         paths = [path for path, id in left.items() if not await tasks.starting_with(tx, id)]
     for path in paths:
-        await asyncio.to_thread(trees.remove, workspace.data_dir / path)
-    await _done(workspace.store, _FILES_LEFT, left)
+        try:
+            await asyncio.to_thread(trees.remove, workspace.data_dir / path)
+        except OSError as error:
+            failed[path] = error
+    await _done(workspace.store, _FILES_LEFT, left.keys() - failed.keys())
+    return failed
 
 
 async def _done(store: Store, owner: str, names: Iterable[str]) -> None:

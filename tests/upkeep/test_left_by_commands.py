@@ -15,6 +15,7 @@ from bot.upkeep import archive, deleting, restoring
 from bot.workspace import opened
 from storage import tasks, trees
 from tests import litter
+from tests.storage.rows import new_task
 
 
 @pytest.fixture
@@ -90,9 +91,15 @@ async def test_files_that_a_failed_deletion_left_go_at_the_next_start(team, fold
     async with opened(load(team.bot.path)) as workspace:
         async with workspace.store.reading() as tx:
             task = await tasks.get(tx, folder.name)
-        with monkeypatch.context() as broken, pytest.raises(OSError, match="Input/output"):
+        with monkeypatch.context() as broken:
             broken.setattr(trees, "remove", fail)
-            await deleting.delete_task(workspace, task)
+            with pytest.raises(OSError, match=task.id):
+                await deleting.delete_task(workspace, task)
+            await new_task(workspace.store)
+            team.query("UPDATE tasks SET state = 'finished', updated_at = updated_at - 31 * 86400000")
+            with pytest.raises(OSError, match="Input/output"):
+                await housekeeping.expire(workspace)
+            assert not team.query("SELECT 1 FROM tasks"), "retention goes on meanwhile"
         await housekeeping.expire(workspace)
     assert not folder.exists() and not team.query("SELECT 1 FROM notes WHERE name LIKE ?", f"%{task.id}%")
 
