@@ -7,9 +7,9 @@ from bot import starting
 from bot.refusals import Invalid, Refusal
 from bot.run import stray_files
 from bot.workspace import Workspace
-from skills.space import NoSpace, Space, leave_room
+from skills.space import NoSpace, leave_room
 from storage import steps as s
-from storage import tasks, tree_copies
+from storage import tasks, tree_copies, trees
 from storage.damaged import Damaged
 from storage.database import Transaction
 from storage.deleted_messages import files_of
@@ -21,7 +21,7 @@ async def copy_files(workspace: Workspace, original: Task, new: Task) -> None:
     """As they are now. Links are copied as links, and what is not a file is left out."""
     source, copy = workspace.files(original), workspace.files(new)
     try:
-        await asyncio.to_thread(lambda: leave_room(copy, Space(source).used()))
+        await asyncio.to_thread(lambda: leave_room(copy, trees.size(source)))
     except NoSpace as error:
         raise Refusal(f"The task's files cannot be copied to a branch: {error}") from None
     await asyncio.to_thread(tree_copies.copy, source, copy)

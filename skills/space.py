@@ -31,7 +31,7 @@ class NoSpace(OSError):
 
 
 def counted(found: os.stat_result) -> int:
-    """A sparse file counts in full, and a file with several names for each, as they would in a copy."""
+    """A sparse file counts in full, and a file with several names for each, as they do when read."""
     return max(found.st_size, found.st_blocks * 512, SMALLEST)
 
 
