@@ -66,5 +66,6 @@ def verify_trigger(trigger_id: str, public_key: str) -> Trigger:
         key.verify(b64decode(signature), f"{signed}:".encode(), ec.ECDSA(SHA256()))
     except InvalidSignature:
         raise Forged("Mattermost did not sign its trigger") from None
-    click, user, at, *_ = signed.split(":")
+    click, user, *rest = signed.split(":")
+    [at, *_] = filter(str.isdecimal, rest)
     return Trigger(click, user, int(at))

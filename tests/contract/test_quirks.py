@@ -50,3 +50,18 @@ async def test_an_alert_in_blocks_reaches_the_model_and_its_report_leaves_an_unr
     await Thread(chat, room, alert["id"]).sees("Clear the logs.")
     assert "Disk full on db1" in team.model.requests[0].heard
     assert not chat.site.silent
+
+
+@pytest.mark.parametrize("platform", ["mattermost"])
+@pytest.mark.parametrize("slow", [False, True])
+async def test_progress_is_silent_only_if_the_answer_will_be_a_new_post(team, patch, slow):
+    patch("bot.view.thread.NOTIFY_AFTER", -1 if slow else 600_000)
+    await team.start()
+    thread = await team.dms("ann", "hello")
+    request = await team.model.asked()
+    progress = await thread.sees(buttons={"Stop"})
+    request.reply("Hello, Ann.")
+
+    answer = await thread.sees("Hello, Ann.", buttons=set())
+    assert team.chat.site.silent == ({progress.id} if slow else set())
+    assert answer.id not in team.chat.site.silent

@@ -108,9 +108,9 @@ async def test_a_fold_opens_for_one_person_and_decides_nothing(chat, agent, room
     assert await agent.events() == []
 
 
-@pytest.mark.parametrize("signs_channel", [True, False])
-async def test_a_forged_click_decides_nothing(chat, agent, card, signs_channel):
-    chat.integrations.signs_channel = signs_channel
+@pytest.mark.parametrize("fields", ["{now}", "{now}:{channel}", "{channel}:{now}"])
+async def test_a_forged_click_decides_nothing(chat, agent, card, fields):
+    chat.integrations.signed = f"{{id}}:{{user}}:{fields}:"
     url, real = callback(chat, card, "Reject", "bob")
     ann, bob, seal = chat.ids["ann"], chat.ids["bob"], real["context"]["seal"]
     borrowed = b64encode(b64decode(real["trigger_id"]).replace(bob.encode(), ann.encode())).decode()

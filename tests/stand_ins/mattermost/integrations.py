@@ -21,8 +21,8 @@ class Integrations:
         """AllowedUntrustedInternalConnections. The stand-in calls no other host."""
         self.calls = []
         """The address and body of every call, as an eavesdropper would have them."""
-        self.signs_channel = True
-        """As servers do since Mattermost's pull request 38193."""
+        self.signed = "{id}:{user}:{now}:{channel}:"
+        """What a trigger id signs. The channel came with Mattermost's pull request 38193."""
         self.dialogs, self.ephemeral, self._triggers = {}, defaultdict(list), {}
         self._key = ec.generate_private_key(ec.SECP256R1())
 
@@ -32,8 +32,7 @@ class Integrations:
 
     def trigger(self, user, channel):
         now = self.site.now()
-        fields = [new_id(), user, str(now), *([channel] if self.signs_channel else [])]
-        signed = f"{':'.join(fields)}:".encode()
+        signed = self.signed.format(id=new_id(), user=user, now=now, channel=channel).encode()
         trigger = b64encode(signed + b64encode(self._key.sign(signed, ec.ECDSA(hashes.SHA256())))).decode()
         self._triggers[trigger] = user, now
         return trigger
