@@ -58,7 +58,8 @@ async def test_a_task_page_follows_edits_and_deletions_and_traces_every_call(tea
     await thread.sees("Noted.", "Finished")
     await team.chat.edit("ann", team.room, thread.root, "@helper what is live?")
     await team.chat.delete("ann", team.room, slip)
-    ann, path = await Visitor.signed_in(team, "ann"), page_of(team, "what is life?")
+    await team.settle()
+    ann, path = await Visitor.signed_in(team, "ann"), page_of(team, "what is live?")
 
     page, trace = await shows(ann, path, "was deleted"), await ann.get(f"{path}/trace")
     assert re.search(r"@helper what is live\?.*It is 41\..*was deleted.*Noted\.", page.text)
