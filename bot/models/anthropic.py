@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -182,12 +182,7 @@ class Anthropic(Messages):
             response: Any = await reconnecting(partial(post, content=to_json(request)))
         except anthropic.APIError as error:
             raise failure(error) from None
-        try:
-            async with aclosing(response), aclosing(streams.events(response)) as events:
-                async for event in events:
-                    yield event
-        except anthropic.APIConnectionError:
-            raise cut_short() from None
+        return streams.events(response, anthropic.APIConnectionError)
 
 
 def client_options(settings: Model) -> dict[str, Any]:

@@ -42,14 +42,18 @@ class Cloud(Messages):
         except self._sign_in_errors as error:
             cloud = self._settings.provider.capitalize()
             raise ModelError(f"I could not sign in to {cloud}. Ask an admin to check this: {error}") from None
-        try:
-            async with stream:
-                async for event in stream:
-                    yield event
-        except anthropic.APIStatusError as error:
-            raise failure(error) from None
-        except anthropic.APIError:
-            raise cut_short() from None
+        return _read(stream)
+
+
+async def _read(stream: anthropic.AsyncStream[Json]) -> AsyncGenerator[Json]:
+    try:
+        async with stream:
+            async for event in stream:
+                yield event
+    except anthropic.APIStatusError as error:
+        raise failure(error) from None
+    except anthropic.APIError:
+        raise cut_short() from None
 
 
 _Client = anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from datetime import date
 from functools import partial
 from typing import Any, ClassVar
@@ -13,7 +13,7 @@ from pydantic_core import to_json
 
 from bot.config.schema import Model
 from bot.models import listing, streams
-from bot.models.failures import cut_short, from_status, unreachable
+from bot.models.failures import from_status, unreachable
 from bot.models.interface import Draft, Listed, Media, Problem, ToolResult
 from bot.models.streaming_provider import MISSHAPEN, StreamingProvider, reconnecting
 from skills.settings import plain
@@ -79,12 +79,7 @@ class OpenAI(StreamingProvider):
             raise unreachable() from None
         # Stands if the stream is cut short or the server counts nothing, so that caps still hold.
         draft.usage = Usage(input=min(len(body) // 4, self._settings.context_tokens))
-        try:
-            async with aclosing(response), aclosing(streams.events(response)) as events:
-                async for event in events:
-                    yield event
-        except openai.APIConnectionError:
-            raise cut_short() from None
+        return streams.events(response, openai.APIConnectionError)
 
 
 def _headers(settings: Model) -> dict[str, Any]:

@@ -71,7 +71,7 @@ class StreamingProvider(ABC):
         reader, count, done = self._reader(draft), 0, False
         last: str | Json = ""
         try:
-            async with aclosing(self._events(request, draft)) as events:
+            async with aclosing(await self._events(request, draft)) as events:
                 async for last in events:
                     if isinstance(last, str) and last.startswith("[DONE]"):
                         done = True
@@ -90,7 +90,7 @@ class StreamingProvider(ABC):
     def _request(self, prompt: Prompt, dialect: Dialect) -> Json: ...
 
     @abstractmethod
-    def _events(self, request: Json, draft: Draft) -> AsyncGenerator[str | Json]:
+    async def _events(self, request: Json, draft: Draft) -> AsyncGenerator[str | Json]:
         """Sends the request, and gives each event, parsed or not. Turns the SDK's errors into ours."""
 
     @abstractmethod

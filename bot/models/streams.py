@@ -6,7 +6,7 @@ from contextlib import aclosing
 import httpx2
 
 from bot.config.schema import Model
-from bot.models.failures import endless
+from bot.models.failures import cut_short, endless
 
 LONGEST_ERROR = 50_000
 LONGEST_EVENT = 8_000_000
@@ -47,16 +47,23 @@ class _Bounded(httpx2.AsyncByteStream):
         await self._source.aclose()
 
 
-async def events(response: httpx2.Response) -> AsyncGenerator[str]:
-    """The data of each event. A body that holds no events, such as a whole reply or a web page, is one."""
-    if EVENTS not in response.headers.get("content-type", "").lower():
-        if not (await response.aread()).lstrip().startswith((b"data:", b"event:", b":")):
-            yield response.text
-            return
-        response.headers["content-type"] = EVENTS
+async def events(response: httpx2.Response, broken: type[Exception]) -> AsyncGenerator[str]:
+    """The data of each event. A body that holds no events, such as a whole reply or a web page, is one.
+
+    `broken` is what the response's SDK raises for a connection that fails.
+    """
     try:
+        if EVENTS not in response.headers.get("content-type", "").lower():
+            if not (await response.aread()).lstrip().startswith((b"data:", b"event:", b":")):
+                yield response.text
+                return
+            response.headers["content-type"] = EVENTS
         async for event in httpx2.EventSource(response, LONGEST_EVENT):
             if event.data and event.event != "ping":
                 yield event.data
     except httpx2.SSEError:
         raise endless() from None
+    except broken:
+        raise cut_short() from None
+    finally:
+        await response.aclose()
