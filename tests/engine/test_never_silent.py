@@ -151,17 +151,24 @@ async def test_a_task_whose_root_is_taken_by_a_quick_reply_posts_another(team, p
     assert (await team.gets_dm("ada", "It is 41.")).thread not in (None, thread.root)
 
 
-@pytest.mark.logs_errors
 async def test_a_record_that_cannot_be_read_is_said_in_the_thread(team):
     await team.start()
-    await team.says("ann", "@helper hello")
+    thread = await team.says("ann", "@helper hello")
     await team.model.asked()
     await team.bot.stop()
     team.query("UPDATE steps SET body = '{}' WHERE seq = 1")
     await team.bot.start()
 
-    [(root,)] = team.query("SELECT thread FROM tasks")
-    await Thread(team.chat, team.room, root).sees("broke on my side", "I keep trying")
+    await thread.sees("cannot be read")
+
+
+@pytest.mark.logs_errors
+async def test_a_task_that_cannot_be_advanced_says_so_in_its_thread(team, patch):
+    patch("bot.run.advance.decide", lambda record, rules: 1 / 0)
+    await team.start()
+    thread = await team.says("ann", "@helper hello")
+
+    await thread.sees("broke on my side", "I keep trying")
 
 
 async def test_a_post_that_arrives_nowhere_is_marked_wherever_else_its_task_shows(team, patch):
