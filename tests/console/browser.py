@@ -6,7 +6,7 @@ import time
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from tests.console.visitors import link_for
+from tests.console.visitors import Visitor
 from tests.programs import program
 
 DESKTOP = {"viewport": {"width": 1360, "height": 860}}
@@ -15,6 +15,7 @@ PHONE = {"viewport": {"width": 390, "height": 800}, "is_mobile": True, "has_touc
 FLAGS = (
     *("--headless", "--no-sandbox", "--no-first-run", "--disable-gpu", "--disable-dev-shm-usage"),
     *("--remote-debugging-port=0", "--disable-background-networking", "--disable-component-update"),
+    *("--disable-extensions", "--disable-component-extensions-with-background-pages", "--disable-sync"),
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
 )
@@ -35,7 +36,10 @@ class Browser:
         return page
 
     async def opens(self, team, person, path, screen=DESKTOP, **options):
-        page = await self.signs_in(await link_for(team, person), screen, **options)
+        """A new page at this path, for someone who has signed in before."""
+        page = await self.blank_page(screen, **options)
+        name, _, value = (await Visitor.signed_in(team, person)).headers["Cookie"].partition("=")
+        await page.context.add_cookies([{"name": name, "value": value, "url": team.bot.url}])
         await page.goto(team.bot.url + path)
         return page
 
