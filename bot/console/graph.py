@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
@@ -31,8 +32,11 @@ class Graph:
     height: int
 
 
-def laid_out(use: Use, agent: str) -> Graph:
-    """The boxes are as wide as the longest text, so that no name is cut."""
+def laid_out(use: Use, agent: str, held: Mapping[str, str]) -> Graph:
+    """The boxes are as wide as the longest text, so that no name is cut.
+
+    `held` says, by its id, what keeps a subtask from working.
+    """
     plan = Plan.of(use)
     columns: dict[str, int] = {}
     for id in TopologicalSorter({node.id: plan.awaited_by(node) for node in plan.nodes}).static_order():
@@ -40,7 +44,7 @@ def laid_out(use: Use, agent: str) -> Graph:
     boxes, filled = {}, Counter[int]()
     nodes = standings(plan, use)
     captions = {
-        id: f"{it.shown} · {f'round {it.rounds}' if it.rounds > 1 else it.node.agent or agent}"
+        id: f"{_state(it, held)} · {f'round {it.rounds}' if it.rounds > 1 else it.node.agent or agent}"
         for id, it in nodes.items()
     }
     width = max(NARROWEST, PADDING + PER_COLUMN * max(map(_columns, [*captions, *captions.values()])))
@@ -54,6 +58,10 @@ def laid_out(use: Use, agent: str) -> Graph:
     ]
     across, down = max(filled) * (width + GAP) + width, (max(filled.values()) - 1) * DOWN + HEIGHT
     return Graph(list(boxes.values()), edges, across, down)
+
+
+def _state(node: Standing, held: Mapping[str, str]) -> str:
+    return held.get(node.child.spawned.child, node.shown) if node.child else node.shown
 
 
 def _columns(text: str) -> int:

@@ -16,7 +16,9 @@ from bot.console.visit import ROUTE, Visit, download, number, to
 from bot.refusals import Forbidden, Invalid, Missing
 from bot.view import buttons
 from bot.view.scenes import scene_of
+from bot.view.states import HALTS, halts_of
 from bot.view.wanted import Wanted
+from bot.view.words import STATES
 from bot.workspace import Workspace
 from storage import listings, outbox, tasks
 from storage.chat import Control, Json
@@ -35,9 +37,9 @@ async def show(visit: Visit) -> web.Response:
     async with visit.store.reading() as tx:
         scene = await scene_of(tx, visit.workspace, task)
         runs, more = scene.record.runs[-count:], len(scene.record.runs) > count
-        turns = transcript.turns(scene, runs)
-        turns = [await _as_streamed(tx, visit.workspace, task, turn) for turn in turns]
         subtasks = await _subtasks(tx, task)
+        turns = transcript.turns(scene, runs, await _held(tx, visit.workspace, subtasks))
+        turns = [await _as_streamed(tx, visit.workspace, task, turn) for turn in turns]
         for subtask in (each for each in subtasks if not more or each.created_at >= runs[0].start.at):
             cards = transcript.cards(await scene_of(tx, visit.workspace, subtask))
             turns += [transcript.among(scene.record, card) for card in cards]
@@ -123,6 +125,14 @@ async def _open_or_deciding(visit: Visit, card: int | None) -> Task:
 
 async def _subtasks(tx: Transaction, task: Task) -> list[Task]:
     return listings.below(task, await tasks.family(tx, await tasks.home_of(tx, task)))
+
+
+async def _held(tx: Transaction, workspace: Workspace, subtasks: list[Task]) -> dict[str, str]:
+    """What keeps each of these from working, for those that have not ended."""
+    halt_of = await halts_of(tx, workspace)
+    halted = {it.id: HALTS[halt] for it in subtasks if it.state == "working" and (halt := halt_of(it.agent))}
+    waiting = {it.id: STATES[it.state] for it in subtasks if it.state in WAITING}
+    return {id: words.lower() for id, words in (halted | waiting).items()}
 
 
 async def _about(visit: Visit, task: Task) -> Json:

@@ -1,7 +1,7 @@
 """A task's thread and its trace, drawn from its record. Pure."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from adapters.console.rooms import agent
@@ -55,7 +55,7 @@ class Line:
     troubled: bool = False
 
 
-def turns(scene: Scene, runs: list[Run]) -> list[Turn]:
+def turns(scene: Scene, runs: list[Run], held: Mapping[str, str]) -> list[Turn]:
     """The turns of these runs, which are the latest, and all that was said since the run before them."""
     record, task = scene.record, scene.task
     skipped = record.runs[: len(record.runs) - len(runs)]
@@ -71,7 +71,7 @@ def turns(scene: Scene, runs: list[Run]) -> list[Turn]:
             found.append(Turn(task.id, step.seq, step.at, step.author, step.seq, said=words))
     for use in (use for run in runs for use in run.uses if use.children and use.call.tool == "plan"):
         first_node = use.children[0].spawned
-        graph = laid_out(use, task.agent)
+        graph = laid_out(use, task.agent, held)
         found.append(
             Turn(task.id, first_node.seq, first_node.at, agent(task.agent), first_node.seq, graph=graph)
         )

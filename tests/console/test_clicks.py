@@ -68,6 +68,7 @@ async def test_a_card_that_has_just_appeared_or_moved_takes_no_click(team, brows
         if (top !== window.lastTop) button?.click();
         window.lastTop = top;
     }).observe(document.body, {childList: true, subtree: true})""")
+    team.model.answer = lambda request: says("Done.")
     request.reply(call("ops__deploy", service="api"))
     await expect(page.get_by_role("button", name="Approve")).to_be_enabled()
     await team.chat.edit("ann", team.room, thread.root, "@helper ship it\n\nwith\n\ncare")

@@ -100,6 +100,7 @@ async def test_a_plan_is_a_graph_and_a_childs_card_shows_on_its_parents_page(tea
         ("working", page_of(team, "deploy it")),
         ("waiting", None),
     ]
+    assert page.select_one(".node .sub").get_text() == "waiting for approval · helper"
     assert len(page.select(".plan path")) == 1
     assert page.select_one(".pane header .pill").get_text() == "Waiting for approval"
     assert page.select_one(".card form")["action"] == f"{page_of(team, 'deploy it')}/control"
