@@ -102,7 +102,7 @@ async def test_a_plans_page_totals_its_subtasks_and_keeps_their_cards_in_order(t
     team.model.will("I left it.", "All told.")
     await thread.click("ann", await thread.card(), "Reject", reason="not today")
     await thread.sees("All told.", "Finished")
-    page, [(cost,)] = await ann.get(path), team.query("SELECT sum(cost) FROM tasks")
+    page, [(cost,)] = await ann.get(path), team.query("SELECT CAST(sum(cost) AS BIGINT) FROM tasks")
 
     assert texts(page, ".figures dd")[:2] == [f"${cost / 1e6:.4f}", "600"]
     assert texts(await ann.get("/activity"), ".cost")[-1] == f"${cost / 1e6:.4f}"

@@ -1,6 +1,6 @@
 // Keeps the page current, and says so when it cannot.
 
-import { all, app, request, show } from "./page.js";
+import { all, app, change, request, show } from "./page.js";
 
 const LONGEST_SILENCE = 45000;
 const warning = document.getElementById("warning");
@@ -9,12 +9,16 @@ let loading = false, stale = false, due = null, stream = null, watchdog = null, 
 // Shows the answer to a form, which is newer than any refresh that is still on its way.
 export function showAnswer(page) {
   version += 1;
-  warning.textContent = "";
+  warn("");
   show(page);
 }
 
+function warn(text) {
+  if (warning.textContent !== text) change(() => (warning.textContent = text));
+}
+
 function outOfDate(why) {
-  warning.textContent = why;
+  warn(why);
   for (const pill of all(".pill.working")) Object.assign(pill, { className: "pill", textContent: "Unknown" });
 }
 
@@ -32,7 +36,7 @@ export async function refresh() {
   } else if (before !== version) {
     stale = true;
   } else {
-    warning.textContent = "";
+    warn("");
     if ("live" in app.dataset) show(page);
   }
   if (stale) {
