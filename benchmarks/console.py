@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 
 from adapters.console import rooms
-from bot.config.load import load
-from bot.workspace import opened
+from bot.core.config.load import load
+from bot.core.workspace import opened
 from storage import steps as s
 from storage import tasks
 from storage.chat import Person
@@ -112,7 +112,7 @@ async def main(folder):
                 "Task page": (ann, f"/tasks/{task}"),
                 "Task trace": (ann, f"/tasks/{task}/trace"),
             }
-            medians, process = [], psutil.Process(bot.process.pid)
+            medians, process = [], psutil.Process(bot.app.process.pid)
             print(f"{'':40}{'first':>8}{'median':>8}{'CPU':>8}  ms")
             for name, page in pages.items():
                 first, before = await timed(*page), sum(process.cpu_times()[:2])

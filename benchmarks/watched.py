@@ -5,9 +5,10 @@ import time
 from pathlib import Path
 
 import bot.process
-from bot.cli import main
 
-serve = bot.process.serve
+from bot.app.commands import main
+
+serve = bot.app.process.serve
 
 
 async def watched(loaded, *arguments):
@@ -24,5 +25,5 @@ async def watched(loaded, *arguments):
     watcher.cancel()
 
 
-bot.process.serve = watched
+bot.app.process.serve = watched
 main()

@@ -6,7 +6,7 @@ from gate import audit
 from gate.roles import Roles
 from storage.chat import Control, Person, State
 from storage.journal import Journal
-from storage.record import Card, Record
+from storage.record import CardHistory, Record
 from storage.steps import Decided, Finished, Proposed, Said, StopAsked
 from storage.tasks import Task
 
@@ -88,7 +88,7 @@ def rule(task: Task, record: Record, request: Request, roles: Roles) -> Decided 
     return Decided(card.step.seq, control, person, request.route, final=enough)
 
 
-def outcome(card: Card) -> str:
+def outcome(card: CardHistory) -> str:
     """How a card was closed, in words."""
     match card.closed_by:
         case Decided(verdict="approve"):

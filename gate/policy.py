@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from storage.parts import Preview
-from storage.record import Card, Use
+from storage.record import CardHistory, Use
 from storage.steps import Decided, Effect, Proposed
 
 
@@ -60,7 +60,7 @@ class Policy:
         return Proposed(use.call.id, preview, fingerprint, approvals, personal, self.above)
 
 
-def approves(card: Card, current: Proposed) -> bool:
+def approves(card: CardHistory, current: Proposed) -> bool:
     """Whether the card was approved, and still shows what the call would do."""
     decision = card.closed_by
     approved = isinstance(decision, Decided) and decision.verdict == "approve"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from storage.chat import Control, Person
-from storage.record import Card
+from storage.record import CardHistory
 from storage.settings import Restricted
 from storage.steps import Proposed
 from storage.tasks import Task
@@ -53,7 +53,9 @@ class Roles:
         mine = self.accounts(self.identity(person)).get(task.platform)
         return self.is_requester(person, task) or mine in members or person.account == OPERATOR.account
 
-    def may(self, person: Person, control: Control, task: Task, card: Card | None, *, in_room: bool) -> bool:
+    def may(
+        self, person: Person, control: Control, task: Task, card: CardHistory | None, *, in_room: bool
+    ) -> bool:
         """Whether this person may use a control. Only the config says who decides an agent's cards."""
         if person.standing != "member" or (control != "stop" and self.missing_agent(task, card)):
             return False
@@ -65,21 +67,21 @@ class Roles:
             return approver
         return requester or (approver and control != "stop")
 
-    def approvers_of(self, task: Task, card: Card | None) -> tuple[str, ...]:
+    def approvers_of(self, task: Task, card: CardHistory | None) -> tuple[str, ...]:
         """Those who decide in the requester's place: the approvers of the nearest agent that has any."""
         if not (card and isinstance(card.step, Proposed)) or card.step.personal:
             return ()
         return next(filter(None, map(self.approvers.get, _agents(task, card))), ())
 
-    def missing_agent(self, task: Task, card: Card | None) -> str | None:
+    def missing_agent(self, task: Task, card: CardHistory | None) -> str | None:
         """An agent that has a say in who decides on this card, and has left the config."""
         return next((agent for agent in _agents(task, card) if agent not in self.approvers), None)
 
-    def deciders(self, task: Task, card: Card) -> str:
+    def deciders(self, task: Task, card: CardHistory) -> str:
         """Whom a card waits for, in words."""
         return " or ".join(name.capitalize() for name in self.approvers_of(task, card)) or task.requester.name
 
 
-def _agents(task: Task, card: Card | None) -> tuple[str, ...]:
+def _agents(task: Task, card: CardHistory | None) -> tuple[str, ...]:
     """The task's own, and for a subtask's proposal those above it."""
     return task.agent, *(card.step.above if card and isinstance(card.step, Proposed) else ())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from yarl import URL
 
-from skills import children, http, templates
+from skills import http, processes, templates
 from skills.settings import Declared, plain
 from skills.tool import Context, FailedPartway, Tool, ToolError, Unsure
 from storage.chat import Json
@@ -70,8 +70,8 @@ def _request(settings: Declared, arguments: Json) -> tuple[URL, Json | None]:
 
 
 async def _run(settings: Declared, arguments: Json, folder: Path | None) -> str:
-    env = children.environment(plain(settings.env))
-    ran = await children.run(_command(settings, arguments), env, folder, seconds=settings.timeout_seconds)
+    env = processes.environment(plain(settings.env))
+    ran = await processes.run(_command(settings, arguments), env, folder, seconds=settings.timeout_seconds)
     if ran.status is None or ran.status < 0:
         raise Unsure(ran.report[-500:])
     if ran.status:
@@ -87,7 +87,7 @@ async def _call(settings: Declared, arguments: Json) -> str:
         headers=plain(settings.headers),
         json=body,
         seconds=settings.timeout_seconds,
-        most_bytes=children.MOST_OUTPUT,
+        most_bytes=processes.MOST_OUTPUT,
     )
     said = f"{url.host} answered {answer.status}."
     if 300 <= answer.status < 400:

@@ -12,7 +12,7 @@ from skills.tool import ToolError
 from storage.parts import SavedFile
 
 
-def inside(folder: Path, path: str) -> Path:
+def path_within(folder: Path, path: str) -> Path:
     """Where `path` leads once every link is followed."""
     root = Path(os.path.realpath(folder))
     target = Path(os.path.realpath(root / path))
@@ -23,14 +23,14 @@ def inside(folder: Path, path: str) -> Path:
 
 
 def existing_file(folder: Path, path: str) -> Path:
-    if not (target := inside(folder, path)).is_file():
+    if not (target := path_within(folder, path)).is_file():
         raise ToolError(f"There is no file {path}. list_files shows what there is.")
     return target
 
 
 def files_under(folder: Path, path: str) -> Iterator[tuple[str, Path]]:
     """The name and place of each regular file that can be read, in order. Links are passed over."""
-    root, top = inside(folder, "."), inside(folder, path)
+    root, top = path_within(folder, "."), path_within(folder, path)
     if top != root and not top.exists():
         raise ToolError(f"There is no {path}. list_files shows what there is.")
     left = [top]
@@ -63,7 +63,7 @@ def save(target: Path, content: bytes) -> None:
 
 def put(space: Space, path: str, content: bytes) -> None:
     """Save a file in a task's folder. Raises `NoSpace`, which is an OSError, if it does not fit."""
-    with space.taking(len(content), target := inside(space.folder, path)):
+    with space.taking(len(content), target := path_within(space.folder, path)):
         save(target, content)
 
 
@@ -72,7 +72,7 @@ def free_name(folder: Path, subfolder: str, name: str, content: bytes) -> str:
     tidy = Path(re.sub(r"[^\w .()+-]", "_", name).strip(". ")[-60:] or "file")
     for count in range(1, 1000):
         path = f"{subfolder}/{tidy if count == 1 else tidy.with_stem(f'{tidy.stem}-{count}')}"
-        target = inside(folder, path)
+        target = path_within(folder, path)
         if not target.exists() or _holds(target, content):
             return path
     raise ToolError(f"There are too many files called {tidy}.")
@@ -90,7 +90,7 @@ def take_in(space: Space, subfolder: str, name: str, content: bytes) -> SavedFil
 
 def keep(folder: Path, subfolder: str, name: str, content: bytes) -> SavedFile:
     """Save text that the bot has already accepted, and so must not lose, however full the folder is."""
-    save(inside(folder, path := free_name(folder, subfolder, name, content)), content)
+    save(path_within(folder, path := free_name(folder, subfolder, name, content)), content)
     return SavedFile(path, media_type(content), len(content))
 
 

@@ -14,7 +14,7 @@ from contextlib import suppress
 from operator import attrgetter
 from typing import NamedTuple
 
-from skills.children import OverLimit
+from skills.processes import OverLimit
 from skills.space import NEARLY_FULL, SMALLEST, Space, counted
 from storage import trees
 from storage.volume import Volume
@@ -88,7 +88,7 @@ def _survey(space: Space) -> list[Item]:
     ]
 
 
-def _place(entry: trees.Entry) -> int:
+def _place(entry: trees.TreeEntry) -> int:
     """Stands for its path, which may be very long."""
     return hash((os.fstat(entry.place.folder).st_ino, entry.name))
 
@@ -135,7 +135,7 @@ def _cut(space: Space, cuts: Mapping[int, int | None]) -> None:
                 _shorten(entry, length)
 
 
-def _shorten(entry: trees.Entry, length: int) -> None:
+def _shorten(entry: trees.TreeEntry, length: int) -> None:
     if (readable := entry.open()) is None:
         return
     with os.fdopen(readable, "rb"):

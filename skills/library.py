@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from skills.folder import files_under, inside
+from skills.folder import files_under, path_within
 from skills.tool import Function, Tool, ToolError, tool
 from storage.chat import Json
 
@@ -188,7 +188,7 @@ def _fields(front: str) -> Json:
 def _read(skill: Skill, path: str) -> str:
     folder = skill.file.parent
     try:
-        file = inside(folder, path) if path else skill.file
+        file = path_within(folder, path) if path else skill.file
     except ToolError:
         raise ToolError(f"{path} is outside the folder of {skill.name}.") from None
     if file.is_file() and path:

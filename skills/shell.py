@@ -11,7 +11,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from skills import children
+from skills import processes
 from skills.growth import Growth
 from skills.memory_use import SCRATCH
 from skills.settings import Shell
@@ -87,7 +87,7 @@ def shell_tool(settings: Shell) -> Tool:
         kilobytes, blocks = settings.memory_megabytes * 1024, settings.file_megabytes * 2048
         growth = await asyncio.to_thread(Growth, context.space)
         try:
-            ran = await children.run(
+            ran = await processes.run(
                 [*sandbox, "/bin/sh", "-c", _LIMITED, "sh", str(kilobytes), str(blocks), command],
                 _ENVIRONMENT | {"HOME": home},
                 context.folder,

@@ -10,10 +10,10 @@ from typing import Any, Literal, Protocol
 
 from storage import migrations
 from storage.chat import Json
+from storage.group_commit import GroupCommit
 from storage.record import Record
 from storage.secrets import Secrets
 from storage.steps import VERSION
-from storage.turns import Turns
 
 Row = Any
 """Its values go by position or by name."""
@@ -115,26 +115,26 @@ class Store:
         """How many tasks this process is advancing."""
         self.write_failed = False
         """Whether a transaction has failed since the health check last made one."""
-        self.turns = Turns(connection, undone=self.records.clear)
+        self.group_commit = GroupCommit(connection, undone=self.records.clear)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
         """When the block ends, what it wrote and what it read are on disk."""
-        turns, signals = self.turns, list[Signal]()
+        group, signals = self.group_commit, list[Signal]()
         try:
-            async with turns:
-                tx = Transaction(self, turns.opening(writing=True), writing=True)
+            async with group:
+                tx = Transaction(self, group.opening(writing=True), writing=True)
                 signals = tx.signals
                 try:
                     yield tx
-                    if turns.can_share and signals:  # The work that they start can then share this commit.
+                    if group.can_share and signals:  # The work that they start can share this commit.
                         self._deliver_all(signals)
                         await asyncio.sleep(0)
-                    commit = await turns.end(partial(tx.send, *self.connection.announcing(signals)))
+                    commit = await group.end(partial(tx.send, *self.connection.announcing(signals)))
                 except BaseException:
                     for task in tx.opened:
                         self.records.pop(task, None)
-                    await turns.abandon()
+                    await group.abandon()
                     raise
             if commit:
                 await asyncio.shield(commit)
@@ -144,7 +144,7 @@ class Store:
         finally:
             # A cancelled commit may still have happened, and a needless signal does no harm.
             self.tell_others(signals)
-            if not turns.can_share:
+            if not group.can_share:
                 self._deliver_all(signals)
 
     @asynccontextmanager
@@ -153,9 +153,9 @@ class Store:
 
         Without `on_disk`, the block may end while what it read can still be undone.
         """
-        async with self.turns:
-            yield Transaction(self, self.turns.opening(writing=False), writing=False)
-            commit = self.turns.commit
+        async with self.group_commit:
+            yield Transaction(self, self.group_commit.opening(writing=False), writing=False)
+            commit = self.group_commit.commit
         if commit and on_disk:
             await asyncio.shield(commit)
 

@@ -7,7 +7,7 @@ from pydantic_core import PydanticSerializationError
 
 from storage import codec, deleted_messages, search, spend, tasks
 from storage import steps as s
-from storage.chat import Json
+from storage.chat import Json, State
 from storage.damaged import Damaged
 from storage.database import NEWER, StorageError, Transaction
 from storage.record import Record
@@ -75,13 +75,19 @@ class Journal:
             self._bodies |= {new.seq: _encoded(new) for new in changed}
             self.stray_files |= deleted_messages.files_of(before) - deleted_messages.files_of(record.steps)
 
+    async def held_up(self) -> State | None:
+        """The state of a child whose card waits in this task's thread."""
+        if self.task.parent or not any(use.children for use in self.record.open_uses):
+            return None
+        return (await tasks.held_up(self.tx, [self.task.id])).get(self.task.id)
+
     async def wake(self) -> None:
         """Save, and have the task run. Both are committed together, so no wake-up is lost."""
         await self.save(wake_at=self.tx.now)
         self.tx.signal("tasks", self.task.id)
         self.tx.signal("steered", self.task.id)
 
-    async def keep(self) -> None:
+    async def save_without_waking(self) -> None:
         """Save steps that call for nothing."""
         await self.save(self.task.wake_at)
 

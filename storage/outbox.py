@@ -15,7 +15,7 @@ and a `notice` shows no step."""
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class OutboxEntry:
     key: str
     """Only ever compared whole. What an entry is, and whose, is in `kind`, `task` and `about`."""
     account: str
@@ -41,10 +41,10 @@ class Entry:
         object.__setattr__(self, "lane", self.lane or f"{self.person or self.room} {self.thread}")
 
 
-_COLUMNS = [field.name for field in fields(Entry) if field.name != "held"]
+_COLUMNS = [field.name for field in fields(OutboxEntry) if field.name != "held"]
 
 
-async def want(tx: Transaction, *entries: Entry) -> None:
+async def want(tx: Transaction, *entries: OutboxEntry) -> None:
     """Add entries. One whose key is known replaces what was wanted before."""
     await tx.run_each(
         """INSERT INTO outbox (workspace, key, account, lane, room, person, thread, task, step, wanted,
@@ -62,25 +62,25 @@ async def want(tx: Transaction, *entries: Entry) -> None:
         tx.signal(f"outbox {entry.account}", entry.lane)
 
 
-def _entry(row: Row) -> Entry:
-    return Entry(**{name: row[name] for name in _COLUMNS})
+def _entry(row: Row) -> OutboxEntry:
+    return OutboxEntry(**{name: row[name] for name in _COLUMNS})
 
 
-async def _select(tx: Transaction, condition: str, **values: object) -> list[Entry]:
+async def _select(tx: Transaction, condition: str, **values: object) -> list[OutboxEntry]:
     rows = await tx.run(f"SELECT * FROM outbox WHERE workspace = :workspace AND {condition}", **values)
     return [_entry(row) for row in rows]
 
 
-async def get(tx: Transaction, account: str, key: str) -> Entry | None:
+async def get(tx: Transaction, account: str, key: str) -> OutboxEntry | None:
     return next(iter(await _select(tx, "key = :key AND account = :account", key=key, account=account)), None)
 
 
-async def of_message(tx: Transaction, account: str, room: str, message: str) -> Entry | None:
+async def of_message(tx: Transaction, account: str, room: str, message: str) -> OutboxEntry | None:
     condition = "account = :account AND room = :room AND message = :message"
     return next(iter(await _select(tx, condition, account=account, room=room, message=message)), None)
 
 
-async def pending(tx: Transaction, account: str, lane: str) -> list[Entry]:
+async def pending(tx: Transaction, account: str, lane: str) -> list[OutboxEntry]:
     condition = (
         "account = :account AND lane = :lane AND pending <> 0 AND pending = 1 ORDER BY created_at, step"
     )
@@ -101,7 +101,7 @@ async def copies_in(tx: Transaction, account: str, room: str) -> list[str]:
 
 
 async def note_sent(
-    tx: Transaction, entry: Entry, sent: str, room: str | None, message: str | None, *, complete: bool
+    tx: Transaction, entry: OutboxEntry, sent: str, room: str | None, message: str | None, *, complete: bool
 ) -> None:
     """An entry stays pending if what is wanted has changed since it was read."""
     await tx.run(

@@ -15,7 +15,7 @@ WAITING: tuple[State, ...] = ("approval", "question", "unconfirmed")
 
 
 @dataclass(slots=True)
-class Card:
+class CardHistory:
     """Something that waits, or waited, for a person."""
 
     step: s.Proposed | s.Asked | s.Unconfirmed
@@ -39,12 +39,18 @@ class Use:
 
     call: Call
     reply: s.Replied
-    cards: list[Card] = field(default_factory=list)
+    cards: list[CardHistory] = field(default_factory=list)
     started: s.Started | None = None
     result: s.Finished | None = None
     children: list["Child"] = field(default_factory=list)
     held: s.Said | None = None
     """The first reply that had to wait for a decision in one of its children."""
+
+    @property
+    def may_have_changed(self) -> bool:
+        """Whether it has ended in a way that can have left a change."""
+        result = self.result if self.started and self.started.effect != "read" else None
+        return bool(result and (result.outcome != "failed" or result.partway))
 
     @property
     def signature(self) -> str:
@@ -87,6 +93,11 @@ class Run:
     end: s.RunEnded | None = None
 
     @property
+    def has_changes(self) -> bool:
+        returned = (child.returned for use in self.uses for child in use.children)
+        return any(use.may_have_changed for use in self.uses) or any(it and it.changes for it in returned)
+
+    @property
     def said(self) -> str:
         return "".join(reply.text for reply in self.answer).strip()
 
@@ -102,11 +113,11 @@ class Record:
         self.runs: list[Run] = []
         self.uses: dict[str, Use] = {}
         self.open_uses: list[Use] = []
-        self.cards: dict[int, Card] = {}
-        self.card: Card | None = None
+        self.cards: dict[int, CardHistory] = {}
+        self.card: CardHistory | None = None
         """The one card that waits now."""
         self.unread: list[s.Said] = []
-        self.wanted = False
+        self.needs_answer = False
         """Whether something unread calls for the agent."""
         self.corrected = False
         """Whether some of that overrules even a call that has been approved."""
@@ -141,11 +152,11 @@ class Record:
         if self.card:
             return self.card.state
         end = self.runs[-1].end if self.runs else None
-        return end.ending if end and not self.wanted and not self.stop else "working"
+        return end.ending if end and not self.needs_answer and not self.stop else "working"
 
     @property
     def stoppable(self) -> bool:
-        return bool((self.run or self.wanted) and not self.stop)
+        return bool((self.run or self.needs_answer) and not self.stop)
 
     @property
     def tokens(self) -> int:
@@ -183,7 +194,7 @@ class Record:
                 run = self.runs[-1]
                 if any(said.seq > run.anchors[-1] and said.role != "context" for said in self.unread):
                     run.anchors.append(step.seq)
-                self.unread, self.wanted, self.corrected, run.answer = [], False, False, []
+                self.unread, self.needs_answer, self.corrected, run.answer = [], False, False, []
             case s.Gathered():
                 self.gathered[step.said] = step
             case s.Erased():
@@ -197,7 +208,7 @@ class Record:
                 self._worked(step, step.usage)
                 self.runs[-1].notes.append(step)
             case s.Branched():
-                self.own_from, self.wanted, self.corrected, self.stop = step.seq, False, False, None
+                self.own_from, self.needs_answer, self.corrected, self.stop = step.seq, False, False, None
                 self.branched_from.append(step.source)
             case s.Briefed():
                 self.brief, self.speakers = step, frozenset(step.speakers)
@@ -216,7 +227,7 @@ class Record:
             case s.Unconfirmed() if self.uses[step.call].result:
                 pass  # The driver that made the call handed its result in while another was checking.
             case s.Proposed() | s.Asked() | s.Unconfirmed():
-                self.card = self.cards[step.seq] = Card(step)
+                self.card = self.cards[step.seq] = CardHistory(step)
                 self.uses[step.call].cards.append(self.card)
                 if isinstance(step, s.Unconfirmed):
                     self.doubted.add(self.uses[step.call].signature)
@@ -230,7 +241,7 @@ class Record:
                 if step.final:
                     self._close_card(step)
             case s.StopAsked():
-                self.stop, self.wanted, self.corrected = step, False, False
+                self.stop, self.needs_answer, self.corrected = step, False, False
                 if self.card:
                     self._close_card(step)
                 elif self.run and step.route == "word":
@@ -251,7 +262,7 @@ class Record:
         self.relayed += [step] if step.via else []
         if step.role == "context":
             return
-        self.wanted, self.tags_in_a_row, self.compactions_in_a_row = True, 0, 0
+        self.needs_answer, self.tags_in_a_row, self.compactions_in_a_row = True, 0, 0
         self.window += len(step.text) // 3
         if step.author.standing == "member":
             self.speakers |= {step.author}

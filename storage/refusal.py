@@ -1,4 +1,4 @@
-"""The error whose text every surface shows to whoever asked. `bot.refusals` has its kinds."""
+"""The error whose text every surface shows to whoever asked. `bot.core.refusals` has its kinds."""
 
 
 class Refusal(Exception):

@@ -74,7 +74,7 @@ async def open_store(path: Path, secrets: Secrets, workspace: str = "default") -
         try:
             yield store
         finally:
-            if commit := store.turns.commit:
+            if commit := store.group_commit.commit:
                 await asyncio.wait([commit])
     finally:
         await connection.close()

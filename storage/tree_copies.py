@@ -114,12 +114,12 @@ def copy(original: Path, new: Path) -> None:
                     kept.add(entry.stat.st_ino)
 
 
-def _copy_link(entry: trees.Entry, builder: Builder) -> None:
+def _copy_link(entry: trees.TreeEntry, builder: Builder) -> None:
     with trees.unless_gone():
         builder.place.do(os.symlink, entry.place.do(os.readlink, entry.name), entry.name)
 
 
-def _copy_file(entry: trees.Entry, builder: Builder) -> bool:
+def _copy_file(entry: trees.TreeEntry, builder: Builder) -> bool:
     if (opened := entry.open()) is None:
         return False
     found = entry.stat

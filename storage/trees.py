@@ -114,7 +114,7 @@ def unless_gone() -> Iterator[None]:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class TreeEntry:
     """Something in a tree. Its `place` moves on with the walk, so use it before taking the next."""
 
     place: Cursor
@@ -149,12 +149,12 @@ class Entry:
         return None
 
 
-def walk(top: Path, *, folders_last: bool = False) -> Iterator[Entry]:
+def walk(top: Path, *, folders_last: bool = False) -> Iterator[TreeEntry]:
     """`top` and all that is under it, by name. Nothing if it does not exist."""
     if not top.parent.is_dir():
         return
     with closing(Cursor(top.parent)) as place:
-        left, entered = [[top.name]], list[Entry]()
+        left, entered = [[top.name]], list[TreeEntry]()
         while left[-1] or entered:
             if not left[-1]:
                 place.up_to(len(entered) - 1)
@@ -168,13 +168,13 @@ def walk(top: Path, *, folders_last: bool = False) -> Iterator[Entry]:
                     left.append(names)
 
 
-def _look_at(place: Cursor, name: str) -> Entry | None:
+def _look_at(place: Cursor, name: str) -> TreeEntry | None:
     with unless_gone():
-        return Entry(place, name, place.do(os.lstat, name))
+        return TreeEntry(place, name, place.do(os.lstat, name))
     return None
 
 
-def _enter(folder: Entry) -> list[str] | None:
+def _enter(folder: TreeEntry) -> list[str] | None:
     """The names in it, the first one last."""
     place = folder.place
     with unless_gone():

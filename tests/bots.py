@@ -11,8 +11,8 @@ from pathlib import Path
 import aiohttp
 import tomli_w
 
-from bot.config.load import load
-from bot.service import serve
+from bot.app.service import serve
+from bot.core.config.load import load
 from tests.forking import Fork
 from tests.waiting import until
 

@@ -41,7 +41,7 @@ class Fork:
 
 
 def _run(words, folder, environment, streams):
-    from bot.cli import main
+    from bot.app.commands import main
     from tests.loopback import sitecustomize  # noqa: F401 - it guards from when it is imported.
 
     gc.freeze()  # A collection would copy every page that is shared with the parent.

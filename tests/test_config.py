@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 import tomli_w
 
-from bot import logs
-from bot.config.errors import ConfigError
-from bot.config.load import load
+from bot.app import logs
+from bot.core.config.errors import ConfigError
+from bot.core.config.load import load
 from storage.secrets import Secrets
 from tests.bots import merged
 from tests.cli.conftest import Cli

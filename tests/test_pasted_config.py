@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bot.config.errors import ConfigError
+from bot.core.config.errors import ConfigError
 from tests.cli.conftest import Cli
 from tests.test_config import SMALL, loaded
 

@@ -11,8 +11,8 @@ import pytest
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from bot.agents.catalogue import own_tools
-from bot.config.schema import Config
+from bot.core.config.schema import Config
+from bot.operations.tools.catalogue import own_tools
 from skills.forge.client import Forge
 from skills.library import SHIPPED, Library, read_skill_tool
 

@@ -1,8 +1,8 @@
 """Two workspaces in one process, with the same agent handle, user ids and room ids."""
 
-from bot import keys
-from bot.config.load import load
-from bot.workspace import opened
+from bot.core import keys
+from bot.core.config.load import load
+from bot.core.workspace import opened
 from gate.roles import OPERATOR
 from tests.bots import COMMAND, Process
 from tests.platforms import slack

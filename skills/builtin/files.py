@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from skills.folder import existing_file, files_under, inside, put
+from skills.folder import existing_file, files_under, path_within, put
 from skills.tool import Context, ToolError, tool
 from storage.parts import Preview
 
@@ -57,7 +57,7 @@ def _matches(folder: Path, path: str, text: str) -> Iterator[str]:
 
 def _exact(folder: Path, path: str) -> str:
     """A file's text, in a form that encodes back to the same bytes. Empty if there is no file."""
-    target = inside(folder, path)
+    target = path_within(folder, path)
     return target.read_bytes().decode(errors="surrogateescape") if target.is_file() else ""
 
 
@@ -80,7 +80,7 @@ def _change(folder: Path, path: str, content: str) -> Preview:
 
 
 async def _store(context: Context, path: str, content: str) -> str:
-    if (target := inside(context.folder, path)) == inside(context.folder, ".") or target.is_dir():
+    if (target := path_within(context.folder, path)) == path_within(context.folder, ".") or target.is_dir():
         raise ToolError(f"{path} is a folder. Name a file.")
     try:
         await to_thread(put, context.space, path, content.encode(errors="surrogateescape"))
@@ -113,7 +113,7 @@ async def _write_preview(context: Context, path: str, content: str) -> Preview:
 
 
 async def _was_written(context: Context, path: str, content: str) -> bool:
-    there = inside(context.folder, path).is_file()
+    there = path_within(context.folder, path).is_file()
     return there and await to_thread(_exact, context.folder, path) == content
 
 

@@ -15,7 +15,7 @@ from mcp import types
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
-from skills import children
+from skills import processes
 from skills.mcp.noise import LONGEST_LINE, ServerLog
 from skills.settings import Mcp, plain
 from storage.network.transport import RoutedTransport
@@ -78,7 +78,7 @@ async def over_stdio(
     """Unlike the SDK's own, this process dies with the bot, and `ended` hears at once if it dies first."""
     arrived, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
-    env, last_words = children.environment(plain(settings.env)), ""
+    env, last_words = processes.environment(plain(settings.env)), ""
 
     async def relay(stderr: asyncio.StreamReader) -> None:
         nonlocal last_words
@@ -106,10 +106,12 @@ async def over_stdio(
         with to_send, suppress(ConnectionError):
             async for item in to_send:
                 line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
-                children.feed(stdin, line.encode() + b"\n")
+                processes.feed(stdin, line.encode() + b"\n")
                 await stdin.drain()
 
-    async with children.child(settings.command, env, folder, stderr=PIPE, longest_line=LARGEST_MESSAGE) as it:
+    async with processes.child(
+        settings.command, env, folder, stderr=PIPE, longest_line=LARGEST_MESSAGE
+    ) as it:
         assert it.stdin and it.stdout and it.stderr
         relaying = asyncio.create_task(relay(it.stderr))
         pumps = [relaying, asyncio.create_task(read(it.stdout)), asyncio.create_task(write(it.stdin))]

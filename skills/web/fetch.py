@@ -11,7 +11,7 @@ from pathlib import Path
 
 from yarl import URL
 
-from skills import children, http
+from skills import http, processes
 from skills.settings import Web
 from skills.tool import Context, Result, Tool, ToolError, Unsure, tool
 from skills.web.addresses import is_listed, is_public, looks_private, parsed, spelled_address
@@ -118,9 +118,9 @@ async def _readable(url: URL, answer: http.Answer, settings: Web) -> tuple[str, 
             raise ToolError(f"It is {kind}. Only pages, PDFs and text can be read.")
         return text, []
     script = str(Path(__file__).with_name("reading.py"))
-    ran = await children.run(
+    ran = await processes.run(
         [sys.executable, "-P", script, kind, answer.charset or "", str(url)],
-        children.environment({}),
+        processes.environment({}),
         None,
         seconds=settings.timeout_seconds,
         megabytes=512,

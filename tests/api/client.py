@@ -2,9 +2,9 @@
 
 import aiohttp
 
-from bot import credentials
-from bot.config.load import load
-from bot.workspace import opened
+from bot.core import credentials
+from bot.core.config.load import load
+from bot.core.workspace import opened
 from storage.chat import Person
 from tests.waiting import until
 

@@ -43,5 +43,5 @@ async def test_an_assistant_creates_reads_and_replies_but_cannot_approve(team, m
 
 
 def test_the_sdk_is_not_imported_before_an_assistant_calls():
-    check = "import sys, bot.api.routes; sys.exit('mcp' in sys.modules)"
+    check = "import sys, bot.surfaces.api.routes; sys.exit('mcp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

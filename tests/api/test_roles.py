@@ -2,7 +2,7 @@
 
 import jsonschema
 
-from bot.api.catalogue import OPERATIONS
+from bot.surfaces.api.catalogue import OPERATIONS
 from tests.api.client import AGENT_TOKEN, Api, as_person, claimed
 from tests.stand_ins.model import call
 

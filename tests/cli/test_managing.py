@@ -122,7 +122,14 @@ async def test_an_error_is_one_line(cli, config, words, code, told):
 )
 def test_quick_commands_import_nothing_slow(tmp_path, words, also):
     (tmp_path / "config.toml").write_text(GOOD)
-    program = [sys.executable, "-X", "importtime", "-c", "import bot.cli; bot.cli.main()", *words.split()]
+    program = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-c",
+        "import bot.surfaces.cli; bot.surfaces.cli.main()",
+        *words.split(),
+    ]
     log = subprocess.run(program, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "cyclopts" in imported

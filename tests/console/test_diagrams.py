@@ -1,6 +1,6 @@
 import pytest
 
-from bot.console.diagrams import drawn
+from bot.surfaces.console.diagrams import drawn
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import aiohttp
 import pytest
 from playwright.async_api import expect
 
-from bot.console import chat
-from bot.console.drawing import markdown
+from bot.surfaces.console import chat
+from bot.surfaces.console.drawing import markdown
 from tests.console.browser import DESKTOP, PHONE
 from tests.console.visitors import Visitor, page_of
 from tests.stand_ins.model import says

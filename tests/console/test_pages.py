@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from bot.console import activity
+from bot.surfaces.console import activity
 from tests.console.visitors import Visitor, page_of, shows
 from tests.stand_ins.model import call, says
 

@@ -3,10 +3,10 @@
 import pytest
 from aiohttp import web
 
-from bot.config.load import load
-from bot.console import routes
-from bot.console.site import Site
-from bot.workspace import opened
+from bot.core.config.load import load
+from bot.core.workspace import opened
+from bot.surfaces.console import routes
+from bot.surfaces.console.site import cookie_name
 from storage.chat import Person
 from tests.console.visitors import Visitor, issued
 from tests.stand_ins.model import call, says
@@ -86,7 +86,7 @@ async def test_every_route_answers_each_role_as_the_table_says(team):
     await team.start(tables=team.linking("ann", "bob") | outside)
     async with opened(load(team.bot.path)) as workspace:
         routes.add_to(app := web.Application(), workspace)
-        cookie = Site(workspace).cookie
+        cookie = cookie_name(workspace.config)
     assert {f"{r.method} {r.resource.canonical}" for r in app.router.routes()} == {*TABLE, *FOR_ANYONE}
 
     members = bob, ada, ann = [await Visitor.signed_in(team, name) for name in ("bob", "ada", "ann")]

@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from bot.config.load import load
-from bot.console import guard
-from bot.console.site import Site
-from bot.workspace import opened
+from bot.core.config.load import load
+from bot.core.workspace import opened
+from bot.surfaces.console import guard
+from bot.surfaces.console.site import cookie_name
 from tests.console.visitors import Visitor, issued
 
 
@@ -47,7 +47,7 @@ async def test_two_workspaces_on_one_host_use_different_cookies(team):
     for port in (8001, 8002):
         team.configure(tables={"server": {"listen": f"127.0.0.1:{port}"}})
         async with opened(load(team.bot.path)) as workspace:
-            names.add(Site(workspace).cookie)
+            names.add(cookie_name(workspace.config))
 
     assert len(names) == 2
 

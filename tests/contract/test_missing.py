@@ -20,7 +20,7 @@ def later(team):
 async def test_the_bot_works_without_a_room_and_takes_it_up_once_invited(real_team):
     team, chat = real_team, real_team.chat
     rule = {"agent": "helper", "owner": "ada", "room": later(team), "contains": ["help"], "prompt": "Help."}
-    await team.start(tables={"rules": {"desk": rule}}, notify=[later(team)])
+    await team.start(tables={"rules": {"incoming": rule}}, notify=[later(team)])
     assert "agents.helper.notify: helper is in no room #later" in team.bot.log
     team.model.will(call("ops__deploy", service="api"), "It is live.", "Try turning it off.")
     thread = await team.says("ann", "@helper ship the api")

@@ -55,7 +55,7 @@ async def test_an_alert_in_blocks_reaches_the_model_and_its_report_leaves_an_unr
 @pytest.mark.parametrize("platform", ["mattermost"])
 @pytest.mark.parametrize("slow", [False, True])
 async def test_progress_is_silent_only_if_the_answer_will_be_a_new_post(team, patch, slow):
-    patch("bot.view.thread.NOTIFY_AFTER", -1 if slow else 600_000)
+    patch("bot.delivery.view.thread.NOTIFY_AFTER", -1 if slow else 600_000)
     await team.start()
     thread = await team.dms("ann", "hello")
     request = await team.model.asked()

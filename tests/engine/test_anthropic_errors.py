@@ -5,9 +5,9 @@ import json
 import httpx2
 import pytest
 
-from bot.config.schema import Model
-from bot.models.anthropic import Anthropic
-from bot.models.interface import Draft, Heard, HistoryRefused, ModelError, Prompt, TooLong, TryAgain
+from bot.core.config.schema import Model
+from bot.engine.models.anthropic import Anthropic
+from bot.engine.models.interface import Draft, Heard, HistoryRefused, ModelError, Prompt, TooLong, TryAgain
 from storage.parts import Call, Opaque
 from tests.stand_ins.model.anthropic import _event, error
 

@@ -6,11 +6,11 @@ import pytest
 
 from adapters.interface import Limit
 from adapters.posts import Post
-from bot.gateway.budget import Budget, Urgency
-from bot.gateway.plan import Job, Request
-from bot.view.painter import pause_between_paints
-from bot.view.wanted import Wanted
-from storage.outbox import Entry
+from bot.delivery.sending.budget import Budget, Urgency
+from bot.delivery.sending.plan import Job, Request
+from bot.delivery.view.painter import pause_between_paints
+from bot.delivery.view.wanted import Wanted
+from storage.outbox import OutboxEntry
 from tests.platforms import matrix, slack
 from tests.platforms.synapse import running_synapse
 from tests.stand_ins.model import call, says
@@ -38,7 +38,9 @@ def test_a_limit_that_servers_may_lift_counts_only_after_a_429():
 @pytest.mark.parametrize(("keep", "anew"), [("always", True), ("if sent", False)])
 def test_only_an_answer_that_may_be_posted_takes_the_place_of_its_edit(keep, anew):
     writer = SimpleNamespace(leaves_tombstones=False, limit=lambda action, room: Limit(action, 1, 1))
-    entry = Entry("key", "slack/helper", Wanted(Post("answer", text="Done."), keep=keep).encoded(), "room")
+    entry = OutboxEntry(
+        "key", "slack/helper", Wanted(Post("answer", text="Done."), keep=keep).encoded(), "room"
+    )
 
     assert Job(entry, writer).may_post_instead(Request("edit", Urgency.NEEDED)) == anew
 

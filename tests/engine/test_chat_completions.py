@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from bot.config.schema import Model
-from bot.models.chat_completions import ChatCompletions
-from bot.models.failures import from_status
-from bot.models.interface import Draft, Heard, HistoryRefused, ModelError, Prompt, TooLong, TryAgain
+from bot.core.config.schema import Model
+from bot.engine.models.chat_completions import ChatCompletions
+from bot.engine.models.failures import from_status
+from bot.engine.models.interface import Draft, Heard, HistoryRefused, ModelError, Prompt, TooLong, TryAgain
 from storage.parts import Usage
 from tests.stand_ins.model import call, says
 

@@ -5,8 +5,8 @@ import os
 import pytest
 from pydantic import ValidationError
 
-from bot.config.schema import Model
-from bot.models import calling
+from bot.core.config.schema import Model
+from bot.engine.models import calling
 from tests.stand_ins.model import KEY, call, says
 from tests.stand_ins.model.clouds import frame
 

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from bot import service
-from bot.view import reply
+from bot.app import service
+from bot.delivery.view import reply
 from tests.programs import program
 from tests.stand_ins.model import call
 from tests.waiting import until

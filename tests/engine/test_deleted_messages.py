@@ -105,7 +105,7 @@ async def test_so_does_the_attachment_of_a_root_that_the_task_only_looked_back_a
 
 
 async def test_so_does_an_attachment_that_was_still_being_fetched(team, patch):
-    from bot.run import gathering
+    from bot.engine.run import gathering
 
     thread, fetch = await greeted(await team.start()), gathering._gather
 

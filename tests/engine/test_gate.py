@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from bot.config.errors import ConfigError
-from bot.config.load import load
-from bot.workspace import opened
+from bot.core.config.errors import ConfigError
+from bot.core.config.load import load
+from bot.core.workspace import opened
 from tests.stand_ins.model import call, says
 from tests.team import Thread
 from tests.waiting import until

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from bot.config.schema import Agent
-from bot.run.decide import decide
-from bot.run.moves import Inspect, Perform, Rules
+from bot.core.config.schema import Agent
+from bot.engine.run.decide import decide
+from bot.engine.run.moves import Inspect, Perform, Rules
 from gate.policy import Policy
 from skills.tool import Tool
 from tests.gate.cast import CALL, record

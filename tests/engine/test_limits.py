@@ -3,9 +3,9 @@ import time
 
 import pytest
 
-from bot import keys
-from bot.config.load import load
-from bot.workspace import opened
+from bot.core import keys
+from bot.core.config.load import load
+from bot.core.workspace import opened
 from gate.roles import OPERATOR
 from tests.stand_ins.model import KEY, call, says
 from tests.waiting import until

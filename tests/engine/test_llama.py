@@ -10,9 +10,9 @@ import subprocess
 import aiohttp
 import pytest
 
-from bot.config.schema import Model
-from bot.models.calling import provider_for
-from bot.models.interface import Draft, Heard, Prompt, Spoke, TooLong, ToolResult
+from bot.core.config.schema import Model
+from bot.engine.models.calling import provider_for
+from bot.engine.models.interface import Draft, Heard, Prompt, Spoke, TooLong, ToolResult
 from storage.parts import Call, Text
 from tests import tiny_model
 from tests.ops import free_port, listening

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.models import think_tags
-from bot.models.silence import is_silence, without_its_beginning, without_the_word
+from bot.core import think_tags
+from bot.core.silence import is_silence, without_its_beginning, without_the_word
 from tests.stand_ins.model import call, says
 
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from bot.models import calling
+from bot.engine.models import calling
 from tests.stand_ins.model import KEY, Call, call, says
 from tests.waiting import until
 

@@ -7,12 +7,12 @@ import pytest
 
 from adapters.errors import Refused
 from adapters.mattermost.directory import Directory
-from bot import operations
-from bot.api.operation import Caller
-from bot.api.tasks import create_task, read_task, reply_to_task
-from bot.config.load import load
-from bot.gateway.sender import Sender
-from bot.workspace import opened
+from bot.core.config.load import load
+from bot.core.workspace import opened
+from bot.delivery.sending.sender import Sender
+from bot.operations import tasks as task_operations
+from bot.surfaces.api.operation import Caller
+from bot.surfaces.api.tasks import create_task, read_task, reply_to_task
 from storage.chat import Person
 from tests.console.visitors import Visitor
 from tests.stand_ins.model import call, says
@@ -53,8 +53,8 @@ async def test_a_message_is_answered_even_if_what_goes_with_it_never_comes(team,
         await asyncio.sleep(60 if fault == "hangs" else 0)
         raise KeyError("posts")
 
-    patch("bot.run.gathering._patiently", fetch)
-    patch("bot.run.gathering.PATIENCE", 0.1)
+    patch("bot.engine.run.gathering._patiently", fetch)
+    patch("bot.engine.run.gathering.PATIENCE", 0.1)
     await team.start()
     team.model.will("Hello.")
 
@@ -66,7 +66,7 @@ async def test_a_mention_that_cannot_be_taken_in_is_told_so(team, patch):
     async def refuse(*arguments):
         raise Refused("The server said no.")
 
-    patch("bot.starting.create", refuse)
+    patch("bot.engine.tasks.starting.create", refuse)
     await team.start()
 
     await (await team.says("ann", "@helper hi")).sees("could not take that in", "The server said no.")
@@ -116,14 +116,14 @@ async def test_a_line_kept_on_a_childs_card_is_kept_to_the_roots_room(team):
         await create_task(ada, "helper", "have it shipped")
         await team.gets_dm("ada", "Deploy (ops)")
         [child] = await ada.waiting()
-        await operations.control(ada, child, "reject", "cli", reason="I resign on Friday", remember=True)
+        await task_operations.control(ada, child, "reject", "cli", reason="I resign on Friday", remember=True)
         await team.gets_dm("ada", "It was turned down.")
 
     assert team.query("SELECT room FROM memory") == [(await team.chat.dm("ada"),)]
 
 
 async def test_the_answer_to_a_long_run_notifies_the_requester(team, patch):
-    patch("bot.view.thread.NOTIFY_AFTER", -1)
+    patch("bot.delivery.view.thread.NOTIFY_AFTER", -1)
     await team.start()
     team.model.will("Hello.")
 
@@ -164,7 +164,7 @@ async def test_a_record_that_cannot_be_read_is_said_in_the_thread(team):
 
 @pytest.mark.logs_errors
 async def test_a_task_that_cannot_be_advanced_says_so_in_its_thread(team, patch):
-    patch("bot.run.advance.decide", lambda record, rules: 1 / 0)
+    patch("bot.engine.run.advance.decide", lambda record, rules: 1 / 0)
     await team.start()
     thread = await team.says("ann", "@helper hello")
 

@@ -2,9 +2,9 @@ import genai_prices
 import pytest
 from genai_prices.data import providers
 
-from bot.config.schema import Prices
-from bot.models.price_list import rates
-from bot.models.prices import Rate, micro_dollars
+from bot.core.config.schema import Prices
+from bot.engine.models.price_list import rates
+from bot.engine.models.prices import Rate, micro_dollars
 from storage.parts import Usage
 
 

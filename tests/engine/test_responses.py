@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 from pydantic import ValidationError
 
-from bot.config.schema import Model
-from bot.models.calling import provider_for
-from bot.models.interface import (
+from bot.core.config.schema import Model
+from bot.engine.models.calling import provider_for
+from bot.engine.models.interface import (
     Draft,
     Heard,
     HistoryRefused,
@@ -19,7 +19,7 @@ from bot.models.interface import (
     TooLong,
     TryAgain,
 )
-from bot.models.responses import _Reply
+from bot.engine.models.responses import _Reply
 from skills.web.addresses import parsed
 from skills.web.provenance import was_given
 from storage.parts import Opaque, Usage

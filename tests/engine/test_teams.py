@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from bot.access import Access
-from bot.config.load import load
-from bot.teams import sagas
-from bot.workspace import opened
+from bot.core.access import Access
+from bot.core.config.load import load
+from bot.core.workspace import opened
+from bot.operations import sagas
 from gate.roles import OPERATOR
 from tests.stand_ins.model import call, says
 from tests.team import Thread

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from playwright.async_api import expect
 
-from bot.first_run.demo import real_model
+from bot.app.first_run.demo import real_model
 from tests.console.browser import send
 from tests.stand_ins.model import call
 from tests.waiting import until
@@ -103,7 +103,7 @@ async def test_a_model_that_cannot_be_used_is_named(cli, model):
 
 
 async def test_a_key_in_the_environment_chooses_the_provider(monkeypatch, model):
-    monkeypatch.setattr("bot.models.openai.OPENROUTER", f"{model.url}/v1")
+    monkeypatch.setattr("bot.engine.models.openai.OPENROUTER", f"{model.url}/v1")
     monkeypatch.setenv("OPENROUTER_API_KEY", " sk-or-123 ")
     chosen = await real_model(None, None)
     assert chosen == {"provider": "openrouter", "model": "openrouter/auto", "api_key": "sk-or-123"}

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from bot.config.load import load
+from bot.core.config.load import load
 from tests.ops import free_port
 from tests.platforms.matrix_user import PASSWORD
 from tests.stand_ins.model import KEY, call

@@ -6,7 +6,7 @@ import pytest
 from anthropic.types import ModelInfo
 from openai.types import Model
 
-from bot.first_run.demo import real_model
+from bot.app.first_run.demo import real_model
 from tests.stand_ins.model import KEY, says
 
 

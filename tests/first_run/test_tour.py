@@ -1,7 +1,7 @@
 import pytest
 from playwright.async_api import expect
 
-from bot.first_run.tour import kept_changes, version_in
+from bot.app.first_run.tour import kept_changes, version_in
 from tests.console.browser import send
 from tests.first_run.test_demo import demo
 

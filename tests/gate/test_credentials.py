@@ -99,7 +99,7 @@ async def test_a_platform_that_cannot_be_asked_vouches_for_nobody(world, trouble
 
 
 async def test_in_a_command_the_operator_answers_for_whoever_no_platform_denies(world):
-    world.workspace.as_the_bot = False
+    world.workspace.connections.signs_in = False
     assert not await credentials.still_a_member(world.workspace, GUS)
     world.disconnect("slack/helper", "slack/strict", "slack/paired")
     assert await credentials.still_a_member(world.workspace, CY)

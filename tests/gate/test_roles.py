@@ -92,7 +92,9 @@ def test_a_card_says_whom_it_waits_for():
 async def test_a_table_is_kept_to_its_members_and_rooms(world):
     def users(platform="slack", room="team", **table):
         people = (ANN, ANN_ON_MATRIX, BOB, ADA, OPERATOR)
-        return names(it for it in people if world.workspace.permits(Restricted(**table), it, platform, room))
+        return names(
+            it for it in people if world.workspace.roles.permits(Restricted(**table), it, platform, room)
+        )
 
     assert users() == users(rooms=["slack:#pair", "slack:#team"]) == "Ann Ann Bob Ada operator"
     assert users(members=["ann"]) == users(members=["ann"], rooms=["slack:#team"]) == "Ann Ann operator"

@@ -147,6 +147,6 @@ async def test_a_task_links_to_its_thread_or_else_to_the_console(world):
 
 
 async def test_a_notify_room_that_was_never_found_gets_nothing(world):
-    del world.workspace.ids["room slack:#wide"]
+    del world.workspace.identities.ids["room slack:#wide"]
     copies = await TaskRoom(world.workspace, task()).copies("helper")
     assert copies == (Copy("matrix/helper", "den", True),)

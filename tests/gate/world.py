@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from unittest.mock import patch
 
 from adapters.errors import Refused
-from bot import credentials, refusals
-from bot.access import Access
-from bot.config.load import Loaded
-from bot.config.schema import Config
-from bot.personal import memory
-from bot.rooms import TaskRoom, all_could_open
-from bot.triggers.readable import readable_rooms
-from bot.workspace import opened
+from bot.core import credentials, refusals
+from bot.core.access import Access
+from bot.core.config.load import Loaded
+from bot.core.config.schema import Config
+from bot.core.readable_rooms import readable_rooms
+from bot.core.workspace import opened
+from bot.engine.tasks.rooms import TaskRoom, all_could_open
+from bot.operations import memory
 from storage import database, tasks
 from storage.journal import Journal
 from storage.secrets import Secrets
@@ -116,7 +116,9 @@ class World:
 
     def connect(self, account):
         self._accounts[account] = stack = ExitStack()
-        stack.enter_context(self.workspace.holding(account, getattr(self, account.partition("/")[0])))
+        stack.enter_context(
+            self.workspace.connections.registered(account, getattr(self, account.partition("/")[0]))
+        )
 
     def disconnect(self, *accounts):
         for account in accounts:
@@ -131,7 +133,7 @@ class World:
         async def storing(tx):
             journal = await Journal.open(tx, await tasks.create(tx, task))
             journal.add(*(*OPENING, *steps) if steps else ())
-            await journal.keep()
+            await journal.save_without_waking()
             return journal.task
 
         return await self.do(storing, at=at)
@@ -150,7 +152,7 @@ class World:
 async def open_world(folder):
     async with opened(Loaded(Config(**TABLES), folder, Secrets([SECRET])), as_the_bot=True) as workspace:
         world = World(workspace)
-        await workspace.learn_ids(
+        await workspace.identities.learn(
             {f"{person.platform} {person.id}": person.id for person in LINKED}
             | {f"room slack:#{room}": room for room in world.slack.rooms}
             | {"room matrix:#den:x": "den"}

@@ -7,9 +7,9 @@ from bs4 import BeautifulSoup
 from adapters.console import messages, rooms, speaking
 from adapters.console.messages import Stored
 from adapters.posts import BUTTON_LABELS
-from bot.config.load import load
-from bot.console.drawing import templates
-from bot.workspace import opened
+from bot.core.config.load import load
+from bot.core.workspace import opened
+from bot.surfaces.console.drawing import templates
 from storage import inbox, tasks
 from storage.chat import Person
 from tests.platforms import GUEST, MEMBERS, OTHER_BOT, Seen

@@ -1,10 +1,10 @@
 """The bot with its safeguards taken out, to show that the crash benchmark notices."""
 
-from bot.cli import main
-from bot.run import calls, decide
-from bot.run.moves import Check
+from bot.app.commands import main
+from bot.engine.run import calls, decide
+from bot.engine.run.moves import Check
 from gate.roles import Roles
-from skills import children
+from skills import processes
 
 
 def settle_without_the_fence(record, rules):
@@ -15,5 +15,5 @@ def settle_without_the_fence(record, rules):
 
 decide.settle_begun = settle_without_the_fence
 Roles.may = lambda *arguments, **options: True
-children._WATCH = "cat"
+processes._WATCH = "cat"
 main()

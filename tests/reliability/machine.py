@@ -14,17 +14,19 @@ from unittest.mock import patch
 from adapters.errors import PlatformError, Unavailable
 from adapters.events import Click, Deleted, Edited
 from adapters.interface import Found, Limit
-from bot import operations
-from bot.access import Access
-from bot.agents.equipment import Equipment
-from bot.config.load import load
-from bot.gateway.sender import Sender
-from bot.intake import changes, controls, messages
-from bot.intake.desk import Desk
-from bot.refusals import Refusal
-from bot.run.advance import advance
-from bot.upkeep import archive, people, restoring
-from bot.workspace import opened
+from bot.app.upkeep import archive, people, restoring
+from bot.core.access import Access
+from bot.core.config.load import load
+from bot.core.refusals import Refusal
+from bot.core.workspace import opened
+from bot.delivery.sending.sender import Sender
+from bot.engine.agents.resources import Resources
+from bot.engine.run.advance import advance
+from bot.engine.runtime import Runtime
+from bot.operations import tasks as task_operations
+from bot.operations.tools.catalogue import own_tools
+from bot.surfaces.chat import changes, controls, messages
+from bot.surfaces.chat.incoming import Incoming
 from skills.tool import Tool, Unsure
 from storage import database, tasks
 from storage import steps as s
@@ -155,10 +157,10 @@ class Machine:
         self.model = await self.stack.enter_async_context(serve_model())
         real_now = database.now
         self.stack.enter_context(patch.object(database, "now", lambda: real_now() + self.skew))
-        self.stack.enter_context(patch.object(Equipment, "_declared", lambda *_: map(self._tool, CLASSES)))
+        self.stack.enter_context(patch.object(Resources, "_declared", lambda *_: map(self._tool, CLASSES)))
         await self.start(setup)
         self.stack.push_async_callback(self.kill)
-        await messages.take(self._desk(), Message(ROOM, ROOT, ANN, "Begin.", 0, direct=True))
+        await messages.take(self._incoming(), Message(ROOM, ROOT, ANN, "Begin.", 0, direct=True))
         async with self.store.reading() as tx:
             self.id = (await tasks.in_thread(tx, "mattermost", ROOM, ROOT)).id
 
@@ -169,12 +171,16 @@ class Machine:
         self.workspace = await self.process.enter_async_context(opened(self.loaded, as_the_bot=True))
         self.store = self.workspace.store
         self.store.listeners["tasks"] = self.signalled.add
-        self.workspace.equipment = Equipment(self.loaded)
-        self.process.push_async_callback(self.workspace.equipment.roster.close)
-        await self.workspace.equipment.roster.learn_rates(self.store)
-        await self.workspace.learn_ids({f"mattermost {name}": name for name in self.loaded.config.people})
+        self.runtime = Runtime(self.workspace, Resources(self.loaded, own_tools))
+        self.process.push_async_callback(self.runtime.resources.roster.close)
+        await self.runtime.resources.roster.learn_rates(self.store)
+        await self.workspace.identities.learn(
+            {f"mattermost {name}": name for name in self.loaded.config.people}
+        )
         for handle in self.loaded.config.agents:
-            self.process.enter_context(self.workspace.holding(f"mattermost/{handle}", self.platform))
+            self.process.enter_context(
+                self.workspace.connections.registered(f"mattermost/{handle}", self.platform)
+            )
 
     async def kill(self):
         await self.crash()
@@ -189,7 +195,7 @@ class Machine:
         self.store.records.clear()
 
     async def ask_to_shut_down(self):
-        self.workspace.closing = True
+        self.runtime.closing = True
 
     async def back_up(self):
         self.backup = self.folder / f"backup{next(self.numbers)}.zip"
@@ -214,25 +220,27 @@ class Machine:
 
     async def say(self, person, text):
         id = f"m{next(self.numbers) + 1}"
-        await messages.take(self._desk(), Message(ROOM, id, person, text, 0, ROOT, direct=person != GUS))
+        await messages.take(self._incoming(), Message(ROOM, id, person, text, 0, ROOT, direct=person != GUS))
         return id
 
     async def edit(self, id):
         message = Message(ROOM, id, ANN, f"Edit {next(self.numbers)}.", 0, ROOT, direct=True)
-        await changes.edited(self._desk(), Edited(message, ()))
+        await changes.edited(self._incoming(), Edited(message, ()))
 
     async def delete(self, id):
-        await changes.deleted(self._desk(), Deleted(ROOM, id))
+        await changes.deleted(self._incoming(), Deleted(ROOM, id))
 
     async def click(self, person, control, task=None, card=None):
-        key = card and self.workspace.key(task, card.step)
+        key = card and self.workspace.paths.post(task, card.step)
         with suppress(PlatformError, Refusal):
             person = await self.platform.person(person.id)
-            await controls.clicked(self._desk(), Click(ROOM, ROOT, key, person, control))
+            await controls.clicked(self._incoming(), Click(ROOM, ROOT, key, person, control))
 
     async def use_the_api(self, person, control, task, card):
         with suppress(Refusal):
-            await operations.control(Access(self.workspace, person), task, control, "api", card=card.step.seq)
+            await task_operations.control(
+                Access(self.workspace, person), task, control, "api", card=card.step.seq
+            )
 
     async def send(self):
         """Give the outbox one try."""
@@ -246,7 +254,7 @@ class Machine:
 
         async def run():
             _driver.set(asyncio.current_task())
-            await advance(self.workspace, task, poked)
+            await advance(self.runtime, task, poked)
 
         poked = asyncio.Event()
         self.drivers[asyncio.create_task(run())] = task, poked
@@ -282,7 +290,7 @@ class Machine:
                 (t.id, t.length, t.wake_at) for t in await tasks.select(tx, "wake_at <= :now")
             } - self.tried
         self.tried |= due
-        woken = {*self.signalled, *(id for id, *_ in due)} if not self.workspace.closing else ()
+        woken = {*self.signalled, *(id for id, *_ in due)} if not self.runtime.closing else ()
         for task in sorted(woken):
             if at_work := [poked for id, poked in self.drivers.values() if id == task]:
                 if task in self.signalled:
@@ -292,9 +300,9 @@ class Machine:
                 self.drive(task)
         self.signalled.clear()
 
-    def _desk(self):
+    def _incoming(self):
         account = SimpleNamespace(me=ME, directory=self.platform)
-        return Desk(self.workspace, "helper", account, None, f"event{next(self.numbers)}")
+        return Incoming(self.workspace, "helper", account, None, f"event{next(self.numbers)}")
 
     def _tool(self, name):
         async def run(context, arguments):

@@ -152,10 +152,10 @@ async def test_a_program_dies_with_a_bot_that_is_killed_while_starting_it():
     seconds = unique_seconds()
     script = f"""if True:
         import asyncio, os, psutil, uvloop
-        from skills import children
+        from skills import processes
 
         async def main():
-            starting = asyncio.create_task(children.run(["/bin/sleep", "{seconds}"], {{}}, None, seconds=9))
+            starting = asyncio.create_task(processes.run(["/bin/sleep", "{seconds}"], {{}}, None, seconds=9))
             while len(psutil.Process().children()) < 2 and not starting.done():
                 await asyncio.sleep(0)
             os.kill(os.getpid(), 9)

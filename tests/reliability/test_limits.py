@@ -59,7 +59,7 @@ async def test_a_flood_of_messages_replies_and_tasks_keeps_nobody_else_from_an_a
 
 @pytest.mark.parametrize("platform", ["slack"])
 async def test_under_a_rate_limit_one_answer_goes_ahead_of_a_busy_persons_many(team, monkeypatch):
-    monkeypatch.setattr("bot.gateway.gateway.FLUSH_SECONDS", 0)
+    monkeypatch.setattr("bot.app.gateway.FLUSH_SECONDS", 0)
     await team.start(provider="openai")
     team.model.answer = lambda request: says("For Bob." if "my turn" in request.news else "For Ann.")
     await requests(team, 40)

@@ -378,7 +378,9 @@ class Interleavings(RuleBasedStateMachine):
 
     def let_it_finish(self):
         for _ in range(60):
-            if not (self.it.drivers or any(r.run or r.wanted or r.stop for _, r in self.family.values())):
+            if not (
+                self.it.drivers or any(r.run or r.needs_answer or r.stop for _, r in self.family.values())
+            ):
                 return
             self.tool_ends(0, "done")
             self.the_card_gets_a_yes()

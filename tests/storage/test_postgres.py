@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from bot.agents import grants
+from bot.app import grant_changes
 from storage import notes, postgres
 from storage.database import StorageError
 from tests.storage.rows import note, noted
@@ -104,6 +104,6 @@ async def test_processes_that_start_together_audit_a_new_grant_once(connect, dat
     agent = SimpleNamespace(grants={"deploy": SimpleNamespace(granted_by="ada")})
     config = SimpleNamespace(agents={"helper": agent})
     workspaces = [SimpleNamespace(config=config, store=await connect()) for _ in range(3)]
-    await asyncio.gather(*map(grants.audit_changes, workspaces))
+    await asyncio.gather(*map(grant_changes.audit_changes, workspaces))
 
     assert database.query("SELECT action FROM audit") == [("grant",)]

@@ -7,7 +7,7 @@ import pytest
 from storage import inbox, notes, outbox, search, spend, sqlite, tasks
 from storage.database import StorageError, now
 from storage.journal import Journal
-from storage.outbox import Entry
+from storage.outbox import OutboxEntry
 from storage.parts import Usage
 from storage.secrets import Secrets
 from storage.steps import Said
@@ -130,7 +130,7 @@ async def test_two_workspaces_in_one_database_share_nothing(connect):
         await note(store, name=store.workspace)
         async with store.transaction() as tx:
             await inbox.put(tx, "slack/helper", [("key", "C1", {"for": store.workspace})])
-            await outbox.want(tx, Entry("key", "slack/helper", store.workspace, "C1", lane="lane"))
+            await outbox.want(tx, OutboxEntry("key", "slack/helper", store.workspace, "C1", lane="lane"))
             await search.index(tx, task.id, ["the same words"])
             await spend.add(tx, "helper", [Usage(1, 1, cost=5)])
         return task.id

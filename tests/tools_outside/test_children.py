@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 import uvloop
 
-from skills import children
+from skills import processes
 from skills.mcp import Server
 from skills.settings import Mcp
 from tests.waiting import until
@@ -14,7 +14,7 @@ from tests.waiting import until
 
 @pytest.fixture(autouse=True)
 def busy_host(monkeypatch):
-    child = children.child
+    child = processes.child
 
     @asynccontextmanager
     async def already_over(*command, **options):
@@ -24,12 +24,12 @@ def busy_host(monkeypatch):
             await asyncio.sleep(0)
             yield process
 
-    monkeypatch.setattr(children, "child", already_over)
+    monkeypatch.setattr(processes, "child", already_over)
 
 
 @pytest.mark.parametrize("stdin", [b"", b"never read"])
 def test_a_program_that_has_already_ended_is_reported_as_it_ended(stdin):
-    ran = uvloop.run(children.run(["/bin/echo", "deployed"], {}, None, seconds=20, stdin=stdin))
+    ran = uvloop.run(processes.run(["/bin/echo", "deployed"], {}, None, seconds=20, stdin=stdin))
     assert (ran.status, ran.report) == (0, "deployed\n")
 
 

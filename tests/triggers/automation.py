@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
-from bot.access import Access
-from bot.config.load import load
-from bot.triggers.definitions import named
-from bot.workspace import opened
+from bot.core.access import Access
+from bot.core.config.load import load
+from bot.core.workspace import opened
+from bot.operations.triggers.definitions import named
 from storage import relay
 from tests.team import Thread
 from tests.waiting import until

@@ -1,8 +1,8 @@
 import pytest
 import tomli_w
 
-from bot.config.errors import ConfigError
-from bot.config.load import load
+from bot.core.config.errors import ConfigError
+from bot.core.config.load import load
 from tests.triggers.automation import ANNS
 
 FORGE = {"kind": "gitea", "url": "http://127.0.0.1:1", "token": "t", "repos": ["ann/*"]}

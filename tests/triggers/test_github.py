@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.triggers.payloads import from_a_forge
+from bot.operations.triggers.payloads import from_a_forge
 
 BASE = {"repository": {"full_name": "acme/api", "default_branch": "main"}, "sender": {"login": "ann"}}
 RUN = {"id": 7, "name": "Tests", "conclusion": "failure", "head_branch": "main", "head_sha": "abc"}

@@ -95,7 +95,7 @@ async def test_events_wait_out_the_limit_on_new_tasks(team, patch):
 
 
 async def test_a_watch_that_holds_too_many_accepts_no_more(team, patch):
-    patch("bot.triggers.webhooks.MOST_HELD", 2)
+    patch("bot.surfaces.webhooks.routes.MOST_HELD", 2)
     await watching(team, burst=1)
     for number, status in enumerate([202, 202, 202, 503]):
         await tasks_after(team, {"name": f"disk-{number}"}, status)

@@ -5,8 +5,8 @@ import pytest
 
 from adapters.errors import Refused
 from adapters.mattermost.directory import Directory
-from bot.refusals import Forbidden, Invalid, Missing, Refusal
-from bot.triggers import firing, operations
+from bot.core.refusals import Forbidden, Invalid, Missing, Refusal
+from bot.operations.triggers import firing, managing
 from tests.stand_ins.model import call
 from tests.triggers.automation import ANNS, acting_as, dm_thread, make_due, says_word, start, tasks
 from tests.waiting import until
@@ -55,11 +55,11 @@ async def test_a_single_run_comes_on_time_and_never_again(team):
     team.model.will("Time for the standup.")
     async with acting_as(team, "ann") as ann:
         soon = {"agent": "helper", "prompt": "Remind me", "at": datetime.now(UTC) + timedelta(seconds=3)}
-        made = await operations.create(ann, "schedule", soon, "cli")
+        made = await managing.create(ann, "schedule", soon, "cli")
         await (await dm_thread(team, "ann", "Remind me")).sees("standup")
-        after = await operations.get(ann, made.id)
+        after = await managing.get(ann, made.id)
         with pytest.raises(Invalid, match="has passed"):
-            await operations.create(ann, "schedule", soon, "cli")
+            await managing.create(ann, "schedule", soon, "cli")
     assert 0 <= after.last_at - made.next_times[0] < 1000
     assert after.next_times == ()
 
@@ -159,16 +159,16 @@ async def test_operations_keep_people_to_their_own(team):
     digest = {"agent": "helper", "preset": "issue-risks", "cron": ""}
     async with acting_as(team, "ann") as ann, acting_as(team, "bob") as bob, acting_as(team, "ada") as ada:
         with pytest.raises(Forbidden):
-            await operations.create(bob, "schedule", digest | {"owner": "ann"}, "cli")
+            await managing.create(bob, "schedule", digest | {"owner": "ann"}, "cli")
         with pytest.raises(Refusal, match=r"^time_zone: There is no time zone Mars/Base"):
-            await operations.create(ann, "schedule", digest | {"time_zone": "Mars/Base"}, "cli")
-        made = await operations.create(ada, "schedule", digest | {"owner": "ann"}, "cli")
-        assert [each.title for each in await operations.listed(ann)] == ["Risks in open issues"]
-        assert await operations.listed(bob) == []
+            await managing.create(ann, "schedule", digest | {"time_zone": "Mars/Base"}, "cli")
+        made = await managing.create(ada, "schedule", digest | {"owner": "ann"}, "cli")
+        assert [each.title for each in await managing.listed(ann)] == ["Risks in open issues"]
+        assert await managing.listed(bob) == []
         with pytest.raises(Missing):
-            await operations.delete(bob, made.id, "cli")
-        await operations.delete(ann, made.id, "cli")
-        assert await operations.listed(ada) == []
+            await managing.delete(bob, made.id, "cli")
+        await managing.delete(ann, made.id, "cli")
+        assert await managing.listed(ada) == []
 
 
 async def test_a_room_sees_and_the_model_changes_only_what_posts_there(team):

@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from bot.triggers import times
+from bot.core.config import times
 
 
 def runs(when, after, count=3, zone="Europe/Berlin"):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from bot.config.load import load
-from bot.upkeep import people
-from bot.workspace import opened
+from bot.app.upkeep import people
+from bot.core.config.load import load
+from bot.core.workspace import opened
 from storage import steps as s
 from storage import tasks
 from storage.chat import Person

@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bot import branching, housekeeping
-from bot.config.load import load
-from bot.upkeep import archive, deleting, restoring
-from bot.workspace import opened
+from bot.app.upkeep import archive, deleting, housekeeping, restoring
+from bot.core.config.load import load
+from bot.core.workspace import opened
+from bot.engine.tasks import branching
 from storage import tasks, trees
 from tests import litter
 from tests.storage.rows import new_task

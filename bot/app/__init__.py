@@ -1,0 +1,1 @@
+"""The process: wiring, the HTTP server, commands that run the bot, first run and upkeep."""

@@ -1,0 +1,222 @@
+"""A few questions, and from their answers a config file and a private `.env`."""
+
+import asyncio
+import getpass
+import json
+import os
+import re
+import shlex
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+from dotenv import set_key
+from pydantic import TypeAdapter, ValidationError
+
+from adapters.matrix import settings as matrix
+from adapters.mattermost import settings as mattermost
+from adapters.slack import settings as slack
+from adapters.slack.manifest import manifest
+from bot.app.first_run import providers
+from bot.core.config.errors import problems_in
+from bot.core.config.load import saved_beside
+from bot.core.config.schema import PLATFORMS, Name
+from bot.core.refusals import Invalid
+from bot.surfaces.cli.common import DEFAULT_CONFIG
+from storage.settings import Address
+
+DESCRIPTION = "Helps the team with everyday work"
+CREATE_APP = "https://api.slack.com/apps?new_app=1&manifest_json="
+SLACK_STEPS = """
+Create the app from that manifest with this link:
+
+{link}
+
+Then generate an app-level token with connections:write under Basic Information, and
+install the app under OAuth & Permissions.
+"""
+YOUR_ACCOUNT = {
+    "slack": ("Your Slack member ID (profile, ⋮, Copy member ID)", slack.check_reference),
+    "matrix": ("Your own Matrix ID, such as @ann:example.org", matrix.check_reference),
+    "mattermost": ("Your own Mattermost username", mattermost.check_reference),
+}
+
+Check = Callable[[str], str]
+_name: Check = TypeAdapter(Name).validate_python
+_address: Check = TypeAdapter(Address).validate_python
+
+
+@dataclass
+class Interview:
+    """A question is put only on a terminal, and only if no flag has answered it."""
+
+    flags: Mapping[str, str | None]
+    saved: Mapping[str, str]
+    """What `.env` already holds."""
+    secrets: dict[str, str] = field(default_factory=dict)
+
+    def ask(self, flag: str, question: str, check: Check = str, default: str = "") -> str:
+        given = self.flags.get(flag)
+        asking = given is None and sys.stdin.isatty()
+        while True:
+            typed = input(f"{question}{f' [{default}]' * bool(default)}: ") if asking else given or ""
+            try:
+                if not (answer := typed.strip() or default):
+                    raise ValueError("an answer is needed" if asking else f"it is needed. {question}")
+                if not answer.isprintable():
+                    raise ValueError("it holds an invisible character; type it again")
+                return check(answer)
+            except ValueError as error:
+                said = problems_in(error)[0][1] if isinstance(error, ValidationError) else str(error)
+                if not asking:
+                    raise Invalid(f"--{flag}: {said}") from None
+                print(f"  {said}")
+
+    def secret(self, variable: str, question: str) -> str:
+        """Never from a flag, which other users of the machine could read. Returns what stands for it."""
+        if self.saved.get(variable):
+            print(f"Keeping the {variable} that is in .env.")
+        else:
+            if value := os.environ.get(variable, ""):
+                print(f"Taking {variable} from the environment.")
+            elif sys.stdin.isatty():
+                value = getpass.getpass(f"{question} (hidden; Enter to add it later): ")
+            self.secrets[variable] = value.strip()
+        return f"${{{variable}}}"
+
+    def has(self, variable: str) -> bool:
+        return bool(self.saved.get(variable) or os.environ.get(variable))
+
+
+def init(path: Path, flags: Mapping[str, str | None]) -> list[str]:
+    """Returns what to tell the person. Nothing is written until all is answered."""
+    if path.exists():
+        raise Invalid(f"{path} exists. Edit it, or pass --config with a new name.")
+    env = path.parent / ".env"
+    interview = Interview(flags, saved_beside(path))
+    with suppress(ImportError):
+        import readline  # noqa: F401 - it makes the arrow keys work in `input`.
+    platform = interview.ask(
+        "platform", "Slack, Matrix, Mattermost or console", _one_of(*PLATFORMS, "console")
+    )
+    agent = interview.ask("agent", "The agent's handle", _handle, "helper")
+    tables = [
+        "# `threadwork doctor` checks this file. Each ${VARIABLE} is read from the .env beside it.\n",
+        _table("models.default", "The model that agents use.", **_model(interview)),
+        _table(
+            f"agents.{agent}", "Both people and the model are told what it is for.", description=DESCRIPTION
+        ),
+    ]
+    if platform != "console":
+        account = _account(interview, platform, agent)
+        comment = "Its account."
+        if platform == "matrix":
+            comment += ' Only [people] may instruct it, until you add members = ["@*:example.org"].'
+        you = {platform: _admin(interview, platform, account)}
+        tables += [
+            _table(f"agents.{agent}.{platform}", comment, **account),
+            _table("people.admin", "You. An admin can decide in any task they can open.", admin=True, **you),
+        ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if interview.secrets:
+        env.touch(0o600)
+        env.chmod(0o600)
+    for variable, value in interview.secrets.items():
+        set_key(env, variable, value)
+    path.write_text("\n".join(tables), "utf-8")
+    missing = [variable for variable, value in interview.secrets.items() if not value]
+    return _next_steps(path, missing, platform, agent)
+
+
+def _next_steps(path: Path, missing: list[str], platform: str, agent: str) -> list[str]:
+    usual = path == Path(os.environ.get("THREADWORK_CONFIG", DEFAULT_CONFIG))
+    option = "" if usual else f" --config {shlex.quote(str(path))}"
+    steps = [
+        *[f"Fill in {' and '.join(missing)} in {path.parent / '.env'}."] * bool(missing),
+        f"Check it: threadwork doctor{option}",
+        f"Start it: threadwork run{option}",
+        f"Get a link to the console, in another terminal: threadwork login{option}"
+        if platform == "console"
+        else f"Send {agent} a direct message in {platform.capitalize()}.",
+    ]
+    return [f"Wrote {path}. Next:", *(f"  {number}. {step}" for number, step in enumerate(steps, 1))]
+
+
+def _model(interview: Interview) -> dict[str, str]:
+    usual = "local" if interview.flags.get("base-url") else providers.with_a_key() or "anthropic"
+    question = "Anthropic, OpenAI, OpenRouter or local (as for Ollama)"
+    provider = interview.ask("provider", question, _one_of(*providers.KEYS, "local"), usual)
+    if provider == "local":
+        model = interview.ask("model", "The model's id")
+        url = interview.ask(
+            "base-url", "Its address, such as http://localhost:11434/v1", providers.local_address
+        )
+        return {"provider": "openai", "model": model, "base_url": url}
+    table = (
+        {"base_url": interview.ask("base-url", "Its address", _address)}
+        if interview.flags.get("base-url")
+        else {}
+    )
+    table["api_key"] = interview.secret(variable := providers.KEYS[provider], "The provider's API key")
+    usual, key = "", interview.saved.get(variable) or interview.secrets[variable]
+    if not interview.flags.get("model"):
+        usual = asyncio.run(providers.everyday_model(provider, key, table.get("base_url")))
+    return {"provider": provider, "model": interview.ask("model", "The model's id", default=usual)} | table
+
+
+def _account(interview: Interview, platform: str, agent: str) -> dict[str, str]:
+    if platform == "slack":
+        app = manifest(agent, DESCRIPTION)
+        link = CREATE_APP + quote(json.dumps(app, separators=(",", ":")), safe="")
+        print(json.dumps(app, indent=2), SLACK_STEPS.format(link=link), sep="\n")
+        return {
+            "app_token": interview.secret("SLACK_APP_TOKEN", "The app-level token, xapp-…"),
+            "bot_token": interview.secret("SLACK_BOT_TOKEN", "The Bot User OAuth Token, xoxb-…"),
+        }
+    url = interview.ask("url", f"The {platform.capitalize()} server's address", _server_address)
+    if platform == "mattermost":
+        question = "The token from Integrations > Bot Accounts"
+        return {"url": url, "token": interview.secret("MATTERMOST_TOKEN", question)}
+    user = interview.ask("user-id", "The Matrix ID of the agent's account", matrix.check_reference)
+    key, variable = (
+        ("access_token", "MATRIX_TOKEN") if interview.has("MATRIX_TOKEN") else ("password", "MATRIX_PASSWORD")
+    )
+    return {"homeserver": url, "user_id": user, key: interview.secret(variable, "That account's password")}
+
+
+def _admin(interview: Interview, platform: str, account: dict[str, str]) -> str:
+    question, reference = YOUR_ACCOUNT[platform]
+
+    def check(answer: str) -> str:
+        if answer == account.get("user_id"):
+            raise ValueError("that is the agent's account, and it needs one apart from yours")
+        return reference(answer)
+
+    return interview.ask("admin", question, check)
+
+
+def _handle(answer: str) -> str:
+    return _name(answer.removeprefix("@"))
+
+
+def _server_address(answer: str) -> str:
+    """Without the path of its API, which is often copied along."""
+    return re.sub("/(_matrix|api/v4)(/.*)?$", "", _address(answer))
+
+
+def _one_of(*choices: str) -> Check:
+    def check(answer: str) -> str:
+        if answer.lower() not in choices:
+            raise ValueError(f"choose from {', '.join(choices)}")
+        return answer.lower()
+
+    return check
+
+
+def _table(heading: str, comment: str, /, **values: object) -> str:
+    """TOML writes strings and booleans as JSON does."""
+    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in values.items())
+    return f"# {comment}\n[{heading}]\n{''.join(lines)}"

@@ -1,0 +1,100 @@
+"""`/metrics`, for Prometheus. It is read from the database when asked for, so work costs nothing extra."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from aiohttp import web
+
+from bot.core.refusals import Refusal
+from bot.core.workspace import Workspace
+from bot.surfaces.api import tokens
+from storage.database import Row, StorageError
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+REST = 20
+"""After an answer, the database is left alone for this many times as long as that took."""
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    name: str
+    help: str
+    labels: tuple[str, ...]
+    value: str
+    table: str
+    condition: str = "1 = 1"
+
+    @property
+    def sql(self) -> str:
+        return f"""SELECT {", ".join(self.labels)}, {self.value} FROM {self.table}
+                   WHERE workspace = :workspace AND {self.condition} GROUP BY {", ".join(self.labels)}"""
+
+
+MEASURES = (
+    Measure("tasks", "Stored tasks.", ("agent", "state"), "count(*)", "tasks"),
+    Measure(
+        "longest_wait_seconds", "Since the last step of the task that has waited longest for a person.",
+        ("state",), "(:now - min(updated_at)) / 1000.0",
+        "tasks", "state IN ('approval', 'question', 'unconfirmed')",
+    ),
+    Measure("inbox_events", "Events not yet read.", ("account",), "count(*)", "inbox", "payload IS NOT NULL"),
+    Measure(
+        "outbox_posts", "Posts and edits not yet sent.", ("account",), "count(*)",
+        "outbox", "pending <> 0 AND pending = 1",
+    ),
+    Measure("model_tokens_total", "Tokens read and written by models.", ("agent",), "sum(tokens)", "spend"),
+    Measure("model_dollars_total", "Spent on priced models.", ("agent",), "sum(cost) / 1e6", "spend"),
+)  # fmt: skip
+
+
+def add_to(app: web.Application, workspace: Workspace) -> None:
+    turn, body, good_until = asyncio.Lock(), b"", 0.0
+
+    async def metrics(request: web.Request) -> web.Response:
+        """The port is often public, for callbacks, so it takes a token. Asking often costs little."""
+        nonlocal body, good_until
+        clock = asyncio.get_running_loop().time
+        try:
+            await tokens.person(request, workspace)
+            async with turn:
+                if (began := clock()) >= good_until:
+                    found = [await _read(workspace, measure) for measure in MEASURES]
+                    good_until = clock() + min(60, REST * (clock() - began))
+                    body = await asyncio.to_thread(_written, found)
+        except Refusal as refusal:
+            return web.Response(text=f"{refusal}\n", status=refusal.status)
+        except StorageError as error:
+            return web.Response(text=f"{error}\n", status=503)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
+
+    app.router.add_get("/metrics", metrics)
+
+
+async def _read(workspace: Workspace, measure: Measure) -> list[Row]:
+    async with workspace.store.reading() as tx:
+        return await tx.run(measure.sql)
+
+
+def _written(found: list[list[Row]]) -> bytes:
+    from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+    from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+    from prometheus_client.registry import Collector
+
+    class Stored(Collector):
+        def collect(self) -> Iterator["Metric"]:
+            for measure, rows in zip(MEASURES, found, strict=True):
+                kind = CounterMetricFamily if measure.name.endswith("_total") else GaugeMetricFamily
+                family = kind(f"threadwork_{measure.name}", measure.help, labels=measure.labels)
+                for *labels, value in rows:
+                    family.add_metric(labels, float(value))
+                yield family
+
+    registry = CollectorRegistry()
+    registry.register(Stored())
+    ProcessCollector(registry=registry)
+    return generate_latest(registry)

@@ -1,0 +1,145 @@
+"""Deleting tasks, from every table but the audit log. Nothing is deleted in chat.
+
+What is left to do once a task's rows have gone is noted in the same commit, so `finish` completes a deletion
+that was cut short.
+"""
+
+import asyncio
+import json
+import re
+from collections.abc import Iterable, Sequence, Set
+from pathlib import Path
+
+from adapters.console import messages
+from bot.core.refusals import Refusal
+from bot.core.workspace import Workspace
+from gate import audit
+from gate.roles import OPERATOR
+from storage import deletion, notes, search, tasks, trees
+from storage.damaged import Damaged
+from storage.database import Store, Transaction
+from storage.journal import Journal
+from storage.tasks import Task
+
+TOPIC = "deleted"
+"""Signalled when stored steps have gone or changed, so that no process goes on from its copy of them."""
+ENDED = ("finished", "failed", "stopped", "out_of_budget")
+GONE = "[deleted]"
+TASK_ID = re.compile("(?<![0-9a-f])[0-9a-f]{16}(?![0-9a-f])")
+
+_FILES_LEFT = "files to delete"
+_IDS_LEFT = "ids to delete"
+
+
+async def delete_task(workspace: Workspace, task: Task) -> None:
+    if task.parent:
+        raise Refusal(f"That is part of task {task.home}. Delete that one.")
+    async with workspace.store.transaction() as tx:
+        if not await remove_rows(tx, [task], unname=True):
+            raise Refusal(f"That task has not ended. Run `threadwork task stop {task.id}` first.")
+        await audit.log(tx, "delete task", OPERATOR.account, "cli", task.id)
+    await finish(workspace)
+    await overwrite(workspace.store)
+
+
+async def remove(workspace: Workspace, home: Task, *, unless_after: int) -> bool:
+    """Delete a task that has grown old. Its id stays in what other tasks say."""
+    async with workspace.store.transaction() as tx:
+        removed = await remove_rows(tx, [home], unless_after=unless_after)
+    await _remove_files(workspace)  # `finish` tells of any that stay.
+    return bool(removed)
+
+
+async def remove_rows(
+    tx: Transaction, homes: Sequence[Task], *, unname: bool = False, unless_after: int = 2**62
+) -> set[str]:
+    """Tasks with their children, and the ids of those that went. A family stays if one of it is not done."""
+    gone = []
+    for id in sorted(home.id for home in homes):
+        tx.lock(id)
+        for home in await tasks.select(tx, "id = :id", id=id):
+            family = await tasks.family(tx, home)
+            if all([await is_done(tx, task) and task.updated_at <= unless_after for task in family]):
+                gone += family
+    said = await deletion.remove_tasks(tx, gone)
+    await notes.write(tx, _FILES_LEFT, {f"{top}/{t.id}": t.id for top in ("tasks", "sent") for t in gone})
+    await discard_uploads(tx, said)
+    await notes.write(tx, _IDS_LEFT, {task.id: "" for task in gone if unname})
+    tx.signal(TOPIC, "")
+    return {task.id for task in gone}
+
+
+async def is_done(tx: Transaction, task: Task) -> bool:
+    """One that cannot be read will never go on, whatever its state says."""
+    return (task.state in ENDED and not task.wake_at) or isinstance(
+        (await Journal.open(tx, task)).record, Damaged
+    )
+
+
+async def discard_uploads(tx: Transaction, bodies: Iterable[str]) -> None:
+    """Have `finish` remove the files of these console messages."""
+    folder = messages.files_in(Path("accounts", "console"))
+    files = (folder / file["id"] for body in bodies for file in json.loads(body).get("files", ()))
+    await notes.write(tx, _FILES_LEFT, {str(file): "" for file in files})
+
+
+async def finish(workspace: Workspace) -> None:
+    """Do what is left of every deletion so far. If a file cannot go, it raises once all the others have."""
+    async with workspace.store.reading() as tx:
+        ids = await notes.read(tx, _IDS_LEFT)
+    if ids:
+        await _unname(workspace.store, ids.keys())
+        await _done(workspace.store, _IDS_LEFT, ids)
+    for path, error in (await _remove_files(workspace)).items():
+        raise OSError(error.errno, error.strerror, str(workspace.paths.data / path))
+
+
+async def _remove_files(workspace: Workspace) -> dict[str, OSError]:
+    """Returns the paths that could not go. They stay noted."""
+    failed = {}
+    async with workspace.store.reading() as tx:
+        left = await notes.read(tx, _FILES_LEFT)
+        # The same cause gives the same id, so a new task may have come to own the folder.
+        paths = [path for path, id in left.items() if not await tasks.starting_with(tx, id)]
+    for path in paths:
+        try:
+            await asyncio.to_thread(trees.remove, workspace.paths.data / path)
+        except OSError as error:
+            failed[path] = error
+    await _done(workspace.store, _FILES_LEFT, left.keys() - failed.keys())
+    return failed
+
+
+async def _done(store: Store, owner: str, names: Iterable[str]) -> None:
+    if names := list(names):
+        async with store.transaction() as tx:
+            for name in names:
+                await notes.remove(tx, owner, name)
+
+
+async def _unname(store: Store, ids: Set[str]) -> None:
+    """Take these ids out of what other tasks and notices say, in one reading of every row."""
+
+    def without(text: str) -> str:
+        return TASK_ID.sub(lambda found: GONE if found[0] in ids else found[0], text)
+
+    for column in (deletion.STEPS, deletion.POSTS, deletion.CONSOLE, deletion.TITLES, deletion.SOURCES):
+        async for page in deletion.pages(store, column):
+            if rows := [row for row in page if not ids.isdisjoint(TASK_ID.findall(row[column.name]))]:
+                async with store.transaction() as tx:
+                    for row in rows:
+                        await deletion.rewrite(tx, column, row, without(row[column.name]))
+                    if column is deletion.STEPS:
+                        await search.rewrite(tx, [row["task"] for row in rows], lambda _, text: without(text))
+                    tx.signal(TOPIC, "")
+
+
+async def overwrite(store: Store) -> None:
+    """SQLite leaves deleted text in its search index, its free pages and its log."""
+    if store.dialect == "sqlite":
+        async with store.reading() as tx:
+            await tx.run("INSERT INTO conclusions (conclusions) VALUES ('optimize')")
+            await tx.run("PRAGMA temp_store = FILE")  # Or the whole copy would be built in memory.
+            await tx.run("VACUUM")
+            await tx.run("PRAGMA temp_store = MEMORY")
+            await tx.run("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -1,0 +1,140 @@
+"""Taking one person out of the tasks and posts that their words reached. Doing it twice changes nothing."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from pydantic import ValidationError
+
+from adapters.console import messages
+from adapters.markdown import literal
+from adapters.posts import Post
+from bot.app.upkeep import deleting
+from bot.app.upkeep.deleting import GONE
+from bot.app.upkeep.provenance import Reach
+from bot.app.upkeep.traces import Them, Words
+from bot.core.workspace import Workspace
+from bot.delivery.view.wanted import Wanted
+from gate.roles import OPERATOR
+from storage import codec, deletion, search, tasks, trees
+from storage import steps as s
+from storage.database import Row, Store, Transaction
+from storage.journal import Journal
+from storage.record import Record
+from storage.tasks import Task
+
+WHY_NOT_RUN = "It held the words of someone whose data was deleted"
+
+
+async def from_tasks(workspace: Workspace, ids: Sequence[str], them: Them, reach: Reach) -> set[str]:
+    """Returns the tasks that held something of theirs."""
+    changed = set()
+    async with workspace.store.transaction() as tx:
+        for id in ids:
+            for task in await tasks.select(tx, "id = :id", id=id):
+                if await _from_task(tx, workspace, task, them, reach):
+                    changed.add(id)
+        await search.rewrite(tx, [*changed], lambda id, text: Words(reach.lines(id)).out_of(text))
+        tx.signal(deleting.TOPIC, "")
+    return changed
+
+
+async def _from_task(tx: Transaction, workspace: Workspace, task: Task, them: Them, reach: Reach) -> bool:
+    tx.lock(task.home)
+    rows = await deletion.readable_steps(tx, task.id)
+    old = [step for _, step in rows]
+    theirs = {id for step in old for id in them.messages_in(step)}
+    new = list(them.out_of_steps(old, Words(reach.passed_on.get(task.id, ()))))
+    for (row, before), step in zip(rows, new, strict=True):
+        if step != before:
+            await deletion.rewrite(tx, deletion.STEPS, row, codec.encoded(step))
+
+    words = Words(reach.lines(task.id))
+    began = task.id in reach.began
+    title = GONE if began else words.out_of(task.title)
+    source = words.out_of(task.source.replace(literal(task.title), title) if began else task.source)
+    if new == old and (title, source) == (task.title, task.source):
+        return False
+    await deletion.retitle(tx, task.id, title, source)
+
+    tx.store.records.pop(task.id, None)
+    journal = await Journal.open(tx, await tasks.get(tx, task.id))
+    # As if deleted in chat, which also takes their files, and the model's summary and signed thoughts.
+    # The thread's root stays, or nothing more would be posted under it.
+    journal.add(*map(s.Erased, sorted({"none", *theirs} - {"", task.thread or ""})))
+    for path in journal.stray_files | _files_of_the_root(old, task, theirs):
+        await asyncio.to_thread(trees.unlink, workspace.paths.data / "tasks", f"{task.home}/{path}")
+    journal.add(*(closing := _closing_changed_calls(journal.record, old)))
+    await (journal.wake() if closing else journal.save_without_waking())
+    return True
+
+
+def _files_of_the_root(steps: list[s.Step], task: Task, theirs: set[str]) -> set[str]:
+    files = (file for step in steps if isinstance(step, s.Gathered) for file in step.files)
+    return {file.path for file in files if file.message == task.thread and file.message in theirs}
+
+
+def _closing_changed_calls(record: Record, old: list[s.Step]) -> list[s.Step]:
+    """A call must never run with other arguments than the model gave it and a person saw."""
+    asked = {call.id: call.arguments for step in old if isinstance(step, s.Replied) for call in step.calls}
+    closing: list[s.Step] = []
+    for use in record.open_uses:
+        card = use.cards[-1] if use.cards else None
+        begun = use.started or use.children or (card and card.state != "approval")
+        if not begun and use.call.arguments != asked[use.call.id]:
+            if card and not card.closed_by:
+                closing.append(s.Decided(card.step.seq, "withdraw", OPERATOR, "cli", WHY_NOT_RUN))
+            closing.append(s.Finished(use.call.id, "skipped", f"Not run. {WHY_NOT_RUN}."))
+    return closing
+
+
+class Posts:
+    """Takes them out of the outbox, and out of what the console's rooms show of it."""
+
+    def __init__(self, them: Them, reach: Reach, in_notices: Callable[[str], Words]) -> None:
+        """`in_notices` gives the words that a notice in a room may hold."""
+        self._them, self._reach, self._in_notices = them, reach, in_notices
+        self._task_of: dict[str, str] = {}
+        self._quoting_them: set[str] = set()
+
+    async def erase(self, store: Store) -> None:
+        """Before their steps are rewritten, since those say whose words a relay shows."""
+        for column, erase in ((deletion.POSTS, self._from_entry), (deletion.CONSOLE, self._from_message)):
+            async for page in deletion.pages(store, column):
+                async with store.transaction() as tx:
+                    for row in page:
+                        with suppress(ValidationError):  # What cannot be read is shown to nobody.
+                            await erase(tx, row)
+
+    async def _from_entry(self, tx: Transaction, row: Row) -> None:
+        key, task = row["key"], row["task"]
+        if task:
+            self._task_of[key] = task
+        if row["kind"] == "relay" and task in self._reach.heard:
+            for _, step in await deletion.readable_steps(tx, task, only=row["step"]):
+                if isinstance(step, s.Said) and self._them.are(step.author):
+                    self._quoting_them.add(key)
+        if row["kind"] == "root" and task in self._reach.began:
+            self._quoting_them.add(key)
+        old = Wanted.decoded(row["wanted"])
+        if old.post and (post := self._without(old.post, key, row["room"])) != old.post:
+            await deletion.rewrite(tx, deletion.POSTS, row, replace(old, post=post).encoded())
+
+    async def _from_message(self, tx: Transaction, row: Row) -> None:
+        old: messages.Stored = messages.codec(messages.Stored).validate_json(row["body"])
+        new = replace(old, post=old.post and self._without(old.post, old.key, old.room))
+        if self._them.are(old.author):
+            await deleting.discard_uploads(tx, [row["body"]])
+            new = replace(old, author=self._them.unnamed(old.author), text=GONE, files=())
+        if new != old:
+            body = messages.codec(messages.Stored).dump_json(new, exclude_defaults=True).decode()
+            await deletion.rewrite(tx, deletion.CONSOLE, row, body)
+
+    def _without(self, post: Post, key: str, room: str) -> Post:
+        if key in self._quoting_them:
+            return replace(post, text=GONE)
+        task = self._task_of.get(key)
+        return self._them.out_of_post(
+            post, Words(self._reach.lines(task)) if task else self._in_notices(room)
+        )

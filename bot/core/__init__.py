@@ -1,0 +1,1 @@
+"""What every layer needs: the config, identities, connections, paths, access and refusals."""

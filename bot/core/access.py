@@ -1,0 +1,92 @@
+"""What one person can open and answer right now. Room membership is asked for, never stored."""
+
+import logging
+
+from adapters.errors import PlatformError
+from bot.core.refusals import Forbidden, Missing
+from bot.core.workspace import Workspace
+from gate.roles import OPERATOR
+from storage import tasks
+from storage.chat import Person
+from storage.journal import Journal
+from storage.steps import Asked
+from storage.tasks import Task
+
+log = logging.getLogger(__name__)
+
+
+class Access:
+    """Lives for one request, and asks about each room once."""
+
+    def __init__(self, workspace: Workspace, person: Person) -> None:
+        self.workspace, self.person = workspace, person
+        self.identity = workspace.roles.identity(person)
+        self.accounts = workspace.roles.accounts(self.identity)
+        self.is_admin = workspace.roles.is_admin(person)
+        self._rooms: dict[tuple[str, str], bool] = {}
+
+    async def task(self, id: str) -> Task:
+        """The task with this id, or with an id that starts so, if this person can open it."""
+        async with self.workspace.store.reading() as tx:
+            found = await tasks.starting_with(tx, id)
+        if len(found) != 1:
+            raise Missing(
+                f"Several tasks start with {id}. Give more of the id." if found else f"There is no task {id}."
+            )
+        if not await self.can_open(found[0]):
+            raise Forbidden(
+                "This task exists, but only its requester and the members of its room can open it."
+            )
+        return found[0]
+
+    async def can_open(self, task: Task) -> bool:
+        if self.workspace.roles.is_requester(self.person, task):
+            return True
+        if task.parent:
+            async with self.workspace.store.reading() as tx:
+                task = await tasks.home_of(tx, task)
+        return await self.is_in(task.account, task.room)
+
+    async def is_in(self, account: str, room: str) -> bool:
+        if self.person.account == OPERATOR.account:
+            return True
+        platform = account.partition("/")[0]
+        if (platform, room) not in self._rooms:
+            id = self.accounts.get(platform)
+            self._rooms[platform, room] = bool(id and room) and id in await self._members(account, room)
+        return self._rooms[platform, room]
+
+    async def waiting(self) -> list[Task]:
+        """The tasks whose card this person can answer, oldest first."""
+        async with self.workspace.store.reading() as tx:
+            waiting = await tasks.waiting(tx)
+        return [task for task in waiting if self.person.standing == "member" and await self._can_answer(task)]
+
+    async def _can_answer(self, task: Task) -> bool:
+        roles, person = self.workspace.roles, self.person
+        if task.agent not in roles.approvers:
+            return False
+        approvers, mine = roles.approvers[task.agent], roles.is_requester(person, task)
+        in_room = (self.is_admin or task.state == "question") and await self.can_open(task)
+        if not (mine or in_room or task.parent or self.identity in approvers):
+            return False
+        agent = self.workspace.config.agents[task.agent]
+        if task.state != "question" and not (approvers or agent.two_approvals or task.parent):
+            return True
+        async with self.workspace.store.reading() as tx:
+            card = (await Journal.open(tx, await tasks.get(tx, task.id))).record.card
+        if card is None or any(roles.identity(decision.by) == self.identity for decision in card.decisions):
+            return False
+        if isinstance(card.step, Asked):
+            return mine or (in_room and (card.step.team or person.account == OPERATOR.account))
+        return roles.may(
+            person, "approve" if card.state == "approval" else "happened", task, card, in_room=in_room
+        )
+
+    async def _members(self, account: str, room: str) -> set[str]:
+        try:
+            if directory := self.workspace.connections.get(account):
+                return await directory.members(room)
+        except PlatformError as error:
+            log.warning("Could not tell who is in %s: %s", room, error)
+        return set()

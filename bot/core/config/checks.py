@@ -1,0 +1,59 @@
+"""Problems in a config that no one table shows."""
+
+from collections.abc import Iterator
+
+from bot.core.config import trigger_checks
+from bot.core.config.schema import PLATFORMS, Config
+from bot.core.refusals import suggestion
+
+Problem = tuple[str, str]
+
+
+def loose_ends(config: Config) -> list[Problem]:
+    problems = [problem for handle in config.agents for problem in _of_agent(config, handle)]
+    for name, model in config.models.items():
+        problems += _unknown(
+            config, f"models.{name}.fallback", [model.fallback] if model.fallback else [], "models"
+        )
+    if config.temporal and not config.storage.url:
+        problems.append(("storage.url", "Temporal needs PostgreSQL; add its address"))
+    for platform in PLATFORMS:
+        owners: dict[str, str] = {}
+        for name, entry in config.references(platform).items():
+            if (owner := owners.setdefault(entry, name)) != name:
+                problems.append(
+                    (f"people.{name}.{platform}", f"that account is also {owner}'s; give it to one")
+                )
+    return list(dict.fromkeys(problems + trigger_checks.loose_ends(config)))
+
+
+def _unknown(config: Config, key: str, names: list[str], table: str) -> Iterator[Problem]:
+    known = getattr(config, table)
+    return (
+        (key, f"there is no [{table}.{name}]; {suggestion(name, known)}")
+        for name in names
+        if name not in known
+    )
+
+
+def _of_agent(config: Config, handle: str) -> Iterator[Problem]:
+    agent, at = config.agents[handle], f"agents.{handle}"
+    admins = {name for name, person in config.people.items() if person.admin}
+    yield from _unknown(config, f"{at}.model", [] if agent.token else [agent.model], "models")
+    yield from _unknown(config, f"{at}.mcp", agent.mcp, "mcp")
+    yield from _unknown(config, f"{at}.forges", agent.forges, "forges")
+    yield from _unknown(config, f"{at}.delegates", agent.delegates, "agents")
+    yield from _unknown(config, f"{at}.approvers", agent.approvers, "people")
+    for key, table in config.sources(handle).items():
+        yield from _unknown(config, f"{key}.members", table.members, "people")
+    for key, entry in config.rooms_named(handle):
+        if entry.partition(":")[0] not in (
+            "console",
+            *(agent.platforms if key.startswith(at) else PLATFORMS),
+        ):
+            yield key, f'start {entry} with one of the agent\'s platforms, as in "slack:#ops"'
+    if agent.two_approvals and len({*admins, *(agent.approvers or ["the requester"])}) < 2:
+        yield f"{at}.two_approvals", "only one person could approve; name an admin, or two approvers"
+    for tool, grant in agent.grants.items():
+        if grant.granted_by not in admins:
+            yield f"{at}.grants.{tool}.granted_by", f"name an admin; {suggestion(grant.granted_by, admins)}"

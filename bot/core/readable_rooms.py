@@ -1,0 +1,43 @@
+"""The other rooms that a schedule's task may read."""
+
+from contextlib import suppress
+
+from adapters.errors import PlatformError
+from bot.core.access import Access
+from bot.core.workspace import Workspace
+from storage import notes
+from storage.chat import Person
+from storage.tasks import Task, account_name
+
+
+async def readable_rooms(access: Access, task: Task) -> dict[str, str]:
+    """From entry to id, for each room that its schedule names and all who see it can read. In doubt, not."""
+    async with access.workspace.store.reading() as tx:
+        named = await notes.read(tx, f"reads {task.home}")
+    readable = {}
+    for entry, room in named.items():
+        with suppress(PlatformError):
+            if room and await _all_can_read(access.workspace, task, entry.partition(":")[0], room):
+                readable[entry] = room
+    return readable
+
+
+async def _all_can_read(workspace: Workspace, task: Task, platform: str, room: str) -> bool:
+    here, there = (
+        workspace.connections.get(task.account),
+        workspace.connections.get(account_name(platform, task.agent)),
+    )
+    if not (here and there):
+        return False
+    audience, public = [task.requester], await there.is_public(room)
+    if not task.direct:
+        if await here.is_public(task.room) is not False and not (public and platform == task.platform):
+            return False
+        ids = await here.members(task.room) - workspace.identities.agent_ids(task.platform)
+        audience += [Person(task.platform, id, "") for id in ids]
+    members, roles = await there.members(room), workspace.roles
+    for id in {roles.accounts(roles.identity(person)).get(platform, "") for person in audience} - members:
+        could_join = await there.person(id) if id and public else None
+        if not could_join or could_join.standing != "member":
+            return False
+    return True

@@ -1,0 +1,1 @@
+"""From a task's record to what its chat shows."""

@@ -1,0 +1,104 @@
+"""Finding the ids of the rooms and people that the config names.
+
+One that is not found has no id, and so matches nothing. It never keeps the account from signing in.
+"""
+
+import asyncio
+import logging
+from contextlib import suppress
+from itertools import count
+
+from adapters.errors import PlatformError
+from adapters.interface import Directory
+from bot.core.config import trigger_checks
+from bot.core.lanes import Lanes, backoff
+from bot.core.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+LONGEST_PAUSE = 60
+PATIENCE = 5
+"""Seconds for which a room's first message may wait for look-ups."""
+
+
+def rooms_named(workspace: Workspace, platform: str, handle: str) -> list[tuple[str, str]]:
+    """Each key that names a room on this platform for this agent, with the entry."""
+    named = workspace.config.rooms_named(handle) + trigger_checks.rooms_named(workspace.config, handle)
+    return [(key, entry) for key, entry in named if entry.partition(":")[0] == platform]
+
+
+def missing_rooms(workspace: Workspace, platform: str, handle: str) -> list[tuple[str, str]]:
+    """Each key whose room has no id, with what to do."""
+    return [
+        (key, f"{handle} is in no room {entry.partition(':')[2]}; invite it, or correct the name")
+        for key, entry in rooms_named(workspace, platform, handle)
+        if f"room {entry}" not in workspace.identities.ids
+    ]
+
+
+class IdLookup:
+    """One account's look-ups. A name is a key of `Workspace.ids`."""
+
+    def __init__(self, workspace: Workspace, platform: str, handle: str, directory: Directory) -> None:
+        self._workspace, self._platform, self._directory = workspace, platform, directory
+        self._people = {
+            f"{platform} {ref}": who for who, ref in workspace.config.references(platform).items()
+        }
+        rooms = (f"room {entry}" for _, entry in rooms_named(workspace, platform, handle))
+        self._sought = dict.fromkeys([*self._people, *rooms])
+        self._heard_in: set[str] = set()
+        self._looking = Lanes("Looking for rooms and people", lambda key, poked: self._look_again())
+
+    async def find_all(self) -> None:
+        """At sign-in. What is no longer found keeps the id that it had."""
+        await self._find(list(self._sought), logging.WARNING)
+
+    def keep_looking(self) -> None:
+        """In the background, until all is found or `close` is called."""
+        self._looking.poke("")
+
+    async def close(self) -> None:
+        await self._looking.close()
+
+    async def before_reading(self, room: str) -> None:
+        """A room that has not spoken before may be a missing one that the agent has just joined."""
+        if self._sought and room not in self._heard_in and (missing := self._missing):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(PATIENCE):
+                    await asyncio.gather(*(self._find([name]) for name in missing))
+            self._heard_in.add(room)
+
+    @property
+    def _missing(self) -> list[str]:
+        self._sought = {name: None for name in self._sought if name not in self._workspace.identities.ids}
+        return list(self._sought)
+
+    async def _look_again(self) -> None:
+        tries = count(2)
+        while self._missing:
+            await asyncio.sleep(backoff(next(tries), LONGEST_PAUSE))
+            await self._find(self._missing)
+
+    async def _find(self, names: list[str], level: int = logging.DEBUG) -> None:
+        found = {}
+        for name in names:
+            try:
+                if id := await (self._person(name, level) if name in self._people else self._room(name)):
+                    found[name] = id
+            except PlatformError as error:
+                log.log(level, "Could not look up %s yet: %s", name, error)
+        if found:
+            await self._workspace.identities.learn(found)
+
+    async def _room(self, name: str) -> str | None:
+        return await self._directory.room(name.partition(":")[2])
+
+    async def _person(self, name: str, level: int) -> str | None:
+        reference = name.partition(" ")[2]
+        if person := await self._directory.person(reference):
+            return person.id
+        who = self._people[name]
+        log.log(level, "people.%s.%s: there is no such account as %s", who, self._platform, reference)
+        if self._platform == "mattermost":  # Anyone could take a free username, and this entry's rights.
+            self._sought.pop(name, None)
+        return None

@@ -1,0 +1,1 @@
+"""Sends the outbox, within each platform's limits."""

@@ -1,0 +1,31 @@
+"""The names of rooms, for showing in place of their ids."""
+
+from contextlib import suppress
+
+from adapters.errors import PlatformError
+from bot.core.workspace import Workspace
+from storage.tasks import account_name
+
+
+class RoomNames:
+    """Lives for one request, and asks about each room once."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._known: dict[tuple[str, str], str] = {}
+
+    async def of(self, platform: str, agent: str, room: str) -> str:
+        """Such as "#ops in Slack". Empty if the room has no name, or its platform cannot be asked."""
+        if (platform, room) not in self._known:
+            self._known[platform, room] = ""
+            with suppress(PlatformError):
+                directory = self._workspace.connections.get(account_name(platform, agent))
+                if name := await directory.room_name(room) if directory else "":
+                    where = "" if platform == "console" else f" in {platform.capitalize()}"
+                    self._known[platform, room] = f"#{name}{where}"
+        return self._known[platform, room]
+
+    async def of_entry(self, agent: str, entry: str) -> str:
+        """For a setting such as "slack:C123". Where no name can be had, it is the setting itself."""
+        room = self._workspace.roles.rooms.get(entry)
+        return (room and await self.of(entry.partition(":")[0], agent, room)) or entry

@@ -1,0 +1,42 @@
+"""What waits on one person, and their recent tasks."""
+
+from adapters.errors import PlatformError
+from adapters.markdown import literal
+from adapters.posts import STATE_EMOJI, Post
+from bot.core.access import Access
+from bot.core.words import STATES, one_line
+from bot.core.workspace import Workspace
+from bot.delivery.view.states import HALTS, halts_of
+from storage import tasks
+from storage.chat import Person
+from storage.tasks import Task
+
+MOST_WAITING = 20
+MOST_RECENT = 10
+
+
+async def overview(workspace: Workspace, person: Person) -> Post:
+    access = Access(workspace, person)
+    waiting = await access.waiting()
+    async with workspace.store.reading() as tx:
+        recent = await tasks.as_shown(tx, await tasks.requested_by(tx, access.accounts, MOST_RECENT))
+    parts = [f"**Waiting on you: {len(waiting)}**" if waiting else "**Nothing waits on you.**"]
+    parts.append("\n".join([await _line(workspace, task) for task in waiting[:MOST_WAITING]]))
+    if others := [task for task in recent if task.id not in {each.home for each in waiting}]:
+        parts += ["**Your recent tasks**", "\n".join([await _line(workspace, task) for task in others])]
+    elif not waiting:
+        parts.append("Send me a message, or mention me in a room, to start a task.")
+    return Post("notice", text="\n\n".join(filter(None, parts)))
+
+
+async def _line(workspace: Workspace, task: Task) -> str:
+    title = literal(one_line(task.title, 70))
+    async with workspace.store.reading() as tx:
+        home = await tasks.home_of(tx, task)
+        halt = (await halts_of(tx, workspace))(task.agent) if task.state == "working" else None
+    try:
+        if home.thread and (directory := workspace.connections.get(home.account)):
+            title = f"[{title}](<{await directory.link(home.room, home.thread)}>)"
+    except PlatformError:
+        pass
+    return f"- {STATE_EMOJI[task.state]} {title} · {HALTS[halt] if halt else STATES[task.state]}"

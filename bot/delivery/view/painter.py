@@ -1,0 +1,79 @@
+"""Puts what a task should show into the outbox."""
+
+import time
+
+from adapters.posts import Post
+from bot.core.words import BROKEN
+from bot.core.workspace import Workspace
+from bot.delivery.view.entries import entries, root_key
+from bot.delivery.view.thread import Scene
+from bot.delivery.view.wanted import Wanted
+from storage import outbox, tasks
+from storage.database import Store
+from storage.journal import Journal
+from storage.outbox import OutboxEntry
+
+FIRST_PAINT = 0.2
+"""Seconds. A quicker answer is its own sign of life."""
+MOST_PAINTS_A_SECOND = 50
+
+
+def pause_between_paints(age: float, platform: str) -> float:
+    """Edits thin out as a run ages: about 120 in ten minutes, and under 300 in a day."""
+    return max(0.2 if platform == "console" else 1, age / 30)
+
+
+class Painter:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._painted: dict[str, OutboxEntry] = {}
+        self._began = time.monotonic()
+        self._painted_at, self._pause = self._began, FIRST_PAINT
+
+    def due_in(self) -> float:
+        """With very many tasks at work, their progress gives way to their answers."""
+        pause = max(self._pause, self._workspace.store.working / MOST_PAINTS_A_SECOND)
+        return self._painted_at + pause - time.monotonic()
+
+    async def paint(
+        self, journal: Journal, draft: str = "", setback: str = "", *, paused: bool = False
+    ) -> None:
+        self._painted_at = time.monotonic()
+        self._pause = pause_between_paints(self._painted_at - self._began, journal.task.platform)
+        workspace, task, tx = self._workspace, journal.task, journal.tx
+        scene = Scene(
+            task,
+            journal.record,
+            workspace.config.agents[task.agent],
+            workspace.roles,
+            tx.now,
+            workspace.paths.page(task),
+            tx.store.secrets.hide_so_far(draft),
+            tx.store.secrets.hide(setback),
+            paused,
+            await journal.held_up(),
+        )
+        home = await tasks.home_of(tx, task)
+        has_root = bool(home.thread or await outbox.get(tx, home.account, root_key(home)))
+        wanted = entries(scene, home, workspace.identities.reach, workspace.paths.post, has_root=has_root)
+        changed = [entry for entry in wanted if self._painted.get(entry.key) != entry]
+        await outbox.want(tx, *changed)
+        if task.parent and changed:  # One of its cards has opened or closed.
+            tx.signal("tasks", task.home)
+        self._painted.update((entry.key, entry) for entry in changed)
+
+    def forget(self) -> None:
+        """After a transaction that failed."""
+        self._painted.clear()
+
+
+async def say_it_is_stuck(store: Store, id: str) -> None:
+    """Once, and without reading the record, which may be what is broken."""
+    wanted = Wanted(Post("notice", text=f"{BROKEN} I keep trying.")).encoded()
+    async with store.transaction() as tx:
+        for task in await tasks.select(tx, "id = :id", id=id):
+            if (home := await tasks.home_of(tx, task)).thread:
+                await outbox.want(
+                    tx,
+                    OutboxEntry(f"{id}.stuck", home.account, wanted, home.room, thread=home.thread, about=id),
+                )

@@ -1,0 +1,47 @@
+"""What the console, the CLI and the API draw a task's thread from."""
+
+from bot.core.config.schema import Agent
+from bot.core.workspace import Workspace
+from bot.delivery.view.entries import root_key
+from bot.delivery.view.thread import Scene
+from bot.delivery.view.wanted import Wanted
+from storage import notes, tasks
+from storage.database import Transaction
+from storage.journal import Journal
+from storage.tasks import Task
+
+
+async def scene_of(tx: Transaction, workspace: Workspace, task: Task) -> Scene:
+    journal = await Journal.open(tx, await tasks.get(tx, task.id))
+    return Scene(
+        journal.task,
+        journal.record,
+        workspace.config.agents.get(task.agent) or Agent(),
+        workspace.roles,
+        tx.now,
+        paused=task.agent in await notes.read(tx, "paused"),
+        held_up=await journal.held_up(),
+        unposted=await _unposted(tx, journal.task),
+        in_chat=False,
+    )
+
+
+async def _unposted(tx: Transaction, task: Task) -> frozenset[int]:
+    """The steps of answers and open cards that were given up on, or whose thread's root was."""
+    rows = await tx.run(
+        """SELECT key, task, step, wanted, pending FROM outbox
+           WHERE task IN (:id, :home) AND lane = :home AND message IS NULL AND pending <> 1""",
+        id=task.id,
+        home=task.home,
+    )
+    needed = [(row, it.post) for row in rows if (it := Wanted.decoded(row["wanted"])).keep == "always"]
+    rootless = any(row["key"] == root_key(task) for row, _ in needed)
+    return frozenset(
+        row["step"]
+        for row, post in needed
+        if row["task"] == task.id
+        and (rootless or not row["pending"])
+        and post
+        and post.state
+        and post.kind != "progress"
+    )

@@ -1,0 +1,127 @@
+"""Everything that one run shows in its thread, in order. Pure."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from adapters.markdown import literal
+from adapters.posts import Post
+from bot.core.config.schema import Agent
+from bot.core.words import STATES
+from bot.delivery.view import reply
+from bot.delivery.view.cards import card_post, waits_for
+from bot.delivery.view.wanted import Wanted
+from gate.roles import Roles
+from storage.chat import Person, State
+from storage.record import CardHistory, Record, Run
+from storage.tasks import Task
+
+NOTIFY_AFTER = 20_000
+"""Whoever asked has looked away by then, so the answer is a new message."""
+MAY_STAY_SILENT_FOR = 5_000
+UNATTENDED = ("schedule", "watch", "assigned issue", "channel rule")
+"""Nobody waits for these, so they notify only when they need someone."""
+
+CHILD_FIRST = "A decision on the card above comes first. I will read your reply once that part has ended."
+UNPOSTED = "I could not post this in its thread or by DM. An admin can find the cause in my log."
+_MOVED = Wanted(Post("progress", status="Continued below"), "no longer")
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    task: Task
+    record: Record
+    agent: Agent
+    roles: Roles
+    now: int
+    link: str = ""
+    draft: str = ""
+    setback: str = ""
+    paused: bool = False
+    held_up: State | None = None
+    """The state of a child that waits for a person."""
+    unposted: frozenset[int] = frozenset()
+    """The steps whose posts the platform refused."""
+    in_chat: bool = True
+    """False where a reply is never a control: on a task's page, and in the CLI and the API."""
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    step: int
+    """Its place in the thread, and its name in the outbox."""
+    wanted: Wanted
+    card: CardHistory | None = None
+    part: str = ""
+    """Tells it from another post at the same step."""
+
+
+def shown(scene: Scene, run: Run) -> list[Shown]:
+    posts = [*_reply(scene, run), *_cards(scene, run)]
+    for use in run.uses:
+        if use.result and (tag := use.result.tag):
+            posts.append(Shown(use.result.seq, Wanted(Post("notice", text=tag.text, notify=(tag.person,)))))
+        if use.held:
+            posts.append(Shown(use.held.seq, Wanted(Post("notice", text=CHILD_FIRST))))
+    for step in scene.unposted.intersection(post.step for post in posts):
+        posts.append(Shown(step, Wanted(Post("notice", text=UNPOSTED)), part="u"))
+    return sorted(posts, key=lambda post: post.step)
+
+
+def _reply(scene: Scene, run: Run) -> Iterator[Shown]:
+    *earlier, anchor = run.anchors
+    yield from (Shown(step, _MOVED, part="r") for step in earlier)
+    if not (end := run.end):
+        yield Shown(anchor, _progress(scene, run), part="r")
+        return
+    if end.silent:
+        yield Shown(anchor, Wanted(Post("progress", status="Nothing to add"), "no longer"), part="r")
+        return
+    post = replace(reply.ending(scene.record, run, end, scene.agent), link=scene.link)
+    expected = end.ending == "finished" or run.stopped_by
+    if expected and end.at - run.start.at <= NOTIFY_AFTER:
+        yield Shown(anchor, Wanted(post), part="r")
+    else:
+        yield Shown(anchor, _MOVED, part="r")
+        quiet = end.ending == "finished" and scene.task.origin in UNATTENDED and run is scene.record.runs[0]
+        yield Shown(end.seq, Wanted(post if quiet else replace(post, notify=(scene.task.requester,))))
+
+
+def _progress(scene: Scene, run: Run) -> Wanted:
+    post = replace(reply.progress(scene.record, run, scene.now, scene.draft, scene.setback), link=scene.link)
+    post = replace(post, passing=scene.now - run.start.at > NOTIFY_AFTER)
+    if scene.paused and not scene.record.card:
+        return Wanted(replace(post, doing=(), status="Paused by an admin · It goes on once they resume me"))
+    if scene.held_up:
+        return Wanted(
+            replace(post, status=f"{STATES[scene.held_up]} · See the card below", state=scene.held_up)
+        )
+    follow_up = run is not scene.record.runs[0]
+    undecided = follow_up and not (post.text or run.uses) and scene.now - run.start.at < MAY_STAY_SILENT_FOR
+    return Wanted(post, "if sent" if scene.record.card or undecided else "always")
+
+
+def _cards(scene: Scene, run: Run) -> Iterator[Shown]:
+    task = scene.task
+    for use in run.uses:
+        for card in use.cards:
+            post = replace(card_post(task, card, use, scene.roles, in_chat=scene.in_chat), link=scene.link)
+            if task.parent:
+                post = replace(post, text=f"_From {task.agent}, on “{literal(task.title)}”._\n\n{post.text}")
+            yield Shown(card.step.seq, Wanted(post), card)
+            who = literal(waits_for(task, card, scene.roles))
+            if card.held:
+                text = f"A decision from {who} comes first. I will read your reply right after it."
+                yield Shown(card.held.seq, Wanted(Post("notice", text=text)))
+            if card.reminded:
+                stop = "reply “stop”" if scene.in_chat else "stop the task"
+                text = f"This has waited a day for {who}. Answer it above, or {stop}."
+                yield Shown(
+                    card.reminded.seq, Wanted(Post("notice", text=text, notify=_deciders(scene, card)))
+                )
+
+
+def _deciders(scene: Scene, card: CardHistory) -> tuple[Person, ...]:
+    """The requester, and those of the approvers who are on this platform."""
+    platform, roles = scene.task.platform, scene.roles
+    ids = {name: roles.accounts(name).get(platform) for name in roles.approvers_of(scene.task, card)}
+    return scene.task.requester, *(Person(platform, id, name.capitalize()) for name, id in ids.items() if id)

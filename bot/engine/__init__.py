@@ -1,0 +1,1 @@
+"""What runs tasks: the loop, agents, models and delegation."""

@@ -1,0 +1,146 @@
+"""The models, servers and tools that a workspace's agents share, from start to close."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING
+
+from bot.core import keys
+from bot.core.config.errors import ConfigError
+from bot.core.config.load import Loaded
+from bot.core.config.schema import Config
+from bot.core.refusals import suggestion
+from bot.engine.agents.toolbox import Toolbox
+from bot.engine.models.interface import ModelError
+from bot.engine.models.roster import Roster
+from gate.policy import matches
+from skills.library import SHIPPED, Library, Skill, read_skill_tool
+from skills.tool import Tool
+from storage.database import Store
+
+if TYPE_CHECKING:
+    from skills.forge.client import Forge
+    from skills.mcp import Server
+
+log = logging.getLogger(__name__)
+
+TOOLBOXES_KEPT = 64
+OwnTools = Callable[[Config, str, Sequence["Forge"], bool], Iterator[Tool]]
+"""Gives the tools that come with Threadwork. Some call operations, so they come from a layer above."""
+
+
+class Resources:
+    def __init__(self, loaded: Loaded, own_tools: OwnTools) -> None:
+        self._own_tools = own_tools
+        self._config, self._folder = loaded.config, loaded.folder
+        self.roster = Roster(loaded)
+        self.library = Library([SHIPPED, *(loaded.folder / folder for folder in self._config.skills)])
+        self.forges: dict[str, Forge] = {}
+        self.servers: dict[str, Server] = {}
+        self._toolboxes: dict[object, tuple[object, Toolbox, list[Skill]]] = {}
+
+    async def start(self, store: Store, stack: AsyncExitStack) -> list[tuple[str, str]]:
+        """Raises `ConfigError` for what is wrong for good. Returns what is wrong for now, by key."""
+        agents = self._config.agents.values()
+        stack.push_async_callback(self.roster.close)
+        for name in sorted({name for agent in agents for name in agent.forges}):
+            from skills.forge.client import Forge
+
+            self.forges[name] = Forge(name, self._config.forges[name])
+            stack.push_async_callback(self.forges[name].close)
+        for name in sorted({name for agent in agents for name in agent.mcp}):
+            from skills.mcp import Server
+
+            self.servers[name] = Server(name, self._config.mcp[name], self._folder)
+            stack.push_async_callback(self.servers[name].close)
+        await self.roster.learn_rates(store)
+        async with store.reading() as tx:
+            stored = await keys.stored(tx)
+        passing = await asyncio.gather(
+            *(self._check_model(name, stored) for name in self._config.models_in_use),
+            *map(self._check_forge, self.forges),
+            *map(self._start_server, self.servers),
+        )
+        if problems := [problem for handle in self._config.agents for problem in self._loose_ends(handle)]:
+            raise ConfigError(*problems)
+        return [problem for problem in passing if problem]
+
+    def toolbox(self, handle: str, allowed: frozenset[str], *, child: bool) -> tuple[Toolbox, list[Skill]]:
+        """`allowed` holds the keys of the config's tables that this task may draw on."""
+        served = [server.tools for name, server in self.servers.items() if f"mcp.{name}" in allowed]
+        key, made_from = (handle, allowed, child), (served, self.library.skills())
+        if key not in self._toolboxes or self._toolboxes[key][0] != made_from:
+            if len(self._toolboxes) > TOOLBOXES_KEPT:
+                self._toolboxes.clear()
+            outside = [*self._declared(allowed), *(tool for tools in served for tool in tools)]
+            self._toolboxes[key] = made_from, *self._assemble(handle, allowed, outside, child)
+        return self._toolboxes[key][1:]
+
+    def _assemble(
+        self, handle: str, allowed: frozenset[str], outside: Sequence[Tool], child: bool
+    ) -> tuple[Toolbox, list[Skill]]:
+        agent = self._config.agents[handle]
+        forges = [forge for name, forge in self.forges.items() if f"forges.{name}" in allowed]
+        own = [
+            tool
+            for tool in self._own_tools(self._config, handle, forges, child)
+            if (tool.name in agent.tools if tool.opt_in else matches(tool.name, agent.tools))
+        ]
+        names = {tool.name for tool in (*own, *outside)}
+        if not agent.token and self._config.models[agent.model].web_search:
+            own, names = [tool for tool in own if tool.name != "web_search"], names | {"web_search"}
+        skills = [
+            s for s in self.library.skills() if matches(s.name, agent.skills) and names.issuperset(s.needs)
+        ]
+        return Toolbox.of([*own, *([read_skill_tool(skills)] if skills else [])], outside), skills
+
+    def _declared(self, allowed: frozenset[str]) -> Iterator[Tool]:
+        for name, settings in self._config.tools.items():
+            if f"tools.{name}" in allowed:
+                from skills.declared import declared_tool
+
+                yield declared_tool(name, settings, self._folder)
+
+    async def _check_model(self, name: str, stored: dict[str, str]) -> tuple[str, str] | None:
+        client = self.roster.client(name, stored)
+        try:
+            problem = await client.provider.check()
+        except ModelError as error:
+            return f"models.{name}", f"{error} Check base_url and the network."
+        if problem and not problem.certain:
+            return f"models.{name}.{problem.key}", problem.text
+        if problem and client.own_key:
+            return f"models.{name}", "the provider rejects the workspace's stored key; set or remove it"
+        if problem:
+            raise ConfigError((f"models.{name}.{problem.key}", problem.text))
+        return None
+
+    async def _check_forge(self, name: str) -> tuple[str, str] | None:
+        if not (problem := await self.forges[name].check()):
+            return None
+        if problem[0] == "token":
+            raise ConfigError((f"forges.{name}.token", problem[1]))
+        return f"forges.{name}.{problem[0]}", problem[1]
+
+    async def _start_server(self, name: str) -> tuple[str, str] | None:
+        return (f"mcp.{name}", problem) if (problem := await self.servers[name].start()) else None
+
+    def _loose_ends(self, handle: str) -> Iterator[tuple[str, str]]:
+        """A misspelt name in `ask` would leave a tool ungated without a word."""
+        config, agent = self._config, self._config.agents[handle]
+        known = set(self.toolbox(handle, frozenset(config.sources(handle)), child=False)[0].tools)
+        unheard = tuple(f"{name}__" for name in agent.mcp if not self.servers[name].tools)
+        for key in ("tools", "ask", "two_approvals", "grants"):
+            for pattern in getattr(agent, key):
+                found = (
+                    pattern in known if key == "grants" else any(matches(name, [pattern]) for name in known)
+                )
+                if not (found or pattern.startswith(unheard)):
+                    yield f"agents.{handle}.{key}", f"it has no tool {pattern}; {suggestion(pattern, known)}"
+        for name in config.models_of(handle) if agent.max_cost or config.limits.monthly_cost else ():
+            if not self.roster.rates[name]:
+                yield (
+                    f"models.{name}.prices",
+                    "a cap needs its price; add prices = { input = 3, output = 15 }",
+                )

@@ -1,0 +1,125 @@
+"""Getting one reply out of a model, through its passing faults, or else out of its fallback."""
+
+import asyncio
+import logging
+import random
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+
+from bot.core.config.schema import CLOUDS, Model
+from bot.core.lanes import backoff
+from bot.engine.models.interface import Draft, HistoryRefused, ModelError, Prompt, Provider, TooLong, TryAgain
+from bot.engine.models.prices import Rate, micro_dollars
+from bot.engine.models.sizes import MOST_SEARCHES, bounds
+from storage.parts import Usage
+from storage.reservations import Reservation
+from storage.steps import Replied, Shed
+
+log = logging.getLogger(__name__)
+
+ATTEMPTS = 5
+ATTEMPTS_BEFORE_FALLBACK = 2
+LONGEST_WAIT = 120
+LONGEST_WAIT_BEFORE_FALLBACK = 5
+
+Prompter = Callable[[str, tuple[Shed, ...]], Prompt]
+"""Makes the prompt for a model, without the things it is given."""
+RoomCheck = Callable[["ModelClient", int], Awaitable[bool]]
+"""Whether the caps leave room for this client to try, given what earlier attempts have cost."""
+
+
+def provider_for(settings: Model) -> Provider:
+    """The SDKs are slow to import, so each is loaded only when it is used."""
+    if settings.provider in CLOUDS:
+        from bot.engine.models.clouds import Cloud
+
+        return Cloud(settings)
+    if settings.provider == "anthropic":
+        from bot.engine.models.anthropic import Anthropic
+
+        return Anthropic(settings)
+    if settings.uses_responses:
+        from bot.engine.models.responses import Responses
+
+        return Responses(settings)
+    from bot.engine.models.chat_completions import ChatCompletions
+
+    return ChatCompletions(settings)
+
+
+@dataclass(frozen=True)
+class ModelClient:
+    settings: Model
+    provider: Provider
+    rates: Sequence[Rate] = ()
+    own_key: bool = False
+    fallback: "ModelClient | None" = None
+    has_room: RoomCheck | None = None
+
+    def asking(self, has_room: RoomCheck) -> "ModelClient":
+        """The same client, which asks before each further attempt at a reply."""
+        return replace(self, has_room=has_room, fallback=self.fallback and self.fallback.asking(has_room))
+
+    def worst_case(self, prompt: Prompt, known_tokens: int) -> Reservation:
+        """The most that one attempt can cost, and about what its input alone does."""
+        most, likely = bounds(prompt, self.settings)
+        searches = MOST_SEARCHES if self.settings.web_search else 0
+        most, output = max(most, known_tokens), self.settings.max_tokens
+        usages = Usage(most, output, searches=searches), Usage(0, output, cache_write=most, searches=searches)
+        worst = max(micro_dollars(usage, self.rates) or 0 for usage in usages)
+        return Reservation(
+            worst, micro_dollars(Usage(max(known_tokens, likely)), self.rates) or 0, self.own_key
+        )
+
+    async def _may_try(self, draft: Draft) -> bool:
+        return not self.has_room or await self.has_room(self, draft.spent.cost or 0)
+
+    async def reply(self, prompt: Prompter, draft: Draft) -> Replied:
+        """However this ends, `draft.spent` holds what all its attempts have used."""
+        try:
+            return await self._reply(prompt, draft)
+        except ModelError as error:
+            if not self.fallback or isinstance(error, TooLong) or not await self.fallback._may_try(draft):
+                raise
+            log.warning("%s Turning to %s.", error, self.fallback.settings.model)
+        draft.pieces = []
+        return await self.fallback.reply(prompt, draft)
+
+    async def _reply(self, prompt: Prompter, draft: Draft) -> Replied:
+        attempts = ATTEMPTS_BEFORE_FALLBACK if self.fallback else ATTEMPTS
+        patience = LONGEST_WAIT_BEFORE_FALLBACK if self.fallback else LONGEST_WAIT
+        model, failures = self.settings.model, 0
+        shed: tuple[Shed, ...] = ()
+        while True:
+            sent = prompt(model, shed)
+            try:
+                return replace(await self._attempt(sent, draft), model=model, usage=draft.spent, shed=shed)
+            except HistoryRefused as refusal:
+                held = (what for what in refusal.sheds if prompt(model, (*shed, what)) != sent)
+                if not (what := next(held, None)):
+                    raise
+                shed, draft.pieces = (*shed, what), []
+                log.warning("%s Trying without its %s.", refusal, what)
+            except TryAgain as failure:
+                failures += 1
+                pause = failure.after or backoff(failures) * random.uniform(0.75, 1.25)
+                if failures == attempts or pause > patience or not await self._may_try(draft):
+                    raise
+                log.warning("%s Trying again in %.1f s.", failure, pause)
+                draft.pieces, draft.setback = [], f"{failure} Trying again"
+                await asyncio.sleep(pause)
+                draft.setback = ""
+
+    async def _attempt(self, prompt: Prompt, draft: Draft) -> Replied:
+        draft.usage, draft.billed = Usage(), None
+        try:
+            reply = await self.provider.reply(prompt, draft)
+        finally:
+            if (usage := draft.usage) != Usage():
+                written = min(sum(map(len, draft.pieces)) // 4, self.settings.max_tokens)
+                usage = replace(usage, output=usage.output or written)
+                cost = micro_dollars(usage, self.rates) if draft.billed is None else draft.billed
+                draft.spent += replace(usage, cost=cost, own_key=self.own_key)
+        if reply.stop == "context":
+            raise TooLong
+        return replace(reply, window=usage.tokens)

@@ -1,0 +1,241 @@
+"""Taking one task as far as it can go. Each move is committed before it is made."""
+
+import asyncio
+import logging
+from itertools import count
+
+from bot.core.lanes import backoff, nap
+from bot.delivery.view.painter import Painter, say_it_is_stuck
+from bot.engine.agents.setup import AgentSetup
+from bot.engine.run import caps
+from bot.engine.run.decide import decide
+from bot.engine.run.moves import Action, Compact, Perform, Rest, Seen, Think
+from bot.engine.run.performer import Outcome, Performer, seconds_for
+from bot.engine.run.rules import rules_now
+from bot.engine.runtime import Runtime
+from bot.engine.tasks import family, stray_files
+from gate import audit
+from storage import leases, reservations, tasks
+from storage import steps as s
+from storage.database import StorageError, Transaction
+from storage.journal import Journal
+from storage.tasks import Task
+
+log = logging.getLogger(__name__)
+
+FRESH_FOR = 1000
+
+
+async def advance(runtime: Runtime, task: str, poked: asyncio.Event) -> None:
+    """Returns once the task waits for a person, a child or a time.
+
+    Safe to call at any time: a later call shuts out an earlier one. `poked` says that the record has
+    changed, and only makes a stop or a correction show sooner.
+    """
+    store = runtime.workspace.store
+    store.working += 1
+    try:
+        await _Advance(runtime, task, poked).run()
+    except Exception as error:
+        if not isinstance(error, StorageError):
+            await say_it_is_stuck(store, task)
+        raise
+    finally:
+        store.working -= 1
+
+
+class _Advance:
+    performer: Performer
+
+    def __init__(self, runtime: Runtime, task: str, poked: asyncio.Event) -> None:
+        self.runtime, self.workspace, self.store = runtime, runtime.workspace, runtime.workspace.store
+        self.id, self.poked = task, poked
+        self.painter = Painter(self.workspace)
+        self.epoch: int | None = None
+        self.setup: AgentSetup | None = None
+        self.length = 0
+        """Of the record, at the last commit that is known to have gone through."""
+
+    async def run(self) -> None:
+        if isinstance(move := await self._commit([]), Rest):
+            return
+        watcher = asyncio.create_task(self._watch())
+        try:
+            while not isinstance(move, Rest):
+                move = await self._commit(
+                    await self.performer.perform(move) if await self._still_ours() else []
+                )
+        finally:
+            watcher.cancel()
+
+    async def _still_ours(self) -> bool:
+        """A process that was frozen after its commit may have been replaced since."""
+        if self.performer.took() < FRESH_FOR:
+            return True
+        async with self.store.reading() as tx:
+            return (await tasks.get(tx, self.id)).epoch == self.epoch
+
+    async def _commit(self, outcome: Outcome) -> Action | Rest:
+        """An outcome exists nowhere else, so it is held for as long as the database refuses it."""
+        for failures in count():
+            try:
+                async with self.store.transaction() as tx:
+                    move = await self._next(tx, outcome)
+                if not isinstance(move, Rest):
+                    self.length = self.performer.decided_at
+                return move
+            except StorageError as error:
+                self.painter.forget()
+                if not outcome:
+                    raise
+                log.error("%s Trying again.", error)
+                await asyncio.sleep(backoff(failures))
+        raise AssertionError
+
+    async def _next(self, tx: Transaction, outcome: Outcome) -> Action | Rest:
+        """Add what the last move came to, and what follows from it, up to the next move."""
+        if not (found := await tasks.select(tx, "id = :id", id=self.id)):
+            return Rest()  # It has been deleted, or the commit that made it failed after its signal went out.
+        journal = await Journal.open(tx, found[0])
+        lineage = await tasks.lineage(tx, journal.task)
+        if not await self._take_charge(journal, lineage, outcome):
+            return Rest()
+        if isinstance(outcome, list) and not _is_in(journal.record.steps[self.length :], outcome):
+            journal.add(*outcome)
+            await stray_files.remove(self.workspace, journal.task, journal.stray_files)
+        if not self.setup or self.setup.speakers != journal.record.speakers:
+            self.setup = await AgentSetup.of(self.workspace, self.runtime.resources, journal, lineage[-1])
+        self.performer = Performer(self.workspace, journal, lineage, self.setup)
+        seen = outcome if isinstance(outcome, dict) else {}
+        if caps.apply_to(self.workspace.config, lineage):
+            move = await self._decide_under_caps(journal, lineage, self.setup, seen)
+        else:
+            move = await self._decide(journal, lineage, self.setup, seen)
+        if self.setup.settings.token:
+            await leases.update(journal, wanted=isinstance(move, Rest) and move.for_harness)
+        await journal.save(wake_at=move.until if isinstance(move, Rest) else tx.now)
+        if not isinstance(move, Rest):
+            self.performer.prepare(move)
+        return move
+
+    async def _take_charge(self, journal: Journal, lineage: list[Task], outcome: Outcome) -> bool:
+        """Claim the task, or make sure that nobody else has since."""
+        if gone := [task.agent for task in lineage if task.agent not in self.workspace.config.agents]:
+            await reservations.drop(journal.tx, journal.task)
+            await family.abandon(journal, gone[0])
+            return False
+        await family.report_damage(journal)
+        if not self.epoch:
+            self.epoch = await tasks.claim(journal.tx, journal.task)
+        elif journal.task.epoch != self.epoch:
+            await _hand_in_late(journal, outcome)
+            return False
+        return True
+
+    async def _decide_under_caps(
+        self, journal: Journal, lineage: list[Task], setup: AgentSetup, seen: Seen
+    ) -> Action | Rest:
+        """Settle the last reservation, decide, and reserve for the next model call or wait for room."""
+        tx, task, config = journal.tx, journal.task, self.workspace.config
+        before = await reservations.of(tx, task)
+        if before and before.least and journal.record.run and not self.length:
+            journal.add(caps.lost(before, journal.record.run))  # It is an earlier driver's.
+        await journal.save_without_waking()
+        move = await self._decide(journal, lineage, setup, seen)
+        cap = None
+        if isinstance(move, Think | Compact):
+            cap = await caps.reserve(
+                config, journal, lineage, self.performer.worst_case(), seconds_for(move) or 0
+            )
+        if cap and isinstance(move, Think) and move.wrapping_up:
+            journal.add(s.Interrupted(0))  # A stop waits for no room: the record tells what was done.
+            cap, move = None, await self._decide(journal, lineage, setup, seen)
+        if cap:
+            move = Rest(await caps.wait_for_room(journal, cap))
+            await self.painter.paint(journal)
+        elif before and not isinstance(move, Think | Compact):
+            await reservations.drop(tx, task)
+        if before and not (cap and before.queue == cap.queue):
+            await reservations.call_next(tx, task)
+        return move
+
+    async def _decide(
+        self, journal: Journal, lineage: list[Task], setup: AgentSetup, seen: Seen
+    ) -> Action | Rest:
+        rules = await rules_now(self.runtime, journal, lineage, setup, seen)
+        while isinstance(move := decide(journal.record, rules), list):
+            for step in move:
+                await self._add(journal, step)
+            if isinstance(move[-1], s.RunStarted):
+                rules = await rules_now(self.runtime, journal, lineage, setup, {})
+        if isinstance(move, Rest):
+            await self.painter.paint(journal, paused=rules.paused)
+        elif self.runtime.closing:
+            journal.tx.signal("tasks", self.id)
+            return Rest(journal.tx.now)
+        elif isinstance(move, Perform):
+            for step in move.starts:
+                await self._add(journal, step)
+        return move
+
+    async def _add(self, journal: Journal, step: s.Step) -> None:
+        journal.add(step)
+        await _audit(journal, step)
+        await family.pass_on(self.workspace, journal, step)
+        if isinstance(step, s.RunEnded):  # Only the latest run is drawn.
+            await self.painter.paint(journal)
+
+    async def _watch(self) -> None:
+        """Keep the reply fresh while a move is made, and cut the move short if it is no longer wanted."""
+        while True:
+            while not self.poked.is_set() and (seconds := self.painter.due_in()) > 0:
+                await nap(self.poked, min(seconds, 1))
+            self.poked.clear()
+            try:
+                await self._look()
+            except Exception as error:  # Whatever broke, a stop must still get through.
+                self.painter.forget()
+                log.error("Task %s: %s", self.id, error, exc_info=not isinstance(error, StorageError))
+                await nap(self.poked, 1)
+
+    async def _look(self) -> None:
+        if self.runtime.closing:
+            self.performer.wind_down()
+        async with self.store.transaction() as tx:
+            found = await tasks.select(tx, "id = :id", id=self.id)
+            journal = await Journal.open(tx, found[0]) if found else None
+            if not journal or journal.task.epoch != self.epoch:
+                return self.performer.interrupt()
+            if journal.record.stop and journal.record.stop.seq >= self.performer.decided_at:
+                self.performer.interrupt()
+            draft = self.performer.draft
+            await self.painter.paint(journal, "".join(draft.pieces), draft.setback)
+
+
+def _is_in(steps: list[s.Step], outcome: list[s.Step]) -> bool:
+    """A commit whose answer was lost may have gone through all the same."""
+    return bool(outcome) and any(step.kind == outcome[0].kind for step in steps)
+
+
+async def _hand_in_late(journal: Journal, outcome: Outcome) -> None:
+    """Another driver has the task now. What a tool really did is still worth knowing."""
+    open_calls = {use.call.id for use in journal.record.open_uses if use.started}
+    for step in [] if isinstance(outcome, dict) else outcome:
+        if isinstance(step, s.Finished) and step.call in open_calls and step.outcome != "skipped":
+            journal.add(step)
+            await journal.wake()
+
+
+async def _audit(journal: Journal, step: s.Step) -> None:
+    task, record = journal.task, journal.record
+    if isinstance(step, s.Proposed):
+        action, route, detail = "propose", "model", {"card": record.steps[-1].seq}
+    elif isinstance(step, s.Started) and step.granted_by:
+        action, route, detail = "use grant", f"granted by {step.granted_by}", {}
+    else:
+        return
+    call = record.uses[step.call].call
+    actor = f"agent:{task.agent}"
+    await audit.log(
+        journal.tx, action, actor, route, task.id, tool=call.tool, arguments=call.arguments, **detail
+    )

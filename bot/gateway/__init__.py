@@ -1,1 +1,0 @@
-"""One gateway for each chat account. It owns the connection and every send."""

@@ -1,0 +1,1 @@
+"""The tools that come with Threadwork, among them those with which a model calls an operation."""

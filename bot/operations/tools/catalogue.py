@@ -1,0 +1,39 @@
+"""Every tool that comes with Threadwork."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from bot.core.config.schema import Config
+from bot.operations.tools import personal, tasks, triggers
+from skills import builtin, web
+from skills.shell import shell_tool
+from skills.tool import Tool
+
+if TYPE_CHECKING:
+    from skills.forge.client import Forge
+
+CHAT_ONLY = {"ask_person", "tag_person", "attach_file", "my_tasks"}
+"""A child task has no thread to use these in."""
+SEE_OTHER_TASKS = {"search_tasks", "my_tasks", "amend_task", "delegate", "plan"}
+"""An external agent's token is for one task alone. A child could read other tasks for it."""
+
+
+def own_tools(config: Config, handle: str, forges: Sequence["Forge"], child: bool = False) -> Iterator[Tool]:
+    """Those that an agent could use in a task, or with `child` in a subtask."""
+    for tool in _all_tools(config, forges):
+        barred = config.agents[handle].token and tool.name in SEE_OTHER_TASKS
+        if not (barred or (child and (tool.personal or tool.name in CHAT_ONLY))):
+            yield tool
+
+
+def _all_tools(config: Config, forges: Sequence["Forge"]) -> Iterator[Tool]:
+    yield from builtin.TOOLS
+    yield from web.tools(config.web)
+    yield shell_tool(config.shell)
+    if forges:
+        from skills.forge.tools import tools
+
+        yield from tools(forges)
+    yield from personal.TOOLS
+    yield from triggers.TOOLS
+    yield from (tool for tool in tasks.TOOLS if tool.name != "handoff" or len(config.agents) > 1)

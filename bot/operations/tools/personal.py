@@ -1,0 +1,55 @@
+"""How a model offers to keep something. A person confirms each call."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from bot.core import personal_settings
+from bot.engine.agents.context import BotContext
+from bot.operations import memory
+from skills.tool import tool
+from storage import memory as stored
+from storage.parts import Preview
+
+
+async def _line_preview(context: BotContext, line: str) -> Preview:
+    room = await memory.scope_of(context.workspace, context.task)
+    return Preview(f"{context.task.agent}'s memory, for {memory.where(room)}")
+
+
+async def _was_kept(context: BotContext, line: str) -> bool:
+    async with context.store.reading() as tx:
+        return bool(await stored.select(tx, "id = :id", id=memory.id_for(context.key)))
+
+
+@tool("irreversible", "Remember a line", preview=_line_preview, check=_was_kept, personal=True, listed=False)
+async def remember(
+    context: BotContext, line: Annotated[str, Field(min_length=1, max_length=memory.LONGEST_LINE)]
+) -> str:
+    """Keep one line for all later tasks. Only when a person asks you to."""
+    task = context.task
+    room = await memory.scope_of(context.workspace, task)
+    async with context.store.transaction() as tx:
+        return await memory.keep(
+            tx, memory.drafted(context.key, task.account, room, task.id, context.confirmer, line), "tool"
+        )
+
+
+async def _setting_preview(context: BotContext, name: personal_settings.Name, value: str) -> Preview:
+    return Preview(
+        f"{context.task.requester.name}'s {name}",
+        (("New value", personal_settings.checked(name, value) or "none"),),
+    )
+
+
+@tool("irreversible", "Change the {name} setting", preview=_setting_preview, personal=True, listed=False)
+async def change_setting(context: BotContext, name: personal_settings.Name, value: str) -> str:
+    """Change one of the requester's own settings. An empty value clears it."""
+    async with context.store.transaction() as tx:
+        await personal_settings.change(
+            tx, context.workspace.roles.identity(context.task.requester), name, value
+        )
+    return "Changed."
+
+
+TOOLS = (remember, change_setting)

@@ -1,0 +1,293 @@
+"""What a person can do with schedules, watches and rules. Chat, console and CLI all call these.
+
+Each raises a `Refusal` whose text is for that person. `route` names the surface, for the audit log.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from pydantic import ValidationError
+
+from adapters.errors import PlatformError
+from bot.core import credentials
+from bot.core.access import Access
+from bot.core.config import times, trigger_checks
+from bot.core.config.triggers import Definition, Schedule, Watch
+from bot.core.refusals import Forbidden, Invalid, Missing, Refusal
+from bot.core.workspace import Workspace
+from bot.delivery.view.names import RoomNames
+from bot.operations.triggers import definitions, firing, signing
+from gate import audit
+from storage import tasks, triggers
+from storage.chat import Person, State
+from storage.database import Transaction
+from storage.tasks import Task, account_name
+from storage.triggers import Kind, Trigger
+
+Action = Literal["pause", "resume", "run", "delete"]
+MOST_PER_OWNER = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """Its strings are plain text, and its times are milliseconds."""
+
+    id: str
+    kind: Kind
+    agent: str
+    owner: Person
+    title: str
+    prompt: str
+    when: str
+    """What sets it off, in words."""
+    room: str
+    """Such as "slack:#ops", or empty for the owner's DM."""
+    time_zone: str
+    next_times: tuple[int, ...]
+    """Up to three. None for a watch or a rule, or while it is paused."""
+    paused: str
+    """Why it is paused, if it is."""
+    configured: bool
+    """It comes from the config file, and can be deleted only there."""
+    address: str
+    """Where a watch's webhooks are to be sent."""
+    last_task: str | None
+    last_state: State | None
+    last_at: int | None
+    failure: str
+    """The latest, which may be older than the last task."""
+    failed_at: int | None
+    can_change: bool
+    problem: str = ""
+    """Why the config, as it is now, lets it start no task."""
+    room_name: str = ""
+    """`room` as people call it."""
+
+    @property
+    def next_in_words(self) -> list[str]:
+        return [times.written(at, self.time_zone) for at in self.next_times]
+
+
+async def listed(access: Access, kind: Kind | None = None) -> list[Summary]:
+    """This person's own, and those that post in a room of theirs. An admin gets all."""
+    async with access.workspace.store.reading() as tx:
+        found = await (triggers.select(tx, "kind = :kind", kind=kind) if kind else triggers.select(tx))
+    return [await summary(access, trigger) for trigger in found if await _can_see(access, trigger)]
+
+
+async def get(access: Access, id: str) -> Summary:
+    return await summary(access, await _find(access, id))
+
+
+async def create(
+    access: Access, kind: Kind, values: Mapping[str, object], route: str, seed: str = ""
+) -> Summary:
+    """`values` has the keys of `settings.Schedule`, `Watch` or `Rule`. One that is "" or None is unset.
+
+    The same `seed` makes only one.
+    """
+    trigger = await draft(access, kind, values, seed)
+    async with access.workspace.store.transaction() as tx:
+        if not await triggers.get(tx, trigger.id):
+            await keep(tx, access.workspace, trigger, access.person, route)
+    return await summary(access, trigger)
+
+
+async def draft(access: Access, kind: Kind, values: Mapping[str, object], seed: str = "") -> Trigger:
+    """Check everything that `create` checks, and store no trigger."""
+    workspace, table = access.workspace, _validated(kind, values)
+    await _require_member(access)
+    if table.owner not in ("", access.identity) and not access.is_admin:
+        raise Forbidden("Only an admin can make one for someone else.")
+    if isinstance(table, Watch) and table.secret:
+        raise Invalid("secret: leave it out, and one is made for you")
+    for key, fix in trigger_checks.problems(workspace.config, table):
+        raise Invalid(f"{key}: {fix}")
+    owner = Access(workspace, definitions.named(table.owner)) if table.owner else access
+    for _, entry in table.rooms:
+        await _look_up(owner, table.agent, entry)
+    async with workspace.store.reading() as tx:
+        trigger = await definitions.drafted(tx, workspace, id_for(seed), kind, table, owner.person)
+    if kind == "schedule" and not trigger.due_at:
+        raise Invalid(f"at: that time has passed in {trigger.settings['time_zone']}; give a later one")
+    firing.placed(workspace, trigger)
+    return trigger
+
+
+async def keep(tx: Transaction, workspace: Workspace, trigger: Trigger, by: Person, route: str) -> None:
+    """Store a draft. Single runs that are over make way once their owner has too many."""
+    others = await triggers.select(tx, "owner = :owner AND configured = 0", owner=trigger.owner.account)
+    if len(others) >= MOST_PER_OWNER:
+        if not (over := [other for other in others if other.kind == "schedule" and not other.due_at]):
+            raise Invalid(f"One person can have {MOST_PER_OWNER} schedules, watches and rules. Delete one.")
+        await triggers.remove(tx, over[0].id)
+    await triggers.put(tx, trigger)
+    if trigger.settings.get("on") == "webhook":
+        await signing.make(tx, workspace, trigger.id)
+    detail = {"id": trigger.id, "title": definitions.title(trigger)} | trigger.settings
+    await audit.log(tx, f"create {trigger.kind}", by.account, route, None, **detail)
+
+
+async def delete(access: Access, id: str, route: str) -> None:
+    await change(access, id, "delete", route)
+
+
+async def run_now(access: Access, id: str, route: str, seed: str = "") -> Task:
+    """Also while it is paused. The same `seed` starts only one task."""
+    task = await change(access, id, "run", route, seed)
+    assert task
+    return task
+
+
+async def change(access: Access, id: str, action: Action, route: str, seed: str = "") -> Task | None:
+    """Returns the task that "run" starts. Runs of a cron schedule that fell into a pause are not made up."""
+    workspace, found = access.workspace, await changeable(access, id, action)
+    seed = seed or tasks.new_id()
+    try:
+        if action in ("run", "resume") and (why := await firing.obstacle(workspace, found)):
+            raise Refusal(why)
+    except PlatformError as error:
+        raise Refusal(f"Its room could not be checked. {error}") from None
+    async with workspace.store.transaction() as tx:
+        if not (trigger := await triggers.take(tx, id)):
+            raise Missing(f"{id} has just been deleted.")
+        if started := await tasks.starting_with(tx, task := firing.task_id(workspace, trigger, seed)):
+            return started[0]
+        title = definitions.title(trigger)
+        await audit.log(
+            tx, f"{action} {trigger.kind}", access.person.account, route, None, id=id, title=title
+        )
+        match action:
+            case "pause":
+                await triggers.put(tx, replace(trigger, paused=f"{access.person.name} paused it."))
+            case "resume" if trigger.paused:
+                due_at = definitions.next_run(trigger, tx.now) or trigger.due_at
+                await triggers.put(tx, replace(trigger, paused="", due_at=due_at))
+            case "delete":
+                await triggers.remove(tx, id)
+                await signing.forget(tx, id)
+            case "run":
+                await triggers.put(tx, await firing.on_demand(tx, workspace, trigger, seed))
+                return await tasks.get(tx, task)
+    return None
+
+
+async def changeable(access: Access, id: str, action: Action) -> Trigger:
+    trigger = await _find(access, id)
+    await _require_member(access)
+    if not _can_change(access, trigger):
+        raise Forbidden(f"Only {trigger.owner.name} or an admin can {action} it.")
+    if action == "delete" and trigger.configured:
+        raise Refusal(f"{id} comes from the config file. Take it out there, or pause it.")
+    return trigger
+
+
+async def secret(access: Access, id: str) -> str:
+    """What senders sign with, for a `webhook` watch that was not made in the config file."""
+    trigger = await _find(access, id)
+    if trigger.configured or trigger.settings.get("on") != "webhook":
+        raise Invalid(f"{id} has no secret outside the config file.")
+    if not _can_change(access, trigger):
+        raise Forbidden(f"Only {trigger.owner.name} or an admin can see its secret.")
+    async with access.workspace.store.reading() as tx:
+        return await signing.secret_of(tx, access.workspace, id)
+
+
+async def summary(access: Access, trigger: Trigger) -> Summary:
+    table = definitions.table_of(trigger)
+    async with access.workspace.store.reading() as tx:
+        trigger = await firing.with_outcome(tx, trigger)
+        last = await tasks.get(tx, trigger.last_task) if trigger.last_task else None
+    coming: list[int] = []
+    problem = next(
+        (f"{key}: {fix}" for key, fix in trigger_checks.problems(access.workspace.config, table)), ""
+    )
+    if isinstance(table, Schedule) and trigger.due_at and not (trigger.paused or problem):
+        coming = [
+            trigger.due_at,
+            *times.following(table.when, table.time_zone, max(trigger.due_at, tx.now), 2),
+        ]
+    return Summary(
+        id=trigger.id,
+        kind=trigger.kind,
+        agent=table.agent,
+        owner=trigger.owner,
+        title=definitions.title(trigger),
+        prompt=table.prompt,
+        when=definitions.timing(trigger),
+        room=table.room,
+        time_zone=table.time_zone if isinstance(table, Schedule) else "UTC",
+        next_times=tuple(coming),
+        paused=trigger.paused,
+        configured=trigger.configured,
+        address=_address(access.workspace, trigger.id, table) if isinstance(table, Watch) else "",
+        last_task=trigger.last_task,
+        last_state=last.state if last else None,
+        last_at=last.created_at if last else None,
+        failure=trigger.failure,
+        failed_at=trigger.failed_at,
+        can_change=_can_change(access, trigger),
+        problem=problem,
+        room_name=await RoomNames(access.workspace).of_entry(table.agent, table.room),
+    )
+
+
+def id_for(seed: str) -> str:
+    return tasks.new_id(seed)[:8]
+
+
+def _validated(kind: Kind, values: Mapping[str, object]) -> Definition:
+    try:
+        return definitions.TABLES[kind].model_validate(
+            {k: v for k, v in values.items() if v not in ("", None)}
+        )
+    except ValidationError as error:
+        first = error.errors()[0]
+        key, text = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+        raise Invalid(f"{key}: {text}" if key else text) from None
+
+
+async def _look_up(owner: Access, agent: str, entry: str) -> None:
+    """Learn the id of a room, which its owner must be in."""
+    workspace, (platform, _, reference) = owner.workspace, entry.partition(":")
+    account, room = account_name(platform, agent), workspace.roles.rooms.get(entry)
+    directory = workspace.connections.get(account)
+    if not (room or directory):
+        raise Invalid(f"{entry} cannot be looked up from here. Make this one in chat or in the console.")
+    try:
+        room = room or (await directory.room(reference) if directory else None)
+    except PlatformError as error:
+        raise Refusal(f"{entry} could not be looked up. {error}") from None
+    if not room or (directory and not await owner.is_in(account, room)):
+        raise Invalid(f"There is no room {entry} with both {owner.person.name} and {agent} in it.")
+    await workspace.identities.learn({f"room {entry}": room})
+
+
+async def _find(access: Access, id: str) -> Trigger:
+    async with access.workspace.store.reading() as tx:
+        trigger = await triggers.get(tx, id)
+    if not (trigger and await _can_see(access, trigger)):
+        raise Missing(f"You have no schedule, watch or rule {id}.")
+    return trigger
+
+
+async def _require_member(access: Access) -> None:
+    person = access.person
+    if person.standing != "member" or not await credentials.still_a_member(access.workspace, person):
+        raise Forbidden("Only members can do that.")
+
+
+def _can_change(access: Access, trigger: Trigger) -> bool:
+    return access.is_admin or access.identity == access.workspace.roles.identity(trigger.owner)
+
+
+async def _can_see(access: Access, trigger: Trigger) -> bool:
+    table = definitions.table_of(trigger)
+    account = account_name(table.room.partition(":")[0], table.agent)
+    room = access.workspace.roles.rooms.get(table.room, "")
+    return _can_change(access, trigger) or await access.is_in(account, room)
+
+
+def _address(workspace: Workspace, id: str, watch: Watch) -> str:
+    return f"{workspace.config.server.address}/hooks/{f'forges/{watch.forge}' if watch.forge else id}"

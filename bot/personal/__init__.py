@@ -1,1 +1,0 @@
-"""What people have an agent keep: memory, and their own settings."""

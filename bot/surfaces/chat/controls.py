@@ -1,0 +1,114 @@
+"""Buttons, reactions and typed words, on their way to the one decision function."""
+
+from dataclasses import replace
+
+from adapters.events import Click
+from adapters.interface import Place
+from adapters.markdown import literal
+from bot.core.access import Access
+from bot.core.refusals import Refusal
+from bot.operations import memory
+from bot.surfaces.chat.incoming import Incoming
+from bot.surfaces.chat.rules import Typed, said
+from gate.decisions import VERDICTS, Request, decide
+from storage import outbox, tasks
+from storage.chat import Message
+from storage.journal import Journal
+from storage.outbox import OutboxEntry
+from storage.tasks import Task
+
+
+async def clicked(incoming: Incoming, click: Click) -> None:
+    if click.person.standing == "bot":
+        return
+    async with incoming.workspace.store.reading() as tx:
+        entry = await outbox.get(tx, incoming.name, click.key) if click.key else None
+        task = (
+            await tasks.in_thread(tx, incoming.platform, click.room, click.thread) if not click.key else None
+        )
+        if entry and entry.task and entry.room == click.room:
+            task = await tasks.get(tx, entry.task)
+        record = (await Journal.open(tx, task)).record if task else None
+    card = entry.step if entry and record and entry.step in record.cards else None
+    # A ✅ on an answer is applause, and not a decision that missed its card.
+    if click.route == "reaction" and card is None and click.control != "stop":
+        return
+    if task:
+        request = Request(click.person, click.control, click.route, card, click.reason)
+        await _decide(incoming, task, request, Place(click.room, click.thread), remember=click.remember)
+    elif click.route != "reaction":
+        raise Refusal("I find no task for that button, so nothing changed. DM me “tasks” to see yours.")
+
+
+async def typed(
+    incoming: Incoming, message: Message, task: Task | None, word: Typed, copy: OutboxEntry | None = None
+) -> None:
+    here, entry = Place(message.room, message.root), copy
+    if not task:
+        raise Refusal(f"There is no task of mine here. Reply “{word.control}” in the task's own thread.")
+    if word.control == "continue":
+        raise Refusal("I am still on it. Reply “stop” to end it.")
+    try:
+        if word.control != "stop" and not copy:
+            task, entry = await _card_meant(incoming, task)
+    finally:
+        await _pass_files_on(incoming, message, task)
+    if entry and task.state in VERDICTS:
+        posted = await incoming.sender.posted_at(entry)
+        if posted is None or posted > message.at:
+            raise Refusal(
+                f"That came before the card that waits now. Read it, then say “{word.control}” again."
+            )
+    person = await incoming.account.directory.person(message.author.id) or replace(
+        message.author, standing="guest"
+    )
+    request = Request(person, word.control, "word", entry.step if entry else None, word.reason)
+    if word.reason:
+        request = replace(request, typed_in=(message.room, message.id))
+    await _decide(incoming, task, request, here)
+
+
+async def _pass_files_on(incoming: Incoming, message: Message, task: Task) -> None:
+    """Ahead of the decision, so that the run has them when it goes on, and whatever becomes of it."""
+    if not message.attachments:
+        return
+    async with incoming.workspace.store.transaction() as tx:
+        journal = await Journal.open(tx, await tasks.get(tx, task.id))
+        if not any(step.message == message.id for step in journal.record.unread):
+            journal.add(replace(said(message), role="context", account=incoming.name))
+            await journal.save_without_waking()
+
+
+async def _card_meant(incoming: Incoming, home: Task) -> tuple[Task, OutboxEntry | None]:
+    """The one that waits in this thread, or else the task's latest."""
+    async with incoming.workspace.store.reading() as tx:
+        family = await tasks.family(tx, await tasks.get(tx, home.id))
+        waiting = [task for task in family if task.state in VERDICTS]
+        if len(waiting) > 1:
+            raise Refusal(f"{len(waiting)} cards wait here. Which one? Use the button or reaction on it.")
+        task = (waiting or family)[0]
+        record = (await Journal.open(tx, task)).record
+        task, cards = replace(task, state=record.state), record.cards  # A card may have come just now.
+        key = incoming.workspace.paths.post(task, cards[max(cards)].step) if cards else None
+        return task, await outbox.get(tx, incoming.name, key) if key else None
+
+
+async def _decide(
+    incoming: Incoming, task: Task, request: Request, where: Place, *, remember: bool = False
+) -> None:
+    workspace, person = incoming.workspace, request.person
+    access = Access(workspace, person)
+    request = replace(request, in_room=access.is_admin and await access.can_open(task))
+    room = await memory.scope_of(workspace, task) if remember else None
+    async with incoming.settling() as tx:
+        journal = await Journal.open(tx, await tasks.get(tx, task.id))
+        told = await decide(journal, request, workspace.roles)
+        if remember and not told:
+            try:
+                told = await memory.keep(
+                    tx, memory.drafted("", task.account, room, task.id, person, request.reason), request.route
+                )
+            except Refusal as refusal:
+                told = str(refusal)
+        if told:
+            await incoming.tell(tx, where, literal(told), person)

@@ -1,0 +1,57 @@
+"""One event from a platform while it is handled: its account, its receipt and the way to answer it."""
+
+import hashlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+
+from adapters.interface import Account, Place
+from adapters.posts import Post
+from bot.core.config.schema import Agent
+from bot.core.workspace import Workspace
+from bot.delivery.sending.sender import Sender
+from bot.delivery.view.wanted import Wanted
+from storage import inbox, outbox
+from storage.chat import Person
+from storage.database import Transaction
+from storage.outbox import OutboxEntry
+from storage.tasks import account_name
+
+
+@dataclass
+class Incoming:
+    workspace: Workspace
+    handle: str
+    account: Account
+    sender: Sender
+    key: str
+    settled: bool = False
+
+    @property
+    def platform(self) -> str:
+        return self.account.me.platform
+
+    @property
+    def name(self) -> str:
+        return account_name(self.platform, self.handle)
+
+    @property
+    def agent(self) -> Agent:
+        return self.workspace.config.agents[self.handle]
+
+    @asynccontextmanager
+    async def settling(self, *, for_now: bool = False) -> AsyncIterator[Transaction]:
+        """The one transaction in which the event takes effect."""
+        async with self.workspace.store.transaction() as tx:
+            yield tx
+            await (inbox.set_aside if for_now else inbox.done)(tx, self.name, self.key)
+        self.settled = True
+
+    async def tell(
+        self, tx: Transaction, place: Place, what: str | Post, to: Person | None = None, *, once: str = ""
+    ) -> None:
+        """Answer the event with a notice in Markdown. Of all with the same `once`, only one is posted."""
+        post = what if isinstance(what, Post) else Post("notice", text=what, notify=(to,) if to else ())
+        key = "n" + hashlib.blake2b(f"{self.name} {once or self.key}".encode(), digest_size=10).hexdigest()
+        wanted = Wanted(replace(post, text=tx.store.secrets.hide(post.text))).encoded()
+        await outbox.want(tx, OutboxEntry(key, self.name, wanted, place.room, thread=place.thread))

@@ -1,0 +1,175 @@
+"""A message starts a task, or is said to one."""
+
+from dataclasses import replace
+
+from adapters.interface import Place
+from adapters.markdown import literal
+from bot.core.refusals import Forbidden, Invalid
+from bot.core.words import clipped, one_line
+from bot.engine.tasks import family, starting
+from bot.surfaces.chat import controls, triggers, words
+from bot.surfaces.chat.incoming import Incoming
+from bot.surfaces.chat.rules import (
+    KEEP_REASON,
+    Say,
+    Situation,
+    Start,
+    TurnAway,
+    Typed,
+    Word,
+    bare,
+    meaning,
+    said,
+    thread_word,
+    typed_control,
+)
+from storage import outbox, tasks
+from storage.chat import Message, State
+from storage.database import Transaction
+from storage.journal import Journal
+from storage.outbox import OutboxEntry
+from storage.tasks import Task
+
+LONGEST_CONTEXT = 2000
+MEMBERS_ONLY = "I take requests only from members of this workspace. Ask one of them to mention me."
+NOT_HERE = "I work only for certain people or rooms. Ask an admin to add you."
+
+
+async def take(incoming: Incoming, message: Message, *, edited: bool = False) -> None:
+    here = Place(message.room, message.root)
+    task = answered = copied = held_up = None
+    if message.thread or message.reply_to or edited:
+        async with incoming.workspace.store.reading() as tx:
+            answered = await outbox.of_message(
+                tx, incoming.name, message.room, message.reply_to or message.root
+            )
+            task = await tasks.in_thread(tx, incoming.platform, message.room, message.root)
+            if not task and answered and answered.task:
+                copied = await tasks.get(tx, answered.task)
+                home = await tasks.home_of(tx, copied)
+                task = home if (home.room, home.account) == (message.room, incoming.name) else None
+            if task and task.state == "working":
+                held_up = await (await Journal.open(tx, task)).held_up()
+    if answered and copied and not task:
+        return None if edited else await _under_a_copy(incoming, message, copied, answered)
+
+    state = held_up or (task.state if task else None)
+    at = _situation(incoming, message, task, state, answers_me=bool(answered and message.reply_to))
+    means = meaning(message, at)
+    mine = task if task and task.agent == incoming.handle else None
+    message = incoming.workspace.store.secrets.hide_in(message)  # Before anything cuts it.
+    match means:
+        case Typed() | Word() if edited:
+            pass
+        case Typed():
+            await controls.typed(incoming, message, mine, means)
+        case Word(word, rest):
+            await words.WORDS[word](words.Asking(incoming, message, mine, rest))
+        case Start():
+            await _start(incoming, message, means.here)
+        case Say() if task:
+            async with incoming.settling() as tx:
+                await _say(incoming, tx, task.id, message, context=means.context)
+        case None if not (task or edited):
+            await triggers.overheard(incoming, message)
+        case TurnAway():
+            async with incoming.settling() as tx:
+                text = NOT_HERE if message.author.standing == "member" else MEMBERS_ONLY
+                await incoming.tell(tx, here, text, once=f"guest {message.author.id} {message.room}")
+                if mine:
+                    await _say(incoming, tx, mine.id, message, context=True)
+
+
+def _situation(
+    incoming: Incoming, message: Message, task: Task | None, state: State | None, *, answers_me: bool
+) -> Situation:
+    return Situation(
+        incoming.handle,
+        incoming.account.me.id,
+        incoming.workspace.identities.agent_ids(incoming.platform),
+        thread="free" if not task else "mine" if task.agent == incoming.handle else "taken",
+        state=state,
+        needs_mention=incoming.agent.thread_replies == "mention",
+        answers_me=answers_me,
+        permitted=incoming.workspace.roles.permits(
+            incoming.agent, message.author, incoming.platform, message.room
+        ),
+    )
+
+
+def _check_length(incoming: Incoming, message: Message) -> None:
+    if len(message.text) > (most := incoming.workspace.config.limits.message_characters):
+        raise Invalid(f"That is over my limit of {most:,} characters. Attach it as a file.")
+
+
+async def _say(
+    incoming: Incoming, tx: Transaction, task: str, message: Message, *, context: bool, account: str = ""
+) -> None:
+    journal = await Journal.open(tx, await tasks.get(tx, task))
+    step = replace(said(message), account=account)
+    if context:
+        journal.add(replace(step, role="context", text=clipped(message.text, LONGEST_CONTEXT)))
+        await journal.save_without_waking()
+    else:
+        _check_length(incoming, message)
+        journal.add(replace(step, role=await family.role_of_a_reply(journal)))
+        await journal.wake()
+
+
+def title_of(message: Message, handle: str) -> str:
+    names = ", ".join(file.name for file in message.attachments)
+    return one_line(bare(message.text, handle) or names, 100) or "Untitled"
+
+
+async def _start(incoming: Incoming, message: Message, here: bool) -> None:
+    _check_length(incoming, message)
+    title = title_of(message, incoming.handle)
+    origin: tasks.Origin = (
+        "console" if incoming.platform == "console" else "dm" if message.direct else "mention"
+    )
+    task = Task(
+        tasks.new_id(),
+        incoming.handle,
+        origin,
+        message.author,
+        incoming.platform,
+        message.room,
+        message.root,
+        title,
+        message.direct,
+    )
+    link = "" if here else await incoming.account.directory.link(message.room, message.id)
+    async with incoming.settling() as tx:
+        # Another agent may have taken the thread a moment ago.
+        if not (created := await starting.create(tx, incoming.workspace, task) if here else None):
+            origin_link = f"[this message](<{link}>)" if link else "their message"
+            source = f"For {literal(message.author.name)}, from {origin_link}: {literal(title)}"
+            created = await starting.create(tx, incoming.workspace, replace(task, thread=None, source=source))
+        journal = await Journal.open(tx, created or task)
+        journal.add(replace(said(message), look_back=bool(message.thread or not message.direct)))
+        await journal.wake()
+
+
+async def _under_a_copy(incoming: Incoming, message: Message, task: Task, copy: OutboxEntry) -> None:
+    """A reply to a card that was shown outside its thread acts on that card, and on nothing else."""
+    if message.author.standing != "member":
+        return
+    async with incoming.workspace.store.reading() as tx:
+        card = (await Journal.open(tx, await tasks.get(tx, task.id))).record.cards.get(copy.step)
+    written = bare(message.text, incoming.handle)
+    if typed := typed_control(written, card.state if card else None):
+        return await controls.typed(incoming, message, task, typed, copy)
+    if thread_word(message, written) == Word(KEEP_REASON):
+        return await words.WORDS[KEEP_REASON](words.Asking(incoming, message, task, ""))
+    for_me = message.direct or incoming.account.me.id in message.mentions
+    if message.mentions and not for_me:
+        return
+    async with incoming.settling() as tx:
+        waiting = (await Journal.open(tx, await tasks.get(tx, task.id))).record.card
+        if waiting and waiting.step.seq == copy.step and waiting.state == "question":
+            if not incoming.workspace.roles.permits(incoming.agent, message.author, task.platform, task.room):
+                raise Forbidden(NOT_HERE)
+            await _say(incoming, tx, task.id, message, context=False, account=incoming.name)
+        elif for_me:
+            text = "This is only a copy. To talk to the task, reply in its own thread, or start a new one."
+            await incoming.tell(tx, Place(message.room, message.root), text)

@@ -1,0 +1,167 @@
+"""After a restore, catching up brings events that the bot may have acted on since the backup.
+
+None of them starts or steers anything. Whoever has had no answer is told to ask again.
+"""
+
+import re
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import NamedTuple, cast
+
+from adapters.errors import Refused
+from adapters.events import Click, Edited, Event, Unreadable
+from adapters.interface import REPLAYED, Place
+from bot.core.config.triggers import Rule
+from bot.core.words import STATES
+from bot.operations.triggers.definitions import table_of
+from bot.surfaces.chat.incoming import Incoming
+from bot.surfaces.chat.rules import Say, Situation, Start, Word, meaning
+from bot.surfaces.chat.triggers import fits
+from storage import notes, outbox, tasks, triggers
+from storage.chat import Json, Message
+from storage.database import Store, Transaction
+from storage.record import WAITING
+
+ASK_AGAIN = (
+    "I was restored from a backup, and cannot tell how far I got with this."
+    " If it still needs doing, mention me and ask again."
+)
+REPLAYING = "replaying"
+"""Owns a note for each account that has not caught up since a restore."""
+DEPTH, THREADS_KEPT = 100, 200
+
+_UNDER_WAY = "|".join(STATES[state] for state in ("working", *WAITING))
+_OPEN = re.compile(rf"\b({_UNDER_WAY}|Paused by an admin)( ·| from )")
+"""The status line of a post that promises more."""
+
+
+class _Post(NamedTuple):
+    id: str
+    mine: bool
+    open: bool
+
+
+@dataclass
+class Replays:
+    store: Store
+    account: str
+    restored_at: int = 0
+    expected: bool = False
+    """Until the account has caught up, after however many starts, nothing in its inbox counts as new."""
+    _threads: dict[Place, list[_Post]] = field(default_factory=dict)
+
+    async def load(self) -> None:
+        async with self.store.reading() as tx:
+            self.expected = self.account in await notes.read(tx, REPLAYING, "restores")
+            self.restored_at = max(map(int, await notes.read(tx, "restores")), default=0)
+
+    async def mark(self) -> None:
+        """The account has caught up. The mark is in each row, since one may wait days for its key."""
+        async with self.store.transaction() as tx:
+            await tx.run(
+                """UPDATE inbox SET payload = :mark || substr(payload, 2)
+                   WHERE workspace = :workspace AND account = :account AND payload IS NOT NULL""",
+                mark=f'{{"{REPLAYED}": true, ',
+                account=self.account,
+            )
+            await notes.remove(tx, REPLAYING, self.account)
+        self.expected = False
+
+    async def absorbs(self, incoming: Incoming, payload: Json, event: Event | None) -> bool:
+        """Whether the event goes no further. Deletions, and edits that ask for nothing, always do go on."""
+        if REPLAYED not in payload:
+            return False
+        if isinstance(event, Edited) and incoming.account.me.id in event.added:
+            event = event.message
+        match event:
+            case Click():
+                return not await self._posted_anew(event.key or "")
+            case Message():
+                await self._see_to(incoming, event)
+                return True
+            case Unreadable():
+                place = Place(event.room, event.thread or event.id)
+                if answered := await self._was_answered(await self._thread(incoming, place), place, event.id):
+                    async with incoming.settling(for_now=True):
+                        pass
+                return answered
+        return False
+
+    async def _see_to(self, incoming: Incoming, message: Message) -> None:
+        here = Place(message.room, message.root)
+        # The backup knows nothing of a thread whose task began after it.
+        spoke = message.thread and any(post.mine for post in await self._thread(incoming, here))
+        place = await _answered_in(incoming, message, mine=bool(spoke))
+        if place and not await self._was_answered(await self._thread(incoming, place), place, message.id):
+            async with incoming.settling() as tx:
+                once = f"restored {self.restored_at} {here}"
+                await incoming.tell(tx, here, ASK_AGAIN, message.author, once=once)
+
+    async def _was_answered(self, posts: list[_Post], place: Place, message: str) -> bool:
+        """Whether the agent has since made posts that the database has forgotten, and left none open."""
+        async with self.store.reading() as tx:
+            forgotten = [
+                post
+                for post in _after(message, posts)
+                if post.mine and not await outbox.of_message(tx, self.account, place.room, post.id)
+            ]
+        return bool(forgotten) and not any(post.open for post in forgotten)
+
+    async def _posted_anew(self, key: str) -> bool:
+        sql = """SELECT 1 FROM outbox WHERE workspace = :workspace AND account = :account
+                 AND created_at >= :restored AND key = :key"""
+        async with self.store.reading() as tx:
+            return bool(await tx.run(sql, account=self.account, restored=self.restored_at, key=key))
+
+    async def _thread(self, incoming: Incoming, place: Place) -> list[_Post]:
+        """One reading serves all its replayed messages, since they were all there by then."""
+        if place not in self._threads:
+            if len(self._threads) >= THREADS_KEPT:
+                self._threads.clear()
+            self._threads[place] = await _read(incoming, place)
+        return self._threads[place]
+
+
+def _after(message: str, posts: list[_Post]) -> list[_Post]:
+    return list(takewhile(lambda post: post.id != message, reversed(posts)))
+
+
+async def _read(incoming: Incoming, place: Place) -> list[_Post]:
+    try:
+        history = await incoming.account.directory.history(place, None, DEPTH)
+    except Refused:
+        return []
+    return [_Post(m.id, m.author.id == incoming.account.me.id, bool(_OPEN.search(m.text))) for m in history]
+
+
+async def _answered_in(incoming: Incoming, message: Message, *, mine: bool) -> Place | None:
+    """Where the answer to it would be. None if it asks for none, as with a decision or a stop."""
+    workspace, here = incoming.workspace, Place(message.room, message.root)
+    async with workspace.store.reading() as tx:
+        task = await tasks.in_thread(tx, incoming.platform, message.room, message.root)
+        if not message.thread and await _fits_a_rule(tx, incoming, message):
+            return here
+    at = Situation(
+        incoming.handle,
+        incoming.account.me.id,
+        workspace.identities.agent_ids(incoming.platform),
+        thread="mine" if (task.agent == incoming.handle if task else mine) else "free",
+        state="approval",  # So that "reject" and a reason is a decision.
+        needs_mention=incoming.agent.thread_replies == "mention",
+        permitted=workspace.roles.permits(incoming.agent, message.author, incoming.platform, message.room),
+    )
+    match meaning(message, at):
+        case Word() if message.direct:
+            return Place(message.room, message.thread)
+        case Word() | Start() | Say(context=False):
+            return here
+    return None
+
+
+async def _fits_a_rule(tx: Transaction, incoming: Incoming, message: Message) -> bool:
+    stored = await triggers.select(tx, "kind = 'rule' AND paused = ''")
+    return any(
+        (rule.agent, incoming.workspace.roles.rooms.get(rule.room)) == (incoming.handle, message.room)
+        and fits(rule, message)
+        for rule in (cast(Rule, table_of(trigger)) for trigger in stored)
+    )

@@ -1,0 +1,42 @@
+"""The agents, and what each may use."""
+
+from aiohttp import web
+
+from bot.surfaces.api.agents import pause_agent
+from bot.surfaces.console.visit import Visit, to
+from gate.policy import matches
+from skills.tool import Tool
+from storage import notes
+
+
+async def show(visit: Visit) -> web.Response:
+    config = visit.workspace.config
+    async with visit.store.reading() as tx:
+        paused, polls = await notes.read(tx, "paused"), await notes.read(tx, "polls")
+    agents = []
+    for handle, agent in config.agents.items():
+        toolbox, skills = visit.site.resources.toolbox(handle, frozenset(config.sources(handle)), child=False)
+        tools = [(tool, _gating(visit, handle, tool)) for _, tool in sorted(toolbox.tools.items())]
+        agents.append((handle, agent, tools, skills))
+    return await visit.page("agents", agents=agents, paused=paused, polls=polls)
+
+
+async def pause(visit: Visit) -> web.Response:
+    await pause_agent(visit.access, visit.part("agent"), True)
+    return to("/agents")
+
+
+async def resume(visit: Visit) -> web.Response:
+    await pause_agent(visit.access, visit.part("agent"), False)
+    return to("/agents")
+
+
+def _gating(visit: Visit, handle: str, tool: Tool) -> str:
+    agent = visit.workspace.config.agents[handle]
+    if matches(tool.name, agent.two_approvals):
+        return "Needs two approvals"
+    if (grant := agent.grants.get(tool.name)) and not tool.personal:
+        return f"Granted by {grant.granted_by}"
+    if tool.personal or tool.effect == "irreversible" or matches(tool.name, agent.ask):
+        return "Asks first"
+    return "Asks for some calls" if tool.asks else ""

@@ -1,0 +1,89 @@
+"""Schedules, watches and channel rules."""
+
+from typing import cast, get_args
+
+from aiohttp import web
+
+from adapters.console import rooms
+from bot.core import personal_settings
+from bot.core.config import presets
+from bot.core.refusals import Invalid, Missing
+from bot.delivery.view.names import RoomNames
+from bot.operations.triggers import definitions, managing
+from bot.surfaces.console.activity import rooms_on
+from bot.surfaces.console.visit import ROUTE, Visit, to
+from storage import tasks
+from storage.chat import Json
+from storage.triggers import Kind
+
+LISTS = ("reads", "repos", "branches", "contains", "files")
+"""The keys whose values are typed with commas between them."""
+
+
+async def show(visit: Visit, secret: tuple[str, str] | None = None) -> web.Response:
+    listed = await managing.listed(visit.access)
+    async with visit.store.reading() as tx:
+        runs = [task for it in listed for task in await tasks.starting_with(tx, it.last_task or "")]
+        runs = await tasks.as_shown(tx, runs)
+    last = {task.id: (task, await visit.access.can_open(task)) for task in runs}
+    return await visit.page("automation", triggers=listed, last=last, secret=secret)
+
+
+async def new(visit: Visit) -> web.Response:
+    async with visit.store.reading() as tx:
+        zone = (await personal_settings.of(tx, visit.access.identity)).get("time zone", "")
+    elsewhere = sorted({name for agent in visit.workspace.config.agents.values() for name in agent.platforms})
+    return await visit.page(
+        "trigger",
+        kind=_kind(visit),
+        presets=presets,
+        zone=zone,
+        rooms=await _rooms(visit),
+        elsewhere=elsewhere,
+    )
+
+
+async def create(visit: Visit) -> web.Response:
+    kind = _kind(visit)
+    values: Json = {key: visit.field(key) for key in definitions.TABLES[kind].model_fields}
+    for key in values.keys() & LISTS:
+        values[key] = [item.strip() for item in ",".join(visit.fields(key)).split(",") if item.strip()]
+    values["room"] = visit.field("other_room") or values["room"]
+    await managing.create(visit.access, kind, values, ROUTE, visit.key)
+    return to("/automation")
+
+
+async def change(visit: Visit) -> web.Response:
+    """An admin can run a schedule whose task they cannot open, and then stays on this page."""
+    if (action := visit.field("do")) not in get_args(managing.Action):
+        raise Invalid("Press one of the buttons.")
+    trigger = visit.part("trigger")
+    task = await managing.change(visit.access, trigger, cast(managing.Action, action), ROUTE, visit.key)
+    return to(f"/tasks/{task.id}" if task and await visit.access.can_open(task) else "/automation")
+
+
+async def reveal(visit: Visit) -> web.Response:
+    id = visit.part("trigger")
+    return await show(visit, (id, await managing.secret(visit.access, id)))
+
+
+def _kind(visit: Visit) -> Kind:
+    for kind in definitions.TABLES:
+        if kind == visit.part("kind"):
+            return kind
+    raise Missing("Choose a schedule, a watch or a rule.")
+
+
+async def _rooms(visit: Visit) -> dict[str, str]:
+    """From the entry of each room that this person can choose, such as "console:#team", to its name.
+
+    On another platform, those are their rooms in which an agent has had a task.
+    """
+    async with visit.store.reading() as tx:
+        mine = await rooms.shared_with(tx, visit.person.id)
+    found, names = {f"console:#{name}": f"#{name}" for name in mine.values()}, RoomNames(visit.workspace)
+    for platform in sorted(visit.access.accounts.keys() - {"console"}):
+        for room, agent in (await rooms_on(visit.access, platform)).items():
+            if name := await names.of(platform, agent, room):
+                found[f"{platform}:{room}"] = name
+    return found

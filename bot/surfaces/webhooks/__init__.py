@@ -1,0 +1,1 @@
+"""Webhooks, from the request to the watches that want them."""

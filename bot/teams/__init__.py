@@ -1,1 +1,0 @@
-"""Agents that work together: child tasks, plans, handoffs and sagas."""
