@@ -15,7 +15,7 @@ from storage.chat import Json, Message, Person
 from storage.database import Store
 from storage.parts import Preview, Quote, SavedFile, Tag
 from storage.record import Record
-from storage.steps import Effect
+from storage.steps import Effect, Wait
 from storage.tasks import Task
 
 
@@ -99,12 +99,15 @@ class Tool:
     effect: Effect
     label: Callable[[Json], str]
     """What a call does, in plain words."""
-    run: Callable[[Context, Json], Awaitable[Result | str]]
+    run: Callable[[Context, Json], Awaitable[Result | str | Wait]]
+    """It may return what it waits for. The task then holds nothing but rows until that comes."""
     preview: Callable[[Context, Json], Awaitable[Preview]] | None = None
     check: Callable[[Context, Json], Awaitable[bool | None]] | None = None
     """Whether a call with an unknown outcome took effect, if that can be told."""
     asks: Callable[[Context, Json], Awaitable[bool]] | None = None
     """Whether this call needs approval although the tool's class does not."""
+    exempt: bool = False
+    """It only speaks to the people who would approve it, so no config makes it ask."""
     opt_in: bool = False
     """An agent has it only if its `tools` list names it in full."""
     listed: bool = True

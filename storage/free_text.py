@@ -22,6 +22,8 @@ FREE_TEXT: dict[type, tuple[str, ...]] = {
     s.Replied: ("links",),
     s.Interrupted: ("error",),
     s.Asked: ("question",),
+    s.Delegated: ("plan",),
+    s.Waiting: ("what",),
     s.Unconfirmed: ("why",),
     s.Decided: ("reason",),
     s.Finished: ("text", "links"),

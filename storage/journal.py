@@ -129,12 +129,13 @@ class Journal:
         self.task = replace(task, length=len(self.record.steps), state=self.record.state, wake_at=wake_at)
         await tx.run(
             """UPDATE tasks SET length = :length, state = :state, cost = cost + :cost, wake_at = :wake_at,
-               in_doubt = :in_doubt, updated_at = :now WHERE id = :id""",
+               in_doubt = :in_doubt, awaits = :awaits, updated_at = :now WHERE id = :id""",
             id=task.id,
             length=self.task.length,
             state=self.task.state,
             cost=None if None in costs else cost,  # One unknown price makes the total unknown.
             wake_at=wake_at,
+            awaits=(self.record.waiting and self.record.waiting.event) or None,
             in_doubt=int(bool(self.record.doubted)),
         )
 
@@ -152,6 +153,15 @@ class Journal:
         if isinstance(step, s.Finished):
             return [(quote.room, quote.message) for quote in step.quotes]
         return []
+
+
+async def announce(tx: Transaction, event: str) -> None:
+    """Wake every task that waits for this outside event."""
+    for task in await tasks.select(tx, "awaits = :event ORDER BY home", event=event):
+        journal = await Journal.open(tx, task)
+        if (waiting := journal.record.waiting) and waiting.event == event:
+            journal.add(s.Woken(waiting.call, "event"))
+            await journal.wake()
 
 
 async def _read_on(tx: Transaction, task: Task, record: Record) -> Record:

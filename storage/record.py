@@ -4,10 +4,11 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import assert_never
 
 from storage import deleted_messages
 from storage import steps as s
-from storage.chat import Person, State
+from storage.chat import Json, Person, State
 from storage.parts import Call, Usage
 
 WAITING: tuple[State, ...] = ("approval", "question", "unconfirmed")
@@ -42,6 +43,8 @@ class Use:
     cards: list[CardHistory] = field(default_factory=list)
     started: s.Started | None = None
     result: s.Finished | None = None
+    plan: Json | None = None
+    waits: list[s.Waiting | s.Woken] = field(default_factory=list)
     children: list["Child"] = field(default_factory=list)
     held: s.Said | None = None
     """The first reply that had to wait for a decision in one of its children."""
@@ -82,7 +85,7 @@ class Run:
     uses: list[Use] = field(default_factory=list)
     answer: list[s.Replied] = field(default_factory=list)
     """The model's replies since its last tool call or new message. More than one if it was cut off."""
-    error: str = ""
+    failure: s.Interrupted | None = None
     turns: int = 0
     notes: list[s.Noted] = field(default_factory=list)
     rollovers: int = 0
@@ -155,6 +158,12 @@ class Record:
         return end.ending if end and not self.needs_answer and not self.stop else "working"
 
     @property
+    def waiting(self) -> s.Waiting | None:
+        """The time or event that the run waits for now."""
+        latest = self.open_uses[0].waits[-1:] if self.open_uses else []
+        return next((step for step in latest if isinstance(step, s.Waiting)), None)
+
+    @property
     def stoppable(self) -> bool:
         return bool((self.run or self.needs_answer) and not self.stop)
 
@@ -202,7 +211,7 @@ class Record:
                 self.compacted = None  # The summary may repeat the deleted words.
             case s.Compacted():
                 self._worked(step, step.usage)
-                self.compacted, self.window, self.runs[-1].error = step if step.upto else None, 0, ""
+                self.compacted, self.window, self.runs[-1].failure = step if step.upto else None, 0, None
                 self.compactions_in_a_row += 1
             case s.Noted():
                 self._worked(step, step.usage)
@@ -213,8 +222,17 @@ class Record:
             case s.Briefed():
                 self.brief, self.speakers = step, frozenset(step.speakers)
             case s.Spawned():
-                self.children[step.child] = Child(step)
-                self.uses[step.call].children.append(self.children[step.child])
+                use, self.children[step.child] = self.uses[step.call], Child(step)
+                use.children.append(self.children[step.child])
+                if not use.plan:  # Steps of version 1 left it in the call's arguments.
+                    given = use.call.arguments
+                    use.plan = given if "nodes" in given else {"nodes": [{"id": "task", **given}]}
+            case s.Delegated():
+                self.uses[step.call].plan = step.plan
+                self._put_off(self.open_uses[1:])
+            case s.Waiting() | s.Woken():
+                self.uses[step.call].waits.append(step)
+                self._put_off(self.open_uses)
             case s.Halted():
                 self.children[step.child].halted = True
             case s.Returned():
@@ -222,13 +240,16 @@ class Record:
             case s.Interrupted():
                 self._worked(step, step.usage)
                 # Only a compaction is tried after an error, and one that fails counts too.
-                self.compactions_in_a_row += bool(self.runs[-1].error)
-                self.runs[-1].error = step.error
+                self.compactions_in_a_row += bool(self.runs[-1].failure)
+                self.runs[-1].failure = step if step.error else None
             case s.Unconfirmed() if self.uses[step.call].result:
                 pass  # The driver that made the call handed its result in while another was checking.
+            case s.Asked() if self.stop or self.corrected:
+                pass  # A person has spoken since the call began, so the question is not put.
             case s.Proposed() | s.Asked() | s.Unconfirmed():
                 self.card = self.cards[step.seq] = CardHistory(step)
                 self.uses[step.call].cards.append(self.card)
+                self._put_off(self.open_uses[1:] if isinstance(step, s.Asked) else [])
                 if isinstance(step, s.Unconfirmed):
                     self.doubted.add(self.uses[step.call].signature)
             case s.Copied():
@@ -253,9 +274,18 @@ class Record:
                 self.runs[-1].rollovers += 1
             case s.WrappingUp():
                 run = self.runs[-1]
-                run.wrapping_up, run.answer, run.error = step, [], ""
+                run.wrapping_up, run.answer, run.failure = step, [], None
             case s.RunEnded():
                 self.runs[-1].end, self.runs[-1].stopped_by, self.stop = step, self.stop, None
+            case s.Prompted():
+                pass
+            case _:
+                assert_never(step)
+
+    def _put_off(self, uses: list[Use]) -> None:
+        """Let calls start afresh after a wait. Nothing has come of their first start."""
+        for use in uses:
+            use.started = None
 
     def _said(self, step: s.Said) -> None:
         self.unread.append(step)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Discriminator, TypeAdapter
 
-from storage.chat import Attachment, Control, Person
+from storage.chat import Attachment, Control, Json, Person
 from storage.parts import Block, Call, Copy, Line, MessageFile, Preview, Quote, SavedFile, Tag, Text, Usage
 
 VERSION = 2
@@ -13,7 +13,7 @@ VERSION = 2
 
 Effect = Literal["read", "write", "irreversible"]
 Outcome = Literal["succeeded", "failed", "skipped", "stopped", "unknown"]
-"""A skipped call has changed nothing. A stopped one had subtasks, which tell what they changed."""
+"""A skipped call has changed nothing. A stopped one was waiting, for a time or for its subtasks."""
 Ending = Literal["finished", "failed", "stopped", "out_of_budget"]
 Shed = Literal["thoughts", "media", "calls"]
 Guardrail = Literal["stop", "calls", "time", "repeats", "turns", "run budget", "monthly budget"]
@@ -121,6 +121,8 @@ class Interrupted(_Step):
     took: int
     usage: Usage = field(default_factory=Usage)
     error: str = ""
+    too_long: bool = False
+    """The error is that the prompt has outgrown the model, which a compaction can mend."""
     kind: Literal["interrupted"] = "interrupted"
 
 
@@ -140,10 +142,41 @@ class Proposed(_Step):
 
 @dataclass(frozen=True, slots=True)
 class Asked(_Step):
+    """A call waits for a person's answer, which becomes its result."""
+
     call: str
     question: str
     team: bool = False
     kind: Literal["asked"] = "asked"
+
+
+@dataclass(frozen=True, slots=True)
+class Delegated(_Step):
+    """A call waits for the subtasks of a plan."""
+
+    call: str
+    plan: Json
+    kind: Literal["delegated"] = "delegated"
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting(_Step):
+    """A call that has changed nothing yet waits for a time or an event. Then its tool is called again."""
+
+    call: str
+    what: str
+    """In words for the thread, such as "the checks of pull request 7"."""
+    until: int
+    event: str = ""
+    """The name of an outside event that ends the wait sooner."""
+    kind: Literal["waiting"] = "waiting"
+
+
+@dataclass(frozen=True, slots=True)
+class Woken(_Step):
+    call: str
+    by: Literal["time", "event"]
+    kind: Literal["woken"] = "woken"
 
 
 @dataclass(frozen=True, slots=True)
@@ -316,6 +349,8 @@ def overflow_path(call: str) -> str:
     return f"results/{call}.txt"
 
 
+Wait = Asked | Delegated | Waiting
+"""What a tool can return in place of a result."""
 Spending = Replied | Interrupted | Compacted | Noted
 
 Step = (
@@ -329,6 +364,9 @@ Step = (
     | Interrupted
     | Proposed
     | Asked
+    | Delegated
+    | Waiting
+    | Woken
     | Unconfirmed
     | Copied
     | Reminded

@@ -42,9 +42,7 @@ class Plan(BaseModel):
 
     @classmethod
     def of(cls, use: Use) -> "Plan":
-        """A delegation is a plan with one node."""
-        arguments = use.call.arguments
-        return cls(nodes=[Node(id="task", **arguments)]) if use.call.tool == "delegate" else cls(**arguments)
+        return cls.model_validate(use.plan)
 
     def node(self, id: str) -> Node:
         return next(node for node in self.nodes if node.id == id)

@@ -14,6 +14,7 @@ from skills.space import Space
 from skills.tool import Context, Result, ToolError, tool
 from storage.chat import Json, Message, Person
 from storage.parts import Quote, Tag
+from storage.steps import Asked
 
 MOST_TAGS_IN_A_ROW = 2
 LARGEST_ATTACHMENT = 50_000_000
@@ -48,13 +49,13 @@ async def read_thread(
     return Result(text, quotes=tuple(Quote(it.room, it.id, line) for line, it in enumerate(messages, 1)))
 
 
-@tool("read", "Ask a question")
+@tool("read", "Ask a question", exempt=True)
 async def ask_person(
     context: Context, question: Annotated[str, Field(min_length=1)], team: bool = False
-) -> str:
+) -> Asked:
     """Ask the requester, or with `team` anyone here, and wait for the answer. Ask only what you
     cannot find out."""
-    raise AssertionError("The run loop turns this call into a question, and the reply into its result.")
+    return Asked(context.call, question, team)
 
 
 @tool("write", "Tag {name}", check=_left_no_trace)

@@ -10,8 +10,7 @@ from functools import partial
 from adapters.interface import RESTORED
 from bot.core.config.schema import PLATFORMS, Config
 from bot.core.workspace import Workspace
-from bot.engine.run import children
-from bot.operations.tools.catalogue import own_tools
+from bot.operations.tools.catalogue import DELEGATING, own_tools
 from bot.operations.triggers.definitions import next_run
 from bot.surfaces.chat.replays import REPLAYING
 from bot.surfaces.webhooks import deliveries
@@ -77,7 +76,7 @@ def _only_reads(config: Config, agent: str, name: str) -> bool:
         return matches(tool, config.mcp[server].read)
     if name in config.tools:
         return config.tools[name].effect == "read"
-    known = own_tools(config, agent, ()) if agent in config.agents and name not in children.TOOLS else ()
+    known = own_tools(config, agent, ()) if agent in config.agents and name not in DELEGATING else ()
     return any(each.name == name and each.effect == "read" for each in known)
 
 

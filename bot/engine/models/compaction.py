@@ -28,7 +28,7 @@ async def compacted(client: ModelClient, record: Record, upto: int, folder: Path
     """Sum up the steps before `upto`, and save as files those unread messages that leave no room to work."""
     began, last = len(record.steps), record.compacted
     replied = any(isinstance(step, Replied) for step in record.steps[last.upto if last else 0 : upto])
-    tight = record.compactions_in_a_row > 0 or (not replied and bool(record.runs[-1].error))
+    tight = record.compactions_in_a_row > 0 or (not replied and bool(record.runs[-1].failure))
     room = client.settings.context_tokens * 3 * 3 // 5  # Three fifths, at three characters to a token.
     kept_as_it_is = upto < began and isinstance(record.steps[upto], Replied)
     unread = [] if kept_as_it_is else unread_in(record.steps[:upto])

@@ -105,7 +105,7 @@ class _Advance:
             await stray_files.remove(self.workspace, journal.task, journal.stray_files)
         if not self.setup or self.setup.speakers != journal.record.speakers:
             self.setup = await AgentSetup.of(self.workspace, self.runtime.resources, journal, lineage[-1])
-        self.performer = Performer(self.workspace, journal, lineage, self.setup)
+        self.performer = Performer(self.runtime, journal, lineage, self.setup)
         seen = outcome if isinstance(outcome, dict) else {}
         if caps.apply_to(self.workspace.config, lineage):
             move = await self._decide_under_caps(journal, lineage, self.setup, seen)
@@ -162,12 +162,12 @@ class _Advance:
     async def _decide(
         self, journal: Journal, lineage: list[Task], setup: AgentSetup, seen: Seen
     ) -> Action | Rest:
-        rules = await rules_now(self.runtime, journal, lineage, setup, seen)
+        rules = await rules_now(self.workspace.config, journal, lineage, setup, seen)
         while isinstance(move := decide(journal.record, rules), list):
             for step in move:
                 await self._add(journal, step)
             if isinstance(move[-1], s.RunStarted):
-                rules = await rules_now(self.runtime, journal, lineage, setup, {})
+                rules = await rules_now(self.workspace.config, journal, lineage, setup, {})
         if isinstance(move, Rest):
             await self.painter.paint(journal, paused=rules.paused)
         elif self.runtime.closing:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from bot.core.refusals import suggestion
-from bot.engine.run import children
+from bot.engine.run import subtasks
 from bot.engine.run.limits import reached, seconds_left
-from bot.engine.run.moves import Check, Inspect, Move, Perform, Rules
+from bot.engine.run.moves import Check, Inspect, Move, Perform, Rest, Rules
 from gate import policy
 from gate.decisions import outcome
-from skills.builtin.chat import ask_person
+from skills.tool import Tool
 from storage import steps as s
 from storage.record import Record, Run, Use
 
@@ -22,12 +22,14 @@ def skip(uses: Sequence[Use], why: str) -> list[s.Step]:
 
 
 def settle_begun(record: Record, rules: Rules) -> Move | None:
-    """Deal with a call that has children, that a person has spoken on, or that started and has no result."""
+    """Deal with a call that waits, that a person has spoken on, or that started and has no result."""
     if not record.open_uses:
         return None
     use, *later = record.open_uses
-    if use.children:
-        return children.go_on(record, use, rules)
+    if use.plan:
+        return subtasks.go_on(record, use, rules)
+    if record.waiting and not (record.stop or record.runs[-1].failure):
+        return _wait_on(record, record.waiting, rules)
     card, call = use.cards[-1] if use.cards else None, use.call.id
     if use.started and use.started.effect != "read" and not (card and card.state == "unconfirmed"):
         return Check(use)
@@ -48,6 +50,14 @@ def settle_begun(record: Record, rules: Rules) -> Move | None:
     return None
 
 
+def _wait_on(record: Record, waiting: s.Waiting, rules: Rules) -> Move:
+    """Rest until a time or an event comes. A message ends the wait at once."""
+    if record.corrected:
+        early = s.Finished(waiting.call, "stopped", f"The wait for {waiting.what} ended early: {NEWS}.")
+        return [early, *skip(record.open_uses[1:], NEWS)]
+    return Rest(waiting.until) if rules.now < waiting.until else [s.Woken(waiting.call, "time")]
+
+
 def next_for_calls(record: Record, run: Run, rules: Rules) -> Move:
     use = record.open_uses[0]
     # A reply that had to wait for the decision does not overrule it.
@@ -58,11 +68,9 @@ def next_for_calls(record: Record, run: Run, rules: Rules) -> Move:
     if complaint := _complaint(use, rules):
         return [s.Finished(use.call.id, "failed", complaint)]
     tool = rules.tools[use.call.tool]
-    if tool is ask_person:
-        return [s.Asked(use.call.id, use.call.arguments["question"], bool(use.call.arguments.get("team")))]
 
     # A call that has had a card keeps needing one, whatever the config says by now.
-    approvals = rules.policy.approvals_needed(use, tool.effect, rules.doubted) or len(use.cards[:1])
+    approvals = _approvals_needed(use, tool, rules) or len(use.cards[:1])
     reads = takewhile(lambda other: _is_plain_read(other, rules), record.open_uses)
     uses = list(reads)[: max(1, rules.agent.max_steps - run.used.calls)] or [use]
     unclear = [each for each in uses if approvals or rules.tools[each.call.tool].asks]
@@ -81,7 +89,11 @@ def next_for_calls(record: Record, run: Run, rules: Rules) -> Move:
         if not (granted_by or (use.cards and policy.approves(use.cards[-1], current))):
             return [current]
         starts = [s.Started(use.call.id, tool.effect, preview, granted_by)]
-    return children.begin(record, use, rules) if tool.name in children.TOOLS else Perform(starts, seconds)
+    return Perform(starts, seconds)
+
+
+def _approvals_needed(use: Use, tool: Tool, rules: Rules) -> int:
+    return 0 if tool.exempt else rules.policy.approvals_needed(use, tool.effect, rules.doubted)
 
 
 def _complaint(use: Use, rules: Rules) -> str | None:
@@ -96,6 +108,6 @@ def _complaint(use: Use, rules: Rules) -> str | None:
 
 def _is_plain_read(use: Use, rules: Rules) -> bool:
     tool = rules.tools.get(use.call.tool)
-    if not tool or tool is ask_person or tool.name in children.TOOLS or tool.effect != "read" or use.cards:
+    if not tool or tool.effect != "read" or use.cards:
         return False
-    return not rules.policy.approvals_needed(use, "read", rules.doubted) and not _complaint(use, rules)
+    return not _approvals_needed(use, tool, rules) and not _complaint(use, rules)

@@ -5,7 +5,7 @@ reserves its own worst case. So only the last call to start can pass a cap.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.core.config.schema import Config
 from storage import reservations, spend
@@ -35,12 +35,8 @@ class Cap:
 
 
 def apply_to(config: Config, lineage: Sequence[Task]) -> bool:
-    return bool(config.limits.monthly_cost) or over_the_run(config, lineage)
-
-
-def over_the_run(config: Config, lineage: Sequence[Task]) -> bool:
-    """Whether the task, or one above it, has a `max_cost`."""
-    return any(config.agents[task.agent].max_cost for task in lineage)
+    """Whether there is any cap over the first of these tasks."""
+    return bool(config.limits.monthly_cost) or any(config.agents[task.agent].max_cost for task in lineage)
 
 
 async def standing(config: Config, journal: Journal, lineage: Sequence[Task], *, own_key: bool) -> list[Cap]:
@@ -106,4 +102,6 @@ async def wait_for_room(journal: Journal, cap: Cap) -> int:
 
 def lost(call: Reservation, run: Run) -> s.Interrupted:
     """The step that counts a call whose process died: its input was sent, and its output is unknown."""
-    return s.Interrupted(0, Usage(cost=call.least, own_key=call.own_key), run.error)
+    return replace(
+        run.failure or s.Interrupted(0), took=0, usage=Usage(cost=call.least, own_key=call.own_key)
+    )

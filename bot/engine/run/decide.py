@@ -3,7 +3,6 @@
 import re
 
 from bot.core.silence import is_silence
-from bot.engine.models.interface import TooLong
 from bot.engine.models.unread import can_shrink, unread_in
 from bot.engine.run.calls import next_for_calls, settle_begun, skip
 from bot.engine.run.limits import begin_wrap_up, reached, seconds_left, wrap_up
@@ -25,7 +24,7 @@ def decide(record: Record, rules: Rules) -> Move:
         return skip(record.open_uses, "the run was ending") or wrap_up(record, run, rules)
     if record.card:
         return _wait_for(record.card, rules)
-    if run.error == TooLong.TEXT and (compact := _compaction(record)):
+    if run.failure and run.failure.too_long and (compact := _compaction(record)):
         return begin_wrap_up(rules.budget_spent, record, rules) if rules.budget_spent else compact
     if ending := _ending(record, run, rules):
         return [*skip(record.open_uses, "the run failed"), ending]
@@ -96,8 +95,8 @@ def _compaction(record: Record) -> Compact | None:
 
 def _ending(record: Record, run: Run, rules: Rules) -> s.RunEnded | None:
     """A reply that came during the last model call is left for the next run."""
-    if run.error:
-        return s.RunEnded("failed", run.error)
+    if run.failure:
+        return s.RunEnded("failed", run.failure.error)
     if not run.answer:
         return None
     silent = is_silence(run.said)

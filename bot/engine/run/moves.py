@@ -1,6 +1,6 @@
 """What a task can do next, and what that is decided from."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
 from bot.core.config.schema import Agent
@@ -33,8 +33,6 @@ class Rules:
     unattended: bool = False
     """Nobody asked just now, so a run with nothing to report may end without a word."""
     context_tokens: int = 0
-    colleagues: Sequence[str] = ()
-    """The agents that may be given part of this task."""
     seen: Seen = field(default_factory=dict)
 
 

@@ -6,16 +6,16 @@ import time
 from dataclasses import replace
 
 from bot.core.words import BROKEN
-from bot.core.workspace import Workspace
 from bot.engine.agents.context import BotContext
 from bot.engine.agents.setup import AgentSetup
 from bot.engine.agents.toolbox import labelled
 from bot.engine.models.calling import ModelClient
 from bot.engine.models.compaction import compacted
-from bot.engine.models.interface import Draft, ModelError, Prompt
+from bot.engine.models.interface import Draft, ModelError, Prompt, TooLong
 from bot.engine.run import caps, tool_use
 from bot.engine.run.gathering import gather
 from bot.engine.run.moves import Action, Check, Compact, Gather, Inspect, Perform, Seen, Share, Think
+from bot.engine.runtime import Runtime
 from bot.engine.tasks.rooms import TaskRoom
 from storage import steps as s
 from storage import tasks
@@ -37,15 +37,23 @@ def seconds_for(move: Action) -> float | None:
     return move.seconds if isinstance(move, Think | Perform) else 300
 
 
+def _up_to_a_wait(starts: list[s.Started], done: list[tool_use.Ending]) -> list[s.Step]:
+    """What calls came to, in their order. Reads that follow one which waits are made again after it."""
+    order, kept = [start.call for start in starts], list[s.Step]()
+    for step in sorted(done, key=lambda step: order.index(step.call)):
+        kept.append(step)
+        if isinstance(step, s.Wait):
+            break
+    return kept
+
+
 class Performer:
     """Makes one move."""
 
-    def __init__(
-        self, workspace: Workspace, journal: Journal, lineage: list[Task], setup: AgentSetup
-    ) -> None:
-        task, home, record = journal.task, lineage[-1], journal.record
-        self.workspace, self.task, self.home, self.record, self.setup = workspace, task, home, record, setup
-        self.lineage = lineage
+    def __init__(self, runtime: Runtime, journal: Journal, lineage: list[Task], setup: AgentSetup) -> None:
+        workspace, task, home, record = runtime.workspace, journal.task, lineage[-1], journal.record
+        self.workspace, self.resources, self.setup = workspace, runtime.resources, setup
+        self.task, self.lineage, self.record = task, lineage, record
         self.tools, self.folder = setup.toolbox.tools, workspace.paths.files(task)
         self.room = TaskRoom(workspace, home)
         self.draft = Draft()
@@ -79,7 +87,7 @@ class Performer:
 
     async def perform(self, move: Action) -> Outcome:
         seconds = seconds_for(move)
-        done: list[s.Step] = []
+        done: list[tool_use.Ending] = []
         try:
             async with asyncio.timeout(seconds) as timeout:
                 self._timeout = timeout if seconds and not isinstance(move, Check) else None
@@ -94,11 +102,14 @@ class Performer:
             log.exception("Task %s broke", self.task.id)
             if isinstance(move, Share):
                 return self._cut_short(move, done)
-            return [*done, s.Interrupted(self.took(), self.draft.spent, BROKEN)]
+            return [
+                *(step for step in done if isinstance(step, s.Finished)),
+                s.Interrupted(self.took(), self.draft.spent, BROKEN),
+            ]
         finally:
             self._timeout = None
 
-    async def _perform(self, move: Action, done: list[s.Step]) -> Outcome:
+    async def _perform(self, move: Action, done: list[tool_use.Ending]) -> Outcome:
         match move:
             case Think() | Compact():
                 assert self.setup.client, "an external agent does its own thinking"
@@ -110,7 +121,9 @@ class Performer:
                         )
                     ]
                 except ModelError as error:
-                    return [s.Interrupted(self.took(), self.draft.spent, str(error))]
+                    return [
+                        s.Interrupted(self.took(), self.draft.spent, str(error), isinstance(error, TooLong))
+                    ]
             case Gather():
                 return [await gather(self.workspace, self.task, move.said, self.folder)]
             case Inspect():
@@ -127,9 +140,9 @@ class Performer:
             case Perform(starts):
                 calls = [self._call(self.record.uses[start.call].call, done) for start in starts]
                 await (calls[0] if len(calls) == 1 else asyncio.gather(*calls))
-                return done
+                return _up_to_a_wait(starts, done)
 
-    async def _call(self, call: Call, done: list[s.Step]) -> None:
+    async def _call(self, call: Call, done: list[tool_use.Ending]) -> None:
         self._called.add(call.id)
         done.append(await tool_use.run(self.tools[call.tool], self._context(call), call))
 
@@ -141,11 +154,12 @@ class Performer:
         seen = {c.id: it for c, it in zip(calls, found, strict=True) if not isinstance(it, s.Finished)}
         return [it for it in found if isinstance(it, s.Finished)] or seen
 
-    def _cut_short(self, move: Action, done: list[s.Step]) -> Outcome:
+    def _cut_short(self, move: Action, done: list[tool_use.Ending]) -> Outcome:
         match move:
             case Perform(starts):
-                finished = {step.call for step in done if isinstance(step, s.Finished)}
-                return [*done, *(self._unfinished(start) for start in starts if start.call not in finished)]
+                ended = {step.call for step in done}
+                cut = [self._unfinished(start) for start in starts if start.call not in ended]
+                return _up_to_a_wait(starts, [*done, *cut])
             case Check(use):
                 return [s.Unconfirmed(use.call.id, "Checking on it took too long.")]
             case Share(card):
@@ -198,7 +212,8 @@ class Performer:
             self.record,
             call.id,
             workspace,
-            self.home,
+            self.resources,
+            self.lineage,
             megabytes=megabytes,
         )
 

@@ -14,14 +14,17 @@ log = logging.getLogger(__name__)
 
 LONGEST_RESULT = 30_000
 LARGEST_SAVED = 20_000_000
+Ending = s.Finished | s.Unconfirmed | s.Wait
 
 
-async def run(tool: Tool, context: Context, call: Call) -> s.Step:
+async def run(tool: Tool, context: Context, call: Call) -> Ending:
     began = time.monotonic()
     outcome: s.Outcome = "failed"
     partway = False
     try:
         returned = await tool.run(context, call.arguments)
+        if isinstance(returned, s.Wait):
+            return returned
         outcome, result = "succeeded", Result(returned) if isinstance(returned, str) else returned
     except (ToolError, Refusal) as error:
         result, partway = Result(str(error)), isinstance(error, FailedPartway)
@@ -54,7 +57,7 @@ async def inspect(tool: Tool, context: Context, call: Call, gated: bool) -> Prev
         return s.Finished(call.id, "failed", f"Not run. {_explained(error, call)}")
 
 
-async def check(tool: Tool | None, context: Context, call: Call, why: str) -> s.Step:
+async def check(tool: Tool | None, context: Context, call: Call, why: str) -> Ending:
     """A call's outcome is not known. Ask the tool, and failing that a person."""
     try:
         happened = await tool.check(context, call.arguments) if tool and tool.check else None

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 CHAT_ONLY = {"ask_person", "tag_person", "attach_file", "my_tasks"}
 """A child task has no thread to use these in."""
-SEE_OTHER_TASKS = {"search_tasks", "my_tasks", "amend_task", "delegate", "plan"}
+DELEGATING = {"delegate", "plan"}
+SEE_OTHER_TASKS = {"search_tasks", "my_tasks", "amend_task", *DELEGATING}
 """An external agent's token is for one task alone. A child could read other tasks for it."""
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from adapters.markdown import literal
 from bot.core.access import Access
-from bot.core.plans import MOST_NODES, Node
+from bot.core.plans import DEEPEST, MOST_CHILDREN, MOST_NODES, Node, Plan
 from bot.core.words import STATES, one_line
 from bot.engine.agents.context import BotContext
 from bot.engine.tasks import starting
@@ -18,19 +18,29 @@ from storage import tasks
 from storage.chat import Person
 from storage.journal import Journal
 from storage.parts import Preview
-from storage.steps import Said
+from storage.steps import Delegated, Said
 
 Text = Annotated[str, Field(min_length=1)]
-RUN_BY_THE_LOOP = "The run loop turns this call into child tasks."
+
+
+def _delegated(context: BotContext, plan: Plan) -> Delegated:
+    record = context.record
+    if record.brief and record.brief.depth >= DEEPEST:
+        raise ToolError("Work this deep cannot be delegated further. Do it yourself.")
+    if sum(len(use.children) for use in record.runs[-1].uses) + len(plan.nodes) > MOST_CHILDREN:
+        raise ToolError(f"A run may start at most {MOST_CHILDREN} subtasks.")
+    if flaw := plan.flaw(context.colleagues()):
+        raise ToolError(flaw)
+    return Delegated(context.call, plan.model_dump(exclude_defaults=True))
 
 
 @tool("read", "Delegate: {task}", listed=False)
 async def delegate(
     context: BotContext, task: Text, agent: str = "", max_turns: Annotated[int, Field(ge=1, le=100)] = 20
-) -> str:
+) -> Delegated:
     """Have an agent, by default a fresh copy of you, do one piece of work, and get its answer. It sees
     this task's files and only what you write in `task`."""
-    raise AssertionError(RUN_BY_THE_LOOP)
+    return _delegated(context, Plan(nodes=[Node(id="task", task=task, agent=agent, max_turns=max_turns)]))
 
 
 @tool("read", "Run a plan", listed=False)
@@ -39,11 +49,11 @@ async def plan(
     nodes: Annotated[list[Node], Field(min_length=1, max_length=MOST_NODES)],
     on_failure: Literal["continue", "stop", "abort"] = "continue",
     mode: Literal["graph", "wave"] = "graph",
-) -> str:
+) -> Delegated:
     """Run a graph of subtasks, independent ones in parallel, and get all their answers. After a failure,
     `continue` lets other branches go on, `stop` starts nothing new, and `abort` also stops what is
     running. `wave` runs ready nodes in batches."""
-    raise AssertionError(RUN_BY_THE_LOOP)
+    return _delegated(context, Plan(nodes=nodes, on_failure=on_failure, mode=mode))
 
 
 def _handed_over(context: BotContext, agent: str, task: str) -> tasks.Task:

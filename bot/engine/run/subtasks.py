@@ -1,24 +1,13 @@
 """The next move of a call that runs child tasks. Pure."""
 
-from bot.core.plans import DEEPEST, MOST_CHILDREN, Plan, Standing, ready, standings
+from bot.core.plans import Plan, Standing, ready, standings
 from bot.core.words import clipped
 from bot.engine.run.moves import Move, Rest, Rules
 from storage import steps as s
 from storage import tasks
 from storage.record import Record, Use
 
-TOOLS = ("delegate", "plan")
 LONGEST_RESULT = 30_000
-
-
-def begin(record: Record, use: Use, rules: Rules) -> Move:
-    plan, started = Plan.of(use), sum(len(each.children) for each in record.runs[-1].uses)
-    flaw = plan.flaw(rules.colleagues)
-    if record.brief and record.brief.depth >= DEEPEST:
-        flaw = "Work this deep cannot be delegated further. Do it yourself."
-    elif started + len(plan.nodes) > MOST_CHILDREN:
-        flaw = f"A run may start at most {MOST_CHILDREN} subtasks."
-    return [s.Finished(use.call.id, "failed", flaw)] if flaw else go_on(record, use, rules)
 
 
 def go_on(record: Record, use: Use, rules: Rules) -> Move:
@@ -46,7 +35,7 @@ def go_on(record: Record, use: Use, rules: Rules) -> Move:
         for id, it in nodes.items()
     ]
     good = all(it.state == "done" for it in nodes.values())
-    text = _report(nodes["task"], room) if use.call.tool == "delegate" else "\n\n".join(parts)
+    text = _report(nodes["task"], room) if list(nodes) == ["task"] else "\n\n".join(parts)
     cut_short: s.Outcome = "stopped" if use.children else "skipped"
     return [s.Finished(use.call.id, "succeeded" if good else cut_short if overruled else "failed", text)]
 
