@@ -4,8 +4,7 @@ import asyncio
 import time
 from pathlib import Path
 
-import bot.process
-
+import bot.app.process
 from bot.app.commands import main
 
 serve = bot.app.process.serve

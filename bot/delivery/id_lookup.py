@@ -37,7 +37,7 @@ def missing_rooms(workspace: Workspace, platform: str, handle: str) -> list[tupl
 
 
 class IdLookup:
-    """One account's look-ups. A name is a key of `Workspace.ids`."""
+    """One account's look-ups. A name is a key of `Identities.ids`."""
 
     def __init__(self, workspace: Workspace, platform: str, handle: str, directory: Directory) -> None:
         self._workspace, self._platform, self._directory = workspace, platform, directory

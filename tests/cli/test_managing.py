@@ -127,7 +127,7 @@ def test_quick_commands_import_nothing_slow(tmp_path, words, also):
         "-X",
         "importtime",
         "-c",
-        "import bot.surfaces.cli; bot.surfaces.cli.main()",
+        "from bot.app.commands import main; main()",
         *words.split(),
     ]
     log = subprocess.run(program, cwd=tmp_path, capture_output=True, text=True, check=True).stderr

@@ -5,6 +5,7 @@ from aiohttp import web
 
 from bot.core.config.load import load
 from bot.core.workspace import opened
+from bot.engine.runtime import Runtime
 from bot.surfaces.console import routes
 from bot.surfaces.console.site import cookie_name
 from storage.chat import Person
@@ -85,7 +86,7 @@ async def test_every_route_answers_each_role_as_the_table_says(team):
     outside = {"agents": {"outside": {"token": AGENT_TOKEN}}}
     await team.start(tables=team.linking("ann", "bob") | outside)
     async with opened(load(team.bot.path)) as workspace:
-        routes.add_to(app := web.Application(), workspace)
+        routes.add_to(app := web.Application(), Runtime(workspace, resources=None))
         cookie = cookie_name(workspace.config)
     assert {f"{r.method} {r.resource.canonical}" for r in app.router.routes()} == {*TABLE, *FOR_ANYONE}
 

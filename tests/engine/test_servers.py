@@ -344,7 +344,7 @@ async def test_a_history_that_is_refused_for_any_reason_goes_on_as_plain_text(re
 @pytest.mark.parametrize("provider", ["anthropic", "openai"])
 def test_only_the_sdk_of_a_provider_in_use_is_loaded(provider):
     program = f"""
-import sys, bot.process, bot.app.service
+import sys, bot.app.process, bot.app.service
 from bot.core.config.schema import Model
 from bot.engine.models.calling import provider_for
 provider_for(Model(provider="{provider}", model="m", api_key="k"))

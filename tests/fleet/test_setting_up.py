@@ -9,7 +9,7 @@ from tests.bots import Process
 from tests.ops import free_port
 from tests.team import Team
 
-WITHOUT = "import sys; sys.modules.update(dict.fromkeys({})); from bot.surfaces.cli import main; main()"
+WITHOUT = "import sys; sys.modules.update(dict.fromkeys({})); from bot.app.commands import main; main()"
 NO_EXTRAS = ["asyncpg", "temporalio"]
 
 

@@ -83,7 +83,7 @@ async def test_who_is_still_a_member(world):
 
 
 async def test_someone_under_people_is_asked_about_even_before_their_id_is_known(world):
-    world.workspace.roles, world.slack.people = replace(world.workspace.roles, names={}), ()
+    world.workspace.identities.roles, world.slack.people = replace(world.workspace.roles, names={}), ()
     assert not await credentials.still_a_member(world.workspace, Person("console", "cy", "Cy"))
 
 

@@ -140,13 +140,12 @@ async def test_a_task_finds_only_people_and_only_in_its_room(world):
 
 
 async def test_a_task_links_to_its_thread_or_else_to_the_console(world):
-    config = world.workspace.config
-    config.server = config.server.model_copy(update={"public_url": "https://bot.x.org"})
-    assert await TaskRoom(world.workspace, replace(task(), thread="t")).link() == "team/t"
-    assert await TaskRoom(world.workspace, task()).link() == "https://bot.x.org/tasks/a1"
+    public = replace(world.workspace, paths=replace(world.workspace.paths, public_url="https://bot.x.org"))
+    assert await TaskRoom(public, replace(task(), thread="t")).link() == "team/t"
+    assert await TaskRoom(public, task()).link() == "https://bot.x.org/tasks/a1"
 
 
 async def test_a_notify_room_that_was_never_found_gets_nothing(world):
-    del world.workspace.identities.ids["room slack:#wide"]
+    del world.workspace.roles.rooms["slack:#wide"]
     copies = await TaskRoom(world.workspace, task()).copies("helper")
     assert copies == (Copy("matrix/helper", "den", True),)

@@ -134,7 +134,8 @@ async def test_retention_takes_old_tasks_that_have_ended_and_no_others(team, eve
     await team.restart({"retention": {"task_days": 30, "audit_days": 365}})
     await until(lambda: not (team.bot.folder / "data" / "tasks" / old).exists(), "its files to go")
     assert team.query("SELECT title FROM tasks ORDER BY title") == [("new",), ("waiting",)]
-    assert not holding(everything(), old) and not team.audit()
+    await until(lambda: not holding(everything(), old), "the last trace of it to go")
+    assert not team.audit()
 
 
 async def test_metrics_count_tasks_and_tokens_for_members_only(team, everything):

@@ -20,7 +20,6 @@ COMMANDS = {
     "login": ("admin:login", "Print a one-time link that signs in to the console."),
     "keys": ("admin:keys", "Manage the workspace's own model keys."),
     "audit": ("admin:audit", "Show the audit log, newest first."),
-    "slack": ("slack:app", "Set up an agent's Slack app."),
 }
 
 
@@ -40,6 +39,7 @@ for part in (running, first_run, upkeep, storage):
     part.register(app)
 for name, (path, summary) in COMMANDS.items():
     app.command(f"bot.surfaces.cli.{path}", name=name, help=summary)
+app.command("bot.app.commands.slack:app", name="slack", help="Set up an agent's Slack app.")
 app.register_install_completion_command(help="Set up completion for your shell.")
 
 

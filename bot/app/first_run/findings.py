@@ -34,7 +34,7 @@ class Findings:
     async def watching(self, key: str) -> AsyncIterator[None]:
         handler, loggers = (
             _Relay(self, key),
-            [logging.getLogger(name) for name in ("adapters", "bot.gateway")],
+            [logging.getLogger(name) for name in ("adapters", "bot.delivery")],
         )
         for logger in loggers:
             logger.addHandler(handler)
