@@ -1,6 +1,6 @@
 """What the database knows of the host's clock, which may have been wrong."""
 
-from storage import notes
+from storage import notes, signals
 from storage.database import Transaction
 
 Gap = tuple[int, int]
@@ -34,12 +34,12 @@ async def pull_back(tx: Transaction) -> None:
         """UPDATE tasks SET wake_at = :now
            WHERE workspace = :workspace AND wake_at > :now AND updated_at > :now RETURNING id"""
     ):
-        tx.signal("tasks", row["id"])
+        tx.signal(signals.TASK_DUE, row["id"])
     for row in await tx.run(
         "UPDATE leases SET until = :now + lasts WHERE workspace = :workspace AND until > :now + lasts"
         " RETURNING agent"
     ):
-        tx.signal("leases", f"@{row['agent']}")
+        tx.signal(signals.LEASES, f"@{row['agent']}")
     # Not tokens: a clock that is wrongly behind would then end them all, and scripts cannot sign in again.
     await tx.run(
         """UPDATE credentials SET created_at = :now, expires_at = :now + (expires_at - created_at)

@@ -13,12 +13,14 @@ from storage.chat import Json
 from storage.group_commit import GroupCommit
 from storage.record import Record
 from storage.secrets import Secrets
+from storage.signals import Topic
 from storage.steps import VERSION
 
 Row = Any
 """Its values go by position or by name."""
 Statement = tuple[str, Json]
-Signal = tuple[str, str]
+Signal = tuple[Topic, str]
+Listener = Callable[[str], None]
 
 NEWER = "The database was written by a newer Threadwork. Upgrade to open it."
 NEWER_STEPS = f"SELECT 1 FROM steps WHERE version > {VERSION} LIMIT 1"
@@ -91,7 +93,7 @@ class Transaction:
             )
         return needed
 
-    def signal(self, topic: str, key: str) -> None:
+    def signal(self, topic: Topic, key: str = "") -> None:
         """Tell the topic's listeners that there may be work under `key`. They read after this has ended."""
         if (topic, key) not in self.signals[-8:]:
             self.signals.append((topic, key))
@@ -105,8 +107,8 @@ class Store:
     def __init__(self, connection: Connection, workspace: str, secrets: Secrets) -> None:
         self.connection, self.dialect = connection, connection.dialect
         self.workspace, self.secrets = workspace, secrets
-        self.listeners: dict[str, Callable[[str], None]] = {}
-        """By topic. Those whose topic starts with "missed" are called when signals may have been lost."""
+        self._listeners: dict[str, Listener] = {}
+        self._if_missed: dict[str, Listener] = {}
         self.tell_others: Callable[[Sequence[Signal]], None] = lambda signals: None
         """For a command, whose signals are for the bot that runs on the same file."""
         self.records: OrderedDict[str, Record] = OrderedDict()
@@ -159,13 +161,24 @@ class Store:
         if commit and on_disk:
             await asyncio.shield(commit)
 
+    def listen(self, topic: Topic, listener: Listener) -> None:
+        """Have the key of each signal on the topic passed to `listener`, in place of any earlier one."""
+        self._listeners[topic] = listener
+
+    def stop_listening(self, topic: Topic) -> None:
+        del self._listeners[topic]
+
+    def if_missed(self, topic: Topic, look: Listener) -> None:
+        """Have `look` called, with an empty key, whenever signals on the topic may have been lost."""
+        self._if_missed[topic] = look
+
     def deliver(self, topic: str, key: str) -> None:
-        if listener := self.listeners.get(topic):
+        if listener := self._listeners.get(topic):
             listener(key)
 
     def missed_signals(self) -> None:
-        for topic in [topic for topic in self.listeners if topic.startswith("missed")]:
-            self.deliver(topic, "")
+        for look in list(self._if_missed.values()):
+            look("")
 
     def _deliver_all(self, signals: Sequence[Signal]) -> None:
         for topic, key in signals:

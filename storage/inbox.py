@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 
+from storage import signals
 from storage.chat import Json
 from storage.database import Transaction
 
@@ -24,7 +25,7 @@ async def put(tx: Transaction, account: str, deliveries: Iterable[tuple[str, str
         rows,
     )
     for room in {row["room"] for row in rows}:
-        tx.signal(f"inbox {account}", room)
+        tx.signal(signals.INBOX.of(account), room)
 
 
 async def unread(tx: Transaction, account: str, room: str, limit: int) -> list[tuple[str, Json]]:
@@ -58,7 +59,7 @@ async def resume(tx: Transaction, account: str) -> None:
     for row in await tx.run(
         f"UPDATE inbox SET unreadable = 0 WHERE {_UNREAD} RETURNING room", account=account
     ):
-        tx.signal(f"inbox {account}", row["room"])
+        tx.signal(signals.INBOX.of(account), row["room"])
 
 
 async def has(tx: Transaction, account: str, key: str) -> bool:

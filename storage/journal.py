@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pydantic_core import PydanticSerializationError
 
-from storage import codec, deleted_messages, search, spend, tasks
+from storage import codec, deleted_messages, search, signals, spend, tasks
 from storage import steps as s
 from storage.chat import Json, State
 from storage.damaged import Damaged
@@ -84,8 +84,8 @@ class Journal:
     async def wake(self) -> None:
         """Save, and have the task run. Both are committed together, so no wake-up is lost."""
         await self.save(wake_at=self.tx.now)
-        self.tx.signal("tasks", self.task.id)
-        self.tx.signal("steered", self.task.id)
+        self.tx.signal(signals.TASK_DUE, self.task.id)
+        self.tx.signal(signals.TASK_STEERED, self.task.id)
 
     async def save_without_waking(self) -> None:
         """Save steps that call for nothing."""
@@ -123,9 +123,9 @@ class Journal:
         costs = [usage.cost for usage in usages]
         cost = sum(filter(None, costs))
         await search.index(tx, task.id, list(self._conclusions(new)))
-        tx.signal("changed", task.id)
+        tx.signal(signals.TASK_CHANGED, task.id)
         if wake_at and wake_at > tx.now and wake_at != task.wake_at:
-            tx.signal("alarm", str(wake_at))
+            tx.signal(signals.ALARM, str(wake_at))
         self.task = replace(task, length=len(self.record.steps), state=self.record.state, wake_at=wake_at)
         await tx.run(
             """UPDATE tasks SET length = :length, state = :state, cost = cost + :cost, wake_at = :wake_at,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 
+from storage import signals
 from storage.database import Transaction
 from storage.journal import Journal
 
@@ -33,10 +34,10 @@ async def update(journal: Journal, *, wanted: bool) -> None:
             task=task.id,
             agent=task.agent,
         )
-        tx.signal("leases", f"@{task.agent}")
+        tx.signal(signals.LEASES, f"@{task.agent}")
     else:
         await tx.run("UPDATE leases SET its_turn = 0 WHERE task = :task", task=task.id)
-    tx.signal("leases", task.id)
+    tx.signal(signals.LEASES, task.id)
 
 
 async def next_free(tx: Transaction, agent: str) -> Lease | None:

@@ -6,6 +6,7 @@
 from dataclasses import dataclass, fields
 from typing import Literal
 
+from storage import signals
 from storage.database import Row, Transaction
 
 Kind = Literal["root", "reply", "post", "relay", "copy", "mark", "notice"]
@@ -59,7 +60,7 @@ async def want(tx: Transaction, *entries: OutboxEntry) -> None:
         ),
     )
     for entry in entries:
-        tx.signal(f"outbox {entry.account}", entry.lane)
+        tx.signal(signals.OUTBOX.of(entry.account), entry.lane)
 
 
 def _entry(row: Row) -> OutboxEntry:

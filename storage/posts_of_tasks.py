@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from storage import signals
 from storage.database import Transaction
 
 
@@ -16,4 +17,4 @@ async def rewrite(tx: Transaction, task: str, change: Callable[[int, str], str])
                 wanted=wanted,
                 key=row["key"],
             )
-            tx.signal(f"outbox {row['account']}", row["lane"])
+            tx.signal(signals.OUTBOX.of(row["account"]), row["lane"])

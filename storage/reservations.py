@@ -5,6 +5,7 @@ Amounts are millionths of a dollar. A task has one row at most.
 
 from dataclasses import asdict, dataclass
 
+from storage import signals
 from storage.database import Transaction
 from storage.tasks import Task
 
@@ -65,7 +66,7 @@ async def call_next(tx: Transaction, task: Task) -> None:
                AND expires_at > :now ORDER BY made_at LIMIT 1""",
             queue=queue,
         ):
-            tx.signal("tasks", row["task"])
+            tx.signal(signals.TASK_DUE, row["task"])
 
 
 async def on_the_shared_key(tx: Transaction, but: Task) -> int:

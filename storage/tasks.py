@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from typing import Literal
 
-from storage import codec
+from storage import codec, signals
 from storage.chat import Person, State
 from storage.database import Row, Transaction
 from storage.parts import Quote
@@ -114,7 +114,7 @@ async def fail(tx: Transaction, task: Task, wake_at: int | None) -> Task:
     """Without a step, for a task whose record cannot be read."""
     sql = "UPDATE tasks SET state = 'failed', wake_at = :wake_at WHERE id = :id"
     await tx.run(sql, id=task.id, wake_at=wake_at)
-    tx.signal("changed", task.id)
+    tx.signal(signals.TASK_CHANGED, task.id)
     return replace(task, state="failed", wake_at=wake_at)
 
 
@@ -197,7 +197,7 @@ async def settle_in(tx: Transaction, id: str, room: str, thread: str) -> None:
            WHERE workspace = :workspace AND lane = :id AND pending <> 0 AND pending = 2 RETURNING account""",
         **place,
     ):
-        tx.signal(f"outbox {row['account']}", id)
+        tx.signal(signals.OUTBOX.of(row["account"]), id)
 
 
 async def wake_working(tx: Transaction, agent: str) -> None:
@@ -206,7 +206,7 @@ async def wake_working(tx: Transaction, agent: str) -> None:
            WHERE workspace = :workspace AND agent = :agent AND state = 'working' RETURNING id""",
         agent=agent,
     ):
-        tx.signal("tasks", row["id"])
+        tx.signal(signals.TASK_DUE, row["id"])
 
 
 async def due(tx: Transaction) -> tuple[list[str], int | None]:

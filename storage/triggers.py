@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, fields
 from typing import Literal
 
+from storage import signals
 from storage.chat import Json, Person
 from storage.database import Row, Transaction
 
@@ -83,7 +84,7 @@ async def put(tx: Transaction, trigger: Trigger) -> None:
             ON CONFLICT (workspace, id) DO UPDATE SET {", ".join(f"{name} = :{name}" for name in columns)}""",
         **{name: getattr(trigger, name) for name in _NAMES} | encoded,
     )
-    tx.signal("triggers", "")
+    tx.signal(signals.TRIGGERS)
 
 
 async def remove(tx: Transaction, id: str) -> None:

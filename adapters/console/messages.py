@@ -9,9 +9,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from adapters.console.rooms import TOPIC
 from adapters.posts import Post
-from storage import tasks
+from storage import signals, tasks
 from storage.chat import Attachment, Message, Person
 from storage.database import Transaction
 
@@ -106,24 +105,24 @@ async def add(tx: Transaction, message: Stored) -> Stored | None:
         at=at,
         body=_encoded(message),
     )
-    tx.signal(TOPIC, message.room)
+    tx.signal(signals.CONSOLE_ROOM, message.room)
     return message if rows else None
 
 
 async def change(tx: Transaction, message: Stored) -> None:
     sql = f"UPDATE console_messages SET body = :body WHERE {_ONE}"
     await tx.run(sql, room=message.room, id=message.id, body=_encoded(message))
-    tx.signal(TOPIC, message.room)
+    tx.signal(signals.CONSOLE_ROOM, message.room)
 
 
 async def mark(tx: Transaction, room: str, id: str, emoji: str) -> None:
     await tx.run(f"UPDATE console_messages SET reaction = :emoji WHERE {_ONE}", room=room, id=id, emoji=emoji)
-    tx.signal(TOPIC, room)
+    tx.signal(signals.CONSOLE_ROOM, room)
 
 
 async def remove(tx: Transaction, room: str, id: str) -> None:
     await tx.run(f"DELETE FROM console_messages WHERE {_ONE}", room=room, id=id)
-    tx.signal(TOPIC, room)
+    tx.signal(signals.CONSOLE_ROOM, room)
 
 
 async def note(tx: Transaction, room: str, author: Person, text: str, thread: str = "") -> None:

@@ -4,12 +4,9 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from storage import tasks
+from storage import signals, tasks
 from storage.chat import Person
 from storage.database import Transaction
-
-TOPIC = "console"
-"""Signalled with a room's id whenever something in it changes."""
 
 _AGENT = "agent/"
 
@@ -131,19 +128,19 @@ async def names(tx: Transaction) -> dict[str, str]:
 async def add(tx: Transaction, room: str, members: Iterable[str]) -> None:
     sql = "INSERT INTO console_members VALUES (:workspace, :room, :member) ON CONFLICT DO NOTHING"
     await tx.run_each(sql, ({"room": room, "member": member} for member in members))
-    tx.signal(TOPIC, room)
+    tx.signal(signals.CONSOLE_ROOM, room)
 
 
 async def remove(tx: Transaction, room: str, members: Iterable[str]) -> None:
     sql = "DELETE FROM console_members WHERE workspace = :workspace AND room = :room AND member = :member"
     await tx.run_each(sql, ({"room": room, "member": member} for member in members))
-    tx.signal(TOPIC, room)
+    tx.signal(signals.CONSOLE_ROOM, room)
 
 
 async def rename(tx: Transaction, room: str, name: str) -> None:
     sql = "UPDATE console_rooms SET name = :name WHERE workspace = :workspace AND id = :room"
     await tx.run(sql, room=room, name=name)
-    tx.signal(TOPIC, room)
+    tx.signal(signals.CONSOLE_ROOM, room)
 
 
 async def delete(tx: Transaction, room: Room) -> None:

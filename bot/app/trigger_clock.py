@@ -9,7 +9,7 @@ from bot.core.workspace import Workspace
 from bot.engine.runtime import Runtime
 from bot.operations.triggers import definitions, firing
 from bot.surfaces.webhooks import deliveries
-from storage import inbox, triggers
+from storage import inbox, signals, triggers
 
 LONGEST_NAP = 60
 """So that a jump of the clock, or a signal lost between processes, delays a run by no more."""
@@ -23,8 +23,8 @@ async def run(runtime: Runtime) -> None:
         hooks = Lanes("A webhook", partial(deliveries.work, workspace, runtime.resources.forges))
         stack.push_async_callback(due.close)
         stack.push_async_callback(hooks.close)
-        store.listeners["triggers"] = lambda _: alarm.set()
-        store.listeners[f"inbox {deliveries.INBOX}"] = hooks.poke
+        store.listen(signals.TRIGGERS, lambda _: alarm.set())
+        store.listen(signals.INBOX.of(deliveries.INBOX), hooks.poke)
         async with store.transaction() as tx:
             await inbox.resume(tx, deliveries.INBOX)
         while True:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from bot.core.config.schema import PLATFORMS, Config
 from bot.core.lanes import Lanes
 from gate.roles import Roles
-from storage import notes
+from storage import notes, signals
 from storage.database import Store
 
 
@@ -18,7 +18,8 @@ class Identities:
         self.ids: dict[str, str] = {}
         """By what the config names: "slack/helper", "slack U123" or "room slack:#ops"."""
         self._relearning = Lanes("Reading ids", lambda key, poked: self.learn({}))
-        store.listeners["ids"] = store.listeners["missed ids"] = self._relearning.poke
+        store.listen(signals.IDS, self._relearning.poke)
+        store.if_missed(signals.IDS, self._relearning.poke)
 
     async def learn(self, ids: Mapping[str, str]) -> None:
         """Store these, and read all that are known."""
@@ -26,7 +27,7 @@ class Identities:
         async with self._store.transaction() if news else self._store.reading() as tx:
             if news:
                 await notes.write(tx, "ids", news)
-                tx.signal("ids", "")
+                tx.signal(signals.IDS)
             self.ids = await notes.read(tx, "ids")
         people = self._config.people
         self.roles = Roles(

@@ -18,6 +18,7 @@ from pydantic import TypeAdapter
 from adapters.errors import PlatformError, Refused, Unavailable
 from adapters.interface import Directory
 from bot.core.lanes import Lanes, nap
+from storage import signals
 from storage.database import StorageError, Store
 
 PATIENCE = 30
@@ -46,7 +47,7 @@ class RemoteDirectory:
         arguments = inspect.signature(getattr(Directory, method)).bind(self, *arguments, **named).args[1:]
         question = json.dumps([method, given.dump_python(arguments, mode="json")])
         answered = asyncio.Event()
-        self._store.listeners[f"answered {id}"] = lambda key: answered.set()
+        self._store.listen(signals.ANSWER.of(id), lambda key: answered.set())
         try:
             async with asyncio.timeout(PATIENCE * (10 if method == "download" else 1)):
                 while not (answer := await self._answer_to(id, question)):
@@ -55,7 +56,7 @@ class RemoteDirectory:
         except TimeoutError:
             raise Unavailable(f"The gateway for {self._account} did not answer.") from None
         finally:
-            del self._store.listeners[f"answered {id}"]
+            self._store.stop_listening(signals.ANSWER.of(id))
         if "error" in answer:
             raise (Refused if answer["final"] else Unavailable)(answer["error"])
         if method == "download":
@@ -72,7 +73,7 @@ class RemoteDirectory:
                 sql = """INSERT INTO errands VALUES (:workspace, :id, :account, :question, NULL, :now)
                          ON CONFLICT DO NOTHING"""
                 await tx.run(sql, id=id, account=self._account, question=question)
-                tx.signal(f"errand {self._account}", id)
+                tx.signal(signals.QUESTION.of(self._account), id)
         return None
 
 
@@ -94,14 +95,14 @@ def answering(store: Store, account: str, directory: Directory, folder: Path) ->
                 await tx.run(
                     "UPDATE errands SET answer = :answer WHERE id = :id", id=id, answer=json.dumps(said)
                 )
-                tx.signal(f"answered {id}", id)
+                tx.signal(signals.ANSWER.of(id), id)
                 sql = "DELETE FROM errands WHERE workspace = :workspace AND created_at < :since RETURNING id"
                 abandoned = await tx.run(sql, since=tx.now - ABANDONED_AFTER)
             for row in abandoned:
                 await asyncio.to_thread((folder / row["id"]).unlink, missing_ok=True)
 
     lanes = Lanes(f"An errand for {account}", answer)
-    store.listeners[f"errand {account}"] = lanes.poke
+    store.listen(signals.QUESTION.of(account), lanes.poke)
     return lanes
 
 

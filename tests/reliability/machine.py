@@ -28,7 +28,7 @@ from bot.operations.tools.catalogue import own_tools
 from bot.surfaces.chat import changes, controls, messages
 from bot.surfaces.chat.incoming import Incoming
 from skills.tool import Tool, Unsure
-from storage import database, tasks
+from storage import database, signals, tasks
 from storage import steps as s
 from storage.chat import Message, Person
 from storage.record import Record
@@ -170,7 +170,7 @@ class Machine:
         self.loaded = load(bot.path)
         self.workspace = await self.process.enter_async_context(opened(self.loaded, as_the_bot=True))
         self.store = self.workspace.store
-        self.store.listeners["tasks"] = self.signalled.add
+        self.store.listen(signals.TASK_DUE, self.signalled.add)
         self.runtime = Runtime(self.workspace, Resources(self.loaded, own_tools))
         self.process.push_async_callback(self.runtime.resources.roster.close)
         await self.runtime.resources.roster.learn_rates(self.store)

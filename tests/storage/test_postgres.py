@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from bot.app import grant_changes
-from storage import notes, postgres
+from storage import notes, postgres, signals
 from storage.database import StorageError
 from tests.storage.rows import note, noted
 from tests.waiting import until
@@ -28,16 +28,16 @@ def hang_up(database):
 async def signal(store, *keys):
     async with store.transaction() as tx:
         for key in keys:
-            tx.signal("tasks", key)
+            tx.signal(signals.TASK_DUE, key)
 
 
 async def test_committed_signals_reach_each_process_of_the_workspace_once(connect):
     stores, heard = [await connect(name) for name in ("North", "North", "south")], ([], [], [])
     for store, keys in zip(stores, heard, strict=True):
-        store.listeners["tasks"] = keys.append
+        store.listen(signals.TASK_DUE, keys.append)
     with pytest.raises(ZeroDivisionError):
         async with stores[0].transaction() as tx:
-            tx.signal("tasks", "undone")
+            tx.signal(signals.TASK_DUE, "undone")
             raise ZeroDivisionError
     keys = [f"{number} {'ü' * 250}" for number in range(50)]
     await signal(stores[0], *keys)
@@ -50,7 +50,8 @@ async def test_committed_signals_reach_each_process_of_the_workspace_once(connec
 
 async def test_after_a_lost_connection_listeners_look_for_what_they_missed(connect, store, database):
     missed, heard = [], []
-    store.listeners |= {"missed tasks": missed.append, "tasks": heard.append}
+    store.listen(signals.TASK_DUE, heard.append)
+    store.if_missed(signals.TASK_DUE, missed.append)
     hang_up(database)
     await until(lambda: missed)
 

@@ -4,7 +4,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from storage import inbox, notes, outbox, search, spend, sqlite, tasks
+from storage import inbox, notes, outbox, search, signals, spend, sqlite, tasks
 from storage.database import StorageError, now
 from storage.journal import Journal
 from storage.outbox import OutboxEntry
@@ -98,9 +98,9 @@ async def test_of_those_racing_for_a_thread_one_wins(connect):
 
 async def test_a_signal_comes_once_its_rows_can_be_read(store):
     heard = []
-    store.listeners["tasks"] = heard.append
+    store.listen(signals.TASK_DUE, heard.append)
     async with store.transaction() as tx:
-        tx.signal("tasks", "one")
+        tx.signal(signals.TASK_DUE, "one")
         await notes.read(tx, "test")
         assert not heard
     assert heard == ["one"]

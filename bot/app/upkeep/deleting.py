@@ -15,14 +15,12 @@ from bot.core.refusals import Refusal
 from bot.core.workspace import Workspace
 from gate import audit
 from gate.roles import OPERATOR
-from storage import deletion, notes, search, tasks, trees
+from storage import deletion, notes, search, signals, tasks, trees
 from storage.damaged import Damaged
 from storage.database import Store, Transaction
 from storage.journal import Journal
 from storage.tasks import Task
 
-TOPIC = "deleted"
-"""Signalled when stored steps have gone or changed, so that no process goes on from its copy of them."""
 ENDED = ("finished", "failed", "stopped", "out_of_budget")
 GONE = "[deleted]"
 TASK_ID = re.compile("(?<![0-9a-f])[0-9a-f]{16}(?![0-9a-f])")
@@ -65,7 +63,7 @@ async def remove_rows(
     await notes.write(tx, _FILES_LEFT, {f"{top}/{t.id}": t.id for top in ("tasks", "sent") for t in gone})
     await discard_uploads(tx, said)
     await notes.write(tx, _IDS_LEFT, {task.id: "" for task in gone if unname})
-    tx.signal(TOPIC, "")
+    tx.signal(signals.STEPS_REWRITTEN)
     return {task.id for task in gone}
 
 
@@ -131,7 +129,7 @@ async def _unname(store: Store, ids: Set[str]) -> None:
                         await deletion.rewrite(tx, column, row, without(row[column.name]))
                     if column is deletion.STEPS:
                         await search.rewrite(tx, [row["task"] for row in rows], lambda _, text: without(text))
-                    tx.signal(TOPIC, "")
+                    tx.signal(signals.STEPS_REWRITTEN)
 
 
 async def overwrite(store: Store) -> None:

@@ -17,7 +17,7 @@ from bot.app.upkeep.traces import Them, Words
 from bot.core.workspace import Workspace
 from bot.delivery.view.wanted import Wanted
 from gate.roles import OPERATOR
-from storage import codec, deletion, search, tasks, trees
+from storage import codec, deletion, search, signals, tasks, trees
 from storage import steps as s
 from storage.database import Row, Store, Transaction
 from storage.journal import Journal
@@ -36,7 +36,7 @@ async def from_tasks(workspace: Workspace, ids: Sequence[str], them: Them, reach
                 if await _from_task(tx, workspace, task, them, reach):
                     changed.add(id)
         await search.rewrite(tx, [*changed], lambda id, text: Words(reach.lines(id)).out_of(text))
-        tx.signal(deleting.TOPIC, "")
+        tx.signal(signals.STEPS_REWRITTEN)
     return changed
 
 

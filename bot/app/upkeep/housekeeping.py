@@ -6,7 +6,7 @@ import stat
 
 from bot.app.upkeep import deleting, wrong_clock
 from bot.core.workspace import Workspace
-from storage import clock, tasks
+from storage import clock, signals, tasks
 from storage.database import StorageError
 
 log = logging.getLogger(__name__)
@@ -20,8 +20,8 @@ BREATH_SECONDS = 0.05
 def follow_deletions(workspace: Workspace) -> None:
     """Drop this process's copies of records whenever any process deletes from them."""
     store = workspace.store
-    for topic in (deleting.TOPIC, f"missed {deleting.TOPIC}"):
-        store.listeners[topic] = lambda key: store.records.clear()
+    store.listen(signals.STEPS_REWRITTEN, lambda key: store.records.clear())
+    store.if_missed(signals.STEPS_REWRITTEN, lambda key: store.records.clear())
 
 
 async def run(workspace: Workspace) -> None:

@@ -15,7 +15,7 @@ from bot.core.lanes import Lanes, nap
 from bot.delivery.sending.budget import Budget, Urgency
 from bot.delivery.sending.plan import SENT, STALE, Job, Page, Request, Sent
 from bot.delivery.view.wanted import Wanted
-from storage import outbox, tasks
+from storage import outbox, signals, tasks
 from storage.database import Store, Transaction
 from storage.outbox import OutboxEntry
 
@@ -41,12 +41,12 @@ class Sender:
         self._rescans = Lanes(f"Sending as {name}", lambda key, poked: self._rescan())
 
     async def start(self) -> None:
-        self._store.listeners[f"missed outbox {self._name}"] = self._rescans.poke
+        self._store.if_missed(signals.OUTBOX.of(self._name), self._rescans.poke)
         await self._rescan()
 
     async def _rescan(self) -> None:
         async with self._store.reading() as tx:
-            self._store.listeners[f"outbox {self._name}"] = self._lanes.poke
+            self._store.listen(signals.OUTBOX.of(self._name), self._lanes.poke)
             for lane in await outbox.pending_lanes(tx, self._name):
                 self._in_doubt.add(lane)
                 self._lanes.poke(lane)

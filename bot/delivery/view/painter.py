@@ -8,7 +8,7 @@ from bot.core.workspace import Workspace
 from bot.delivery.view.entries import entries, root_key
 from bot.delivery.view.thread import Scene
 from bot.delivery.view.wanted import Wanted
-from storage import outbox, tasks
+from storage import outbox, signals, tasks
 from storage.database import Store
 from storage.journal import Journal
 from storage.outbox import OutboxEntry
@@ -59,7 +59,7 @@ class Painter:
         changed = [entry for entry in wanted if self._painted.get(entry.key) != entry]
         await outbox.want(tx, *changed)
         if task.parent and changed:  # One of its cards has opened or closed.
-            tx.signal("tasks", task.home)
+            tx.signal(signals.TASK_DUE, task.home)
         self._painted.update((entry.key, entry) for entry in changed)
 
     def forget(self) -> None:

@@ -15,7 +15,7 @@ from bot.engine.run.rules import rules_now
 from bot.engine.runtime import Runtime
 from bot.engine.tasks import family, stray_files
 from gate import audit
-from storage import leases, reservations, tasks
+from storage import leases, reservations, signals, tasks
 from storage import steps as s
 from storage.database import StorageError, Transaction
 from storage.journal import Journal
@@ -171,7 +171,7 @@ class _Advance:
         if isinstance(move, Rest):
             await self.painter.paint(journal, paused=rules.paused)
         elif self.runtime.closing:
-            journal.tx.signal("tasks", self.id)
+            journal.tx.signal(signals.TASK_DUE, self.id)
             return Rest(journal.tx.now)
         elif isinstance(move, Perform):
             for step in move.starts:

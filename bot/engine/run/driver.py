@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from bot.core.lanes import Lanes, nap
 from bot.core.workspace import Workspace
-from storage import tasks
+from storage import signals, tasks
 from storage.database import StorageError, now
 
 log = logging.getLogger(__name__)
@@ -25,11 +25,9 @@ class Driver:
         self._alarm, self._alarm_at = asyncio.Event(), 0
 
     async def run(self) -> NoReturn:
-        self._store.listeners |= {
-            "tasks": self._lanes.poke,
-            "alarm": self._set_alarm,
-            "missed tasks": lambda key: self._alarm.set(),
-        }
+        self._store.listen(signals.TASK_DUE, self._lanes.poke)
+        self._store.listen(signals.ALARM, self._set_alarm)
+        self._store.if_missed(signals.TASK_DUE, lambda key: self._alarm.set())
         while True:
             self._alarm.clear()
             self._alarm_at = now() + LONGEST_NAP

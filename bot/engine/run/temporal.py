@@ -25,6 +25,7 @@ from bot.core.workspace import Workspace
 from bot.engine.run.advance import advance
 from bot.engine.run.workflow import TAKEN_OVER_AFTER, TaskWorkflow
 from bot.engine.runtime import Runtime
+from storage import signals
 from storage.database import StorageError
 
 log = logging.getLogger(__name__)
@@ -97,7 +98,8 @@ class Temporal:
     async def working(self, runtime: Runtime, grace: float) -> AsyncIterator[None]:
         self._runtime = runtime
         assert self._workspace.config.temporal
-        self._workspace.store.listeners |= {"steered": self._poke, "missed steering": self._poke}
+        self._workspace.store.listen(signals.TASK_STEERED, self._poke)
+        self._workspace.store.if_missed(signals.TASK_STEERED, self._poke)
         worker = Worker(
             self._client,
             task_queue=self._queue,

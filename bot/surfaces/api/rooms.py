@@ -13,7 +13,7 @@ from bot.operations import memory
 from bot.operations.triggers import definitions
 from bot.surfaces.api.operation import Caller
 from gate import audit
-from storage import listings, notes, tasks, triggers
+from storage import listings, notes, signals, tasks, triggers
 from storage import memory as lines
 from storage.chat import Person
 from storage.database import Transaction
@@ -168,4 +168,4 @@ async def _triggers_naming(tx: Transaction, entries: list[str]) -> list[Trigger]
 async def _forget_ids(tx: Transaction, entries: list[str]) -> None:
     for entry in entries:
         await notes.remove(tx, "ids", f"room {entry}")
-    tx.signal("ids", "")
+    tx.signal(signals.IDS)

@@ -15,6 +15,7 @@ from bot.surfaces.api import openapi, tokens
 from bot.surfaces.api.catalogue import OPERATIONS
 from bot.surfaces.api.harness_polls import Polls
 from bot.surfaces.api.operation import LARGEST_BODY, Operation, TooLarge
+from storage import signals
 from storage.chat import Json
 from storage.database import StorageError
 
@@ -26,7 +27,8 @@ Handler = Callable[[web.Request, Polls], Awaitable[web.Response]]
 
 def add_to(app: web.Application, runtime: Runtime) -> None:
     polls, workspace = Polls(runtime), runtime.workspace
-    workspace.store.listeners |= {"leases": polls.ring, "missed leases": polls.ring}
+    workspace.store.listen(signals.LEASES, polls.ring)
+    workspace.store.if_missed(signals.LEASES, polls.ring)
 
     async def answer(handler: Handler, request: web.Request) -> web.Response:
         try:

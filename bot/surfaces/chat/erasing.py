@@ -11,7 +11,7 @@ from bot.delivery.view.cards import card_post
 from bot.delivery.view.wanted import Wanted
 from bot.engine.tasks import stray_files
 from gate import audit
-from storage import deletion, posts_of_tasks, search, tasks
+from storage import deletion, posts_of_tasks, search, signals, tasks
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.record import Record
@@ -55,7 +55,7 @@ async def retitle(tx: Transaction, task: Task, title: str) -> None:
     await deletion.retitle(tx, task.id, title, renamed(task.source))
     await _rewrite_posts(tx, task, in_post)
     await search.rewrite(tx, [task.id], lambda id, text: "\n".join([title, *text.split("\n")[1:]]))
-    tx.signal("changed", task.id)
+    tx.signal(signals.TASK_CHANGED, task.id)
 
 
 async def _erase_files(workspace: Workspace, journal: Journal, erased: Erased) -> None:

@@ -17,7 +17,7 @@ from bot.delivery.sending.sender import Sender
 from bot.surfaces.chat import changes, controls, messages
 from bot.surfaces.chat.incoming import Incoming
 from bot.surfaces.chat.replays import Replays
-from storage import inbox, tasks
+from storage import inbox, signals, tasks
 from storage.chat import Json, Message
 from storage.database import StorageError
 
@@ -43,7 +43,7 @@ class Intake:
 
     async def start(self) -> None:
         await self._replays.load()
-        self._workspace.store.listeners[f"missed inbox {self._host.name}"] = self._rescans.poke
+        self._workspace.store.if_missed(signals.INBOX.of(self._host.name), self._rescans.poke)
         if self._replays.expected:
             self._rescans.poke("")
         else:
@@ -54,7 +54,7 @@ class Intake:
             while self._account.listener.problem:  # noqa: ASYNC110 - a listener announces nothing.
                 await asyncio.sleep(0.02)
             await self._replays.mark()
-        self._workspace.store.listeners[f"inbox {self._host.name}"] = self._lanes.poke
+        self._workspace.store.listen(signals.INBOX.of(self._host.name), self._lanes.poke)
         await self._host.retry_unreadable()
 
     async def close(self) -> None:

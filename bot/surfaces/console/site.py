@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from adapters.console.rooms import TOPIC
 from bot.core import credentials
 from bot.core.config.schema import Config
 from bot.engine.runtime import Runtime
+from storage import signals
 
 DEMO = "(demo)"
 """The workspace of `threadwork demo`. No config file can give this name."""
@@ -42,8 +42,8 @@ class Site:
         self.answers: dict[str, asyncio.Future[web.StreamResponse]] = {}
         """To the forms that came lately, by their keys."""
         self.drawing = asyncio.Semaphore(2)
-        workspace.store.listeners["changed"] = self._task_changed
-        workspace.store.listeners[TOPIC] = self._changed
+        workspace.store.listen(signals.TASK_CHANGED, self._task_changed)
+        workspace.store.listen(signals.CONSOLE_ROOM, self._changed)
 
     def dismiss(self, watchers: list[Watcher]) -> None:
         self.watchers = [watcher for watcher in self.watchers if watcher not in watchers]
