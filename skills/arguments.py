@@ -21,7 +21,7 @@ def converted(arguments: Json, schema: Json) -> Json:
 
 
 def _converted(value: Any, schemas: Sequence[Any], root: Json, depth: int) -> Any:
-    """`schemas` are those of which the value must fit at least one."""
+    """One value, converted. `schemas` are those of which it must fit at least one."""
     if not depth or not isinstance(value, str | list | dict):
         return value
     choices = list(_choices(schemas, root))
@@ -79,7 +79,7 @@ def _choices(schemas: Sequence[Any], root: Json) -> Iterator[Json]:
 
 
 def _referred(reference: str, root: Json) -> Any:
-    """True, which anything fits, for a reference that is no plain path within the schema."""
+    """The schema that a reference leads to, or True, which anything fits, if it is no plain path."""
     start, *names = reference.split("/")
     try:
         return reduce(getitem, names, root) if start == "#" else True

@@ -26,7 +26,7 @@ _PLAIN_PATTERN = re.compile(
 
 
 def check_command(words: Sequence[str], schemas: Mapping[str, Any], optional: Set[str]) -> None:
-    """Raises ValueError, with the form that works. `schemas` has each argument's."""
+    """Refuse a command in which an argument could become code, and show the form that works."""
     if names(words[0]):
         raise ValueError("an argument cannot choose the program; name the program in full")
     for at, word in enumerate(words):
@@ -94,7 +94,7 @@ def _code_flags(words: Sequence[str]) -> list[bool]:
 
 
 def _ends_in_shell_script(words: Sequence[str]) -> bool:
-    """A shell has one script, and what follows that is the script's own."""
+    """Whether the last word is a shell's script. Whatever follows a script is its arguments."""
     return any(_code_flags(_without_values(words, _SHELL_OPTION_WITH_VALUE))[:1])
 
 

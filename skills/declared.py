@@ -16,7 +16,7 @@ from storage.parts import Preview
 
 
 def declared_tool(name: str, settings: Declared, folder: Path | None = None) -> Tool:
-    """A program runs in `folder`, or else where the bot does."""
+    """Make a tool of a `[tools]` table. Its program runs in `folder`, or else where the bot does."""
 
     async def preview(context: Context, arguments: Json) -> Preview:
         if settings.url:

@@ -13,7 +13,7 @@ from storage.parts import SavedFile
 
 
 def path_within(folder: Path, path: str) -> Path:
-    """Where `path` leads once every link is followed."""
+    """Where `path` leads once every link is followed, provided that it stays in the folder."""
     root = Path(os.path.realpath(folder))
     target = Path(os.path.realpath(root / path))
     # realpath gives up at a loop of links, and leaves any links after it unfollowed.
@@ -95,7 +95,7 @@ def keep(folder: Path, subfolder: str, name: str, content: bytes) -> SavedFile:
 
 
 def media_type(content: bytes) -> str:
-    """By its bytes, since a provider refuses a whole request over an image that is not what it claims."""
+    """A file's type, by its bytes. A provider refuses a request whose image is not what it claims."""
     import puremagic
 
     try:

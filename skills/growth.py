@@ -52,7 +52,7 @@ class Growth:
             took = time.monotonic() - began
 
     async def watch_volume(self, pid: int) -> None:
-        """Far cheaper than a walk, and it also sees a file that was deleted and is still written to."""
+        """Watch the volume's free space. That is cheap, and sees deleted files that still grow."""
         most_room = self._volume.room
         while True:
             await asyncio.sleep(0.02)
@@ -68,7 +68,7 @@ class Growth:
         return NEARLY_FULL if size > self._began_at and Volume.at(self._space.folder).room < 0 else ""
 
     def take_back_excess(self) -> str:
-        """Once the command has ended. Returns why some of what it wrote was taken back, if any was."""
+        """Remove what an ended command wrote past the limit. Returns why, if anything was."""
         space, after = self._space, _survey(self._space)
         if not (why := self._too_large(size := _total(after))):
             return ""
@@ -89,7 +89,7 @@ def _survey(space: Space) -> list[Item]:
 
 
 def _place(entry: trees.TreeEntry) -> int:
-    """Stands for its path, which may be very long."""
+    """A short stand-in for an item's path, which may be very long."""
     return hash((os.fstat(entry.place.folder).st_ino, entry.name))
 
 

@@ -42,7 +42,7 @@ async def request(
     json: Any = None,
     guard: Callable[[str], None] | None = None,
 ) -> Answer:
-    """Follows no redirect. `guard` sees each IP address as it is about to be dialled, and may raise.
+    """Make one request, following no redirect. `guard` sees each IP address before it is dialled.
 
     A proxy does its own dialling, so behind one `guard` first sees every address that the host has here.
     """
@@ -101,7 +101,7 @@ async def _addresses(url: URL) -> list[str]:
 
 
 async def only_once(sent: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    """A middleware. aiohttp sends a PUT or DELETE again if it sees that the connection dropped."""
+    """Keep aiohttp from sending a PUT or DELETE again when its connection drops."""
     try:
         return await send(sent)
     except aiohttp.ClientConnectorError:

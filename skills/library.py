@@ -42,7 +42,7 @@ class Skill:
 
 
 class Library:
-    """A skill in a later folder replaces one of the same name. A folder need not exist yet."""
+    """The skills in some folders, which need not exist. A later folder's replaces its namesake."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = list(dict.fromkeys([SHIPPED, *folders]))
@@ -51,7 +51,7 @@ class Library:
         self._problems: set[str] = set()
 
     def skills(self) -> list[Skill]:
-        """As they are on disk now, by name. Only a file that has changed is read."""
+        """The skills as they are on disk now, by name. Only a file that has changed is read."""
         found = {skill.name: skill for skill in self._scan() if isinstance(skill, Skill)}
         return [found[name] for name in sorted(found)]
 
@@ -127,7 +127,7 @@ def _without_namesakes(loaded: list[Skill | str]) -> Iterator[Skill | str]:
 
 
 def _load(file: Path, top: Path) -> Skill | str | None:
-    """None for a loose file that is no skill, such as a README."""
+    """Read a skill. None for a loose file that is no skill, such as a README."""
     try:
         if file.parent != top or file.is_dir():
             return _parse(file, _text(file))

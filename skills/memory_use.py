@@ -50,7 +50,7 @@ def _open(process: Path) -> Held:
 
 
 def _mapped(process: Path) -> Held:
-    """A shared mapping counts in full, since its pages live on when the process lets go of them."""
+    """A process's memory. A shared mapping counts in full, since its pages outlive the process."""
     sizes = dict[int, int]()
     for line in (process / "maps").read_text(errors="replace").splitlines():
         span, access, _, _, inode, *name = line.split(maxsplit=5)
@@ -66,7 +66,7 @@ def _resident_shared(process: Path) -> int:
 
 
 def _scratch(process: Path) -> Held:
-    """Only the folders that the process has to itself, which in a sandbox it does."""
+    """The bytes in a sandboxed process's own temporary folders."""
     for name in SCRATCH:
         with suppress(FileNotFoundError):
             if (device := Path(f"{process}/root{name}").stat().st_dev) != Path(name).stat().st_dev:

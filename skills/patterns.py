@@ -48,5 +48,5 @@ def _search(pattern: str, text: str) -> object:
 
 @lru_cache(maxsize=512)
 def _compiled(pattern: str) -> regex.Pattern[str]:
-    """In a schema, `$` is the very end. Python's would let a final newline by."""
+    """Compile a schema's pattern, in which `$` is the very end. Python's lets a final newline by."""
     return regex.compile(_TOKEN.sub(lambda token: r"\Z" if token[0] == "$" else token[0], pattern))

@@ -16,7 +16,7 @@ _REFUSED_AT_THE_TOP = ("$ref", "allOf", "anyOf", "enum", "not", "oneOf")
 
 
 def flaw(schema: Json) -> str | None:
-    """A provider refuses a whole request over one tool's schema, so this is as strict as they are."""
+    """What is wrong with a tool's schema. A provider would refuse a whole request over it."""
     try:
         Draft202012Validator.check_schema(schema)
         if (dialect := validator_for(schema, Draft202012Validator)) is not Draft202012Validator:
@@ -36,7 +36,7 @@ def flaw(schema: Json) -> str | None:
 
 
 def _loose_reference(schema: Json) -> str | None:
-    """No reference is fetched, so one that leaves the schema is loose too."""
+    """A reference that leads nowhere. None is fetched, so one that leaves the schema counts."""
     top = Resource.from_contents(schema, DRAFT202012)
     parts = [(top, Registry[Any]().resolver_with_root(top))]
     while parts:

@@ -20,7 +20,7 @@ _LOCKS = [threading.Lock() for _ in range(64)]
 
 
 class NoSpace(OSError):
-    """Both `strerror` and the text say why, and what to do."""
+    """A file does not fit. Both `strerror` and the text say why, and what to do."""
 
     def __init__(self, why: str) -> None:
         super().__init__(why)
@@ -31,7 +31,7 @@ class NoSpace(OSError):
 
 
 def counted(found: os.stat_result) -> int:
-    """A sparse file counts in full, and a file with several names for each, as they do when read."""
+    """The bytes that count toward the limit. Sparse files count in full, and hard links each time."""
     return max(found.st_size, found.st_blocks * 512, SMALLEST)
 
 
@@ -66,6 +66,6 @@ class Space:
 
 
 def leave_room(path: Path, size: int) -> None:
-    """Raises `NoSpace` if this many more bytes there would take what is kept for the database."""
+    """Raise `NoSpace` if this many more bytes would take what is kept for the database."""
     if size and size > Volume.at(path).room:
         raise NoSpace(NEARLY_FULL)

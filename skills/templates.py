@@ -36,7 +36,7 @@ def check_present(template: str, optional: Set[str], otherwise: str) -> None:
 
 
 def command(words: Sequence[str], arguments: Mapping[str, Any]) -> list[str]:
-    """A word whose argument was left out is dropped, and one whose argument is a list is repeated."""
+    """Fill in a command. A word goes if its argument was left out, and is repeated for a list."""
     result = []
     for at, word in enumerate(words):
         if not (used := names(word)) <= arguments.keys():
@@ -62,7 +62,7 @@ def check_url(template: str, optional: Set[str]) -> None:
 
 
 def url(template: str, arguments: Mapping[str, Any]) -> str:
-    """Percent-encoded. A query parameter whose argument was left out is dropped."""
+    """Fill in an address, percent-encoded. A query parameter goes if its argument was left out."""
 
     def encoded(part: str) -> str:
         return _filled(quote(part, safe="%{}!$&'()*+,;=:@/?"), arguments, lambda value: quote(value, safe=""))
@@ -79,7 +79,7 @@ def url(template: str, arguments: Mapping[str, Any]) -> str:
 
 
 def body(template: Any, arguments: Mapping[str, Any]) -> Any:
-    """A string that is one place and no more takes its argument's type, or goes if that was left out."""
+    """Fill in a body. A string that is one place alone takes its argument's type, or goes with it."""
 
     def whole(value: Any) -> str | None:
         return place[1] if isinstance(value, str) and (place := PLACE.fullmatch(value)) else None

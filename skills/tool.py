@@ -33,7 +33,7 @@ class Unsure(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """A long `text` is cut, and saved whole in a file that the model can page through."""
+    """What a call gives the model. A long `text` is cut, and saved whole in a file."""
 
     text: str
     tag: Tag | None = None
@@ -49,7 +49,7 @@ class Room(Protocol):
     """The task's own room, which is the only one a tool can reach."""
 
     async def history(self, where: str, before: str | None, limit: int) -> list[Message]:
-        """`where` is "thread", "room", or a room that the task's schedule names."""
+        """Earlier messages. `where` is "thread", "room", or a room that the task's schedule names."""
 
     async def people(self, name: str) -> list[Person]:
         """The members who go by this name."""

@@ -31,7 +31,7 @@ def with_file_names(message: Message) -> str:
 
 
 async def _left_no_trace(context: Context, **arguments: object) -> bool:
-    """These tools act only through their own result, so without one nothing happened."""
+    """Say that a call had no effect, for tools that act only through their own result."""
     return False
 
 

@@ -62,7 +62,7 @@ def _exact(folder: Path, path: str) -> str:
 
 
 def _as_in(content: str, text: str) -> str:
-    """The model sees every line end as a bare newline, whatever the file has."""
+    """The text with a file's own line ends. The model sees each as a bare newline."""
     return text if text in content or "\r\n" not in content else text.replace("\n", "\r\n")
 
 

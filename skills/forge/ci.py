@@ -23,7 +23,7 @@ _STATES = {
 
 
 def _state(item: Json) -> str:
-    """Of a commit status, a check run, a workflow run or a job."""
+    """The state of a commit status, a check run, a workflow run or a job."""
     return _STATES.get(item.get("conclusion") or item.get("state") or item["status"], "pending")
 
 
@@ -104,7 +104,7 @@ async def read_ci(
 
 
 async def _runs(repo: Repo, **query: str) -> list[Json]:
-    """The latest page of them. There are none where Actions is off."""
+    """The latest page of workflow runs. There are none where Actions is off."""
     try:
         return (await repo.forge.page(repo.at("actions/runs"), 1, "workflow_runs", **query))[0]
     except Missing:
@@ -112,7 +112,7 @@ async def _runs(repo: Repo, **query: str) -> list[Json]:
 
 
 def _workflow(run: Json) -> str:
-    """Its file's name. GitHub puts the folder before it, and Gitea the ref after it."""
+    """The file name of a run's workflow. GitHub puts the folder before it, and Gitea the ref after."""
     return str(run["path"]).partition("@")[0].rpartition("/")[2]
 
 
@@ -154,7 +154,7 @@ async def _start_preview(scope: Scope, repo: str, workflow: str, ref: str, **_: 
 
 
 async def _was_started(scope: Scope, repo: str, workflow: str, **_: object) -> bool | None:
-    """A run can carry no marker, so look for one of ours that is newer than any the card knew of."""
+    """Whether there is a run of ours that is newer than any the card knew of. Runs carry no marker."""
     opened, (sha, last) = await scope.repo(repo), scope.pin.split()
     newer = [run for run in await _dispatched(opened, workflow) if run["id"] > int(last)]
     me = await opened.forge.login()

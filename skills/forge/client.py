@@ -66,7 +66,7 @@ class Answer:
 
 
 class Forge:
-    """Paths are relative to the API's root, and already quoted."""
+    """A client of GitHub's or Gitea's API. Paths are relative to its root, and already quoted."""
 
     def __init__(self, name: str, settings: Settings) -> None:
         self.name, self.settings = name, settings
@@ -118,7 +118,7 @@ class Forge:
     async def _page(
         self, path: str, page: int, inside: str, query: dict[str, str | int]
     ) -> tuple[list[Json], bool, int]:
-        """Also the length of the whole list, since Gitea does not always link to a further page."""
+        """One page, and the length of the whole list, since Gitea does not always link to the next."""
         answer = await self.read(path, query | {"page": page, "per_page" if self.github else "limit": PAGE})
         found = answer.json()
         items, total = (found[inside], found.get("total_count", 0)) if inside else (found, 0)

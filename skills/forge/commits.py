@@ -81,7 +81,7 @@ async def _is_on(scope: Scope, repo: Repo, branch: str) -> bool | None:
 
 
 def _plain(path: str) -> str:
-    """A forge tidies an odd path, and would then write somewhere other than was checked."""
+    """Refuse an odd path. A forge would tidy it, and write somewhere other than was checked."""
     quoted(path)
     if re.search(r"[\\\x00-\x1f]|(^|/)\s|\s(/|$)", path):
         raise ToolError(f"{path!r} has a backslash, a control character or a stray space. Take it out.")

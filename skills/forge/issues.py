@@ -93,7 +93,7 @@ def _quote(item: Json) -> str:
 
 
 async def _labels(repo: Repo, names: list[str]) -> list[Any]:
-    """In the form the forge takes. GitHub would create a misspelt one."""
+    """Labels in the form that the forge takes. Unknown ones are refused, as GitHub would create them."""
     known = await repo.all("labels") if names else []
     if names and not repo.github:
         with suppress(Refused):  # The owner may be no organisation.
@@ -127,7 +127,7 @@ async def create_issue(
 
 
 def _ignored(issue: Json, **wanted: list[str] | None) -> str:
-    """A forge drops labels and assignees that the token may not set, and reports success."""
+    """A note on labels and assignees that the forge dropped, which it does without saying so."""
     if not (fields := _differences(issue, wanted)):
         return ""
     return (

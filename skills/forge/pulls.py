@@ -64,7 +64,7 @@ async def comment_on_line(repo: Repo, number: int, path: str, line: int, body: s
 
 
 async def was_opened(scope: Scope, repo: str, **_: object) -> bool:
-    """For issues too, as both forges list the two together."""
+    """Whether this call opened its pull request or issue. Both forges list the two together."""
     opened = await scope.repo(repo)
     ours = {"creator" if opened.github else "created_by": await opened.forge.login()}
     return scope.is_among(await opened.all("issues", state="all", since=scope.since, **ours))
@@ -144,7 +144,7 @@ async def merge_pull_request(scope: Scope, repo: str, number: Number, method: Me
 
 
 async def _merge_on_gitea(repo: Repo, number: int, sha: str, method: str) -> None:
-    """Gitea refuses a merge while it looks for conflicts, which it begins a moment after every push."""
+    """Merge once Gitea has looked for conflicts, which it begins a moment after every push."""
     for _ in range(CONFLICT_CHECK_SECONDS * 2):
         try:
             if (await repo.get(f"pulls/{number}"))["mergeable"]:

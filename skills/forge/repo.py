@@ -80,7 +80,7 @@ class Repo:
         return await self.forge.get(self.at(path), **query)
 
     async def find(self, path: str, /, **query: str | int) -> Any:
-        """None if there is no such thing."""
+        """Fetch something, or None if there is no such thing."""
         try:
             return await self.get(path, **query)
         except Missing:
@@ -93,7 +93,7 @@ class Repo:
         return await self.forge.write(method, self.at(path), body)
 
     async def commits(self, ref: str, path: str = "", page: int = 1) -> tuple[list[Json], bool]:
-        """Newest first. There are none if the ref does not exist."""
+        """A page of commits, newest first. There are none if the ref does not exist."""
         brief = {} if self.github else dict.fromkeys(("stat", "verification", "files"), "false")
         try:
             return await self.forge.page(

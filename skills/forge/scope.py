@@ -31,14 +31,14 @@ class Scope:
 
     @property
     def marker(self) -> str:
-        """Goes into what this call writes, and into nothing else."""
+        """A hidden mark for what this call writes, by which its effect is found again."""
         return f"Threadwork-Call: {hashlib.sha256(self.context.key.encode()).hexdigest()[:20]}"
 
     def marked(self, markdown: str) -> str:
         return f"{unmarked(markdown)}\n\n<!-- {self.marker} -->"
 
     async def linked(self, markdown: str) -> str:
-        """Marked, and with a link back to the task's thread."""
+        """A text with this call's marker, and a link back to the task's thread."""
         link = await self.context.room.link()
         return self.marked(f"{markdown}\n\nFrom [this discussion](<{link}>)." if link else markdown)
 

@@ -46,7 +46,7 @@ def _tied(forges: tuple[Forge, ...]) -> tuple[Tool, ...]:
 
 
 def _patient(check: Function) -> Function:
-    """An effect that is not there yet may still be on its way."""
+    """The same check, made again after a pause, since an effect may still be on its way."""
 
     async def look(context: Context, arguments: Json) -> bool | None:
         happened: bool | None = await check(context, arguments)

@@ -45,7 +45,7 @@ def effect(settings: Mcp, tool: types.Tool) -> Effect:
 
 
 def mended(server: str, entries: list[Any]) -> list[Json]:
-    """One malformed entry would make the SDK refuse the whole list, and a provider the whole request."""
+    """A list of tools without its flaws. One would make the SDK or a provider refuse them all."""
     named = [entry for entry in entries if isinstance(entry, dict) and isinstance(entry.get("name"), str)]
     if len(named) < len(entries):
         log.warning("The %s server lists a tool with no name. It is left out.", server)
@@ -74,7 +74,7 @@ def _mended(server: str, entry: Json) -> Json:
 
 
 def offered(server: str, settings: Mcp, listed: Iterable[types.Tool], call: Call) -> tuple[Tool, ...]:
-    """In order of name, so that the prompt does not change with the server's order."""
+    """A server's tools, in order of name, so that the prompt does not change with their order."""
     tools: dict[str, Tool] = {}
     for entry in sorted(listed, key=lambda entry: entry.name):
         if (name := tool_name(server, entry.name)) in tools:

@@ -59,6 +59,6 @@ _sdk = Allowance("The MCP client")
 
 
 def limit_the_sdk() -> None:
-    """It logs a traceback for each malformed message, without saying which server sent it."""
+    """Limit the SDK's log, which takes a traceback for each malformed message."""
     for name in _SDK_LOGGERS:
         logging.getLogger(name).addFilter(_sdk)

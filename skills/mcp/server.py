@@ -49,7 +49,7 @@ class _Connection:
 
 
 class Server:
-    """A program runs in `folder`, or else where the bot does."""
+    """One MCP server and its tools. Its program runs in `folder`, or else where the bot does."""
 
     def __init__(self, name: str, settings: Mcp, folder: Path | None = None) -> None:
         self.name, self.settings, self._folder = name, settings, folder
@@ -60,7 +60,7 @@ class Server:
         self._keeper: asyncio.Task[None] | None = None
 
     async def start(self) -> str | None:
-        """What went wrong with the first attempt, if anything. Further attempts follow by themselves."""
+        """Connect, and say what went wrong, if anything. Further attempts follow by themselves."""
         noise.limit_the_sdk()
         first, self._keeper = self._connection, asyncio.create_task(self._keep())
         await first.settled.wait()
@@ -222,7 +222,7 @@ class Server:
 
 
 async def _subscribe(client: mcp.Client, news: asyncio.Event) -> None:
-    """Newer servers tell of changed tools only when asked to. Older ones do so unasked."""
+    """Ask to be told of changed tools. Older servers tell unasked."""
     if not (tools := client.server_capabilities.tools) or not tools.list_changed:
         return
     pause = 1.0
@@ -239,7 +239,7 @@ async def _subscribe(client: mcp.Client, news: asyncio.Event) -> None:
 
 
 def _failure(server: str, error: Exception, statuses: Sequence[int]) -> ToolError | Unsure:
-    """A ToolError only if the server cannot have acted on the call."""
+    """The error for a failed call. It is a ToolError only if the server cannot have acted."""
     unreached = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout) and not statuses
     if unreached or isinstance(error, SessionNotFoundError):
         return _NotSent(f"{server} is down, so nothing was sent: {_cause(error)}")

@@ -28,7 +28,7 @@ statuses: ContextVar[list[int]] = ContextVar("statuses")
 
 
 class _Bounded(httpx2.AsyncByteStream):
-    """The SDK bounds an event, but reads any other answer to its end."""
+    """A response body with a limit. The SDK bounds an event, but reads any other to its end."""
 
     def __init__(self, stream: httpx2.AsyncByteStream) -> None:
         self._stream = stream
@@ -75,7 +75,7 @@ async def over_http(settings: Mcp) -> AsyncIterator[Any]:
 async def over_stdio(
     log: ServerLog, settings: Mcp, folder: Path | None, ended: Callable[[str], None]
 ) -> AsyncIterator[Any]:
-    """Unlike the SDK's own, this process dies with the bot, and `ended` hears at once if it dies first."""
+    """Run a server's program. It dies with the bot, and `ended` hears at once if it dies first."""
     arrived, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
     env, last_words = processes.environment(plain(settings.env)), ""
@@ -129,7 +129,7 @@ async def over_stdio(
 
 
 async def _batches_of_lines(stream: asyncio.StreamReader) -> AsyncIterator[list[bytes]]:
-    """Of a line that is too long to log, only enough is kept to tell so."""
+    """A stream's lines as they come. Of one too long to log, only enough is kept to tell so."""
     begun = b""
     while chunk := await stream.read(2**16):
         *lines, begun = (begun + chunk).split(b"\n")

@@ -71,7 +71,7 @@ def _private(url: URL) -> ToolError:
 
 
 def _checkable(url: URL) -> URL:
-    """A proxy looks a name up again, and may be told a private address. A certificate shows if it was."""
+    """The address to fetch through a proxy: HTTPS, whose certificate shows if a name was misled."""
     if looks_private(url):
         raise _private(url)
     return url.with_scheme("https") if proxy_for(url) and not spelled_address(url) else url

@@ -39,6 +39,7 @@ PEEKED = [*calling("peek"), s.Started("peek", "read"), s.Finished("peek", "succe
 WAITING = [*calling("peek"), s.Started("peek", "read"), s.Waiting("peek", "the bell", until=5000)]
 DELEGATED = [*calling("peek"), s.Delegated("peek", {"nodes": [{"id": "task", "task": "Look."}]})]
 SPAWNED = [*DELEGATED, s.Spawned("peek", "task", "child")]
+FROM_VERSION_1 = [*BEGUN, s.Replied((Call("peek", "delegate", {"task": "Look."}),), "tools")]
 QUESTION = [*calling("peek"), s.Asked("peek", "Which?")]
 
 TABLE = {
@@ -95,6 +96,7 @@ TABLE = {
     ),
     "a plan starts its subtasks": (DELEGATED, {}, "spawned"),
     "and rests while they work": (SPAWNED, {}, "Rest"),
+    "as it does in steps of version 1": ([*FROM_VERSION_1, SPAWNED[-1]], {}, "Rest"),
     "a stop reaches them": ([*SPAWNED, STOP], {}, "halted"),
     "their answers end it": ([*SPAWNED, s.Returned("child", "finished", "Found.")], {}, "finished succeeded"),
 }

@@ -41,7 +41,7 @@ class Resources:
         self._toolboxes: dict[object, tuple[object, Toolbox, list[Skill]]] = {}
 
     async def start(self, store: Store, stack: AsyncExitStack) -> list[tuple[str, str]]:
-        """Raises `ConfigError` for what is wrong for good. Returns what is wrong for now, by key."""
+        """Connect and check everything. Returns passing problems by key; lasting ones raise."""
         agents = self._config.agents.values()
         stack.push_async_callback(self.roster.close)
         for name in sorted({name for agent in agents for name in agent.forges}):
@@ -67,7 +67,7 @@ class Resources:
         return [problem for problem in passing if problem]
 
     def toolbox(self, handle: str, allowed: frozenset[str], *, child: bool) -> tuple[Toolbox, list[Skill]]:
-        """`allowed` holds the keys of the config's tables that this task may draw on."""
+        """An agent's tools and skills, from those of the config's tables that `allowed` names."""
         served = [server.tools for name, server in self.servers.items() if f"mcp.{name}" in allowed]
         key, made_from = (handle, allowed, child), (served, self.library.skills())
         if key not in self._toolboxes or self._toolboxes[key][0] != made_from:
@@ -127,7 +127,7 @@ class Resources:
         return (f"mcp.{name}", problem) if (problem := await self.servers[name].start()) else None
 
     def _loose_ends(self, handle: str) -> Iterator[tuple[str, str]]:
-        """A misspelt name in `ask` would leave a tool ungated without a word."""
+        """Find tools that the config names in vain, and prices that a cap lacks."""
         config, agent = self._config, self._config.agents[handle]
         known = set(self.toolbox(handle, frozenset(config.sources(handle)), child=False)[0].tools)
         unheard = tuple(f"{name}__" for name in agent.mcp if not self.servers[name].tools)

@@ -71,7 +71,7 @@ DISABLED = {"type": "disabled"}
 
 
 class Messages(StreamingProvider):
-    """The API itself, wherever it is served."""
+    """Anthropic's Messages API, wherever it is served."""
 
     QUIRKS = (
         Quirk.NO_MOVING_CACHE_MARK,
@@ -119,7 +119,7 @@ class Messages(StreamingProvider):
 
 
 class Anthropic(Messages):
-    """At Anthropic, or at a gateway or local server."""
+    """The Messages API at Anthropic, or at a gateway or local server."""
 
     def __init__(self, settings: Model) -> None:
         super().__init__(settings)
@@ -219,7 +219,7 @@ def _ends(info: ModelInfo) -> str:
 
 
 def _thinking(settings: Model, kinds: ThinkingTypes) -> Json | None:
-    """Models differ in how thinking is turned on and off, and newer ones think unless told not to."""
+    """The fields that turn thinking on or off. Newer models think unless they are told not to."""
     if not settings.thinking:
         offs = (kind for kind in ("disabled", "between_tools") if getattr(kinds, kind, None))
         return next(({"type": kind} for kind in offs if getattr(kinds, kind).supported), None)
@@ -236,7 +236,7 @@ def _in_dialect(thinking: Json | None, dialect: Dialect) -> Json | None:
 
 
 def _with_whole_searches(messages: Sequence[Json]) -> list[Json]:
-    """Without the searches that can no longer run, and the results whose search is gone.
+    """The history without searches that can no longer run, or results whose search is gone.
 
     A search that the model asked for along with one of our tools runs at the next request, and that one
     is refused if it holds anything but our tools' results. The same goes for a search in a paused turn.

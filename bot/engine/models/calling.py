@@ -29,7 +29,7 @@ RoomCheck = Callable[["ModelClient", int], Awaitable[bool]]
 
 
 def provider_for(settings: Model) -> Provider:
-    """The SDKs are slow to import, so each is loaded only when it is used."""
+    """Make a model's provider. Each SDK is slow to import, so it is loaded only here."""
     if settings.provider in CLOUDS:
         from bot.engine.models.clouds import Cloud
 
@@ -75,7 +75,7 @@ class ModelClient:
         return not self.has_room or await self.has_room(self, draft.spent.cost or 0)
 
     async def reply(self, prompt: Prompter, draft: Draft) -> Replied:
-        """However this ends, `draft.spent` holds what all its attempts have used."""
+        """Get one reply. However that ends, `draft.spent` holds what all attempts have used."""
         try:
             return await self._reply(prompt, draft)
         except ModelError as error:

@@ -24,7 +24,7 @@ class Cloud(Messages):
             self._client, self._sign_in_errors = _connected(settings)
 
     async def check(self) -> None:
-        """Neither cloud serves Anthropic's list of models, so only a request can tell."""
+        """Find nothing wrong, since neither cloud serves a list of models to check against."""
 
     async def models(self) -> list[Listed]:
         return []

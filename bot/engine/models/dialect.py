@@ -49,7 +49,7 @@ class Dialect:
         return Dialect(min(self.max_tokens, other.max_tokens), self.quirks | other.quirks)
 
     def after(self, refusal: str, possible: Iterable[Quirk]) -> "Dialect":
-        """With whatever this refusal asks for."""
+        """This dialect, with whatever change a refusal asks for."""
         refusal, most = refusal[:2000], self.max_tokens
         if longest := _LONGEST_REPLY.search(refusal):
             most = int(longest[1])

@@ -45,7 +45,7 @@ def unreadable(sample: str) -> ModelError:
 
 
 def from_status(status: int, body: object, headers: Mapping[str, str]) -> ModelError:
-    """`body` is the provider's JSON, parsed or not."""
+    """The error for a refused request. `body` is the provider's JSON, parsed or not."""
     codes, words = _explanation(body)
     failure = _meaning(status, codes, words, headers)
     failure.said = words

@@ -79,7 +79,7 @@ class Draft:
 
 
 class ModelError(Exception):
-    """The text says what happened and what to do, in words for the thread."""
+    """A model call failed. The text says what happened and what to do, in words for the thread."""
 
     said = ""
     """The server's own words, if it refused the request."""

@@ -55,7 +55,7 @@ class OpenAI(StreamingProvider):
         await self._client.close()
 
     async def _get(self, path: str) -> Any:
-        """None from a server that lacks this path, or a key that may not read it."""
+        """Fetch a path. None if the server lacks it, or the key may not read it."""
         try:
             return await self._client.get(
                 path, cast_to=object, options={"timeout": 10, "headers": self._headers}
@@ -83,7 +83,7 @@ class OpenAI(StreamingProvider):
 
 
 def _headers(settings: Model) -> dict[str, Any]:
-    """Another server gets nothing that the environment holds for OpenAI, and no key unless it has one."""
+    """The headers for a server. Only OpenAI gets the key and ids that the environment holds for it."""
     headers: dict[str, Any] = {}
     if settings.base_url or settings.provider != "openai":
         headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.omit)
@@ -137,7 +137,7 @@ def result_text(result: ToolResult) -> str:
 
 
 def counted(prompt: int, output: int, details: Json | None) -> Usage:
-    """The count for the prompt includes its cached tokens."""
+    """Usage from OpenAI's counts, in which the prompt includes its cached tokens."""
     details = details or {}
     read, written = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
     return Usage(max(0, prompt - read - written), output, read, written)
@@ -146,7 +146,7 @@ def counted(prompt: int, output: int, details: Json | None) -> Usage:
 def user_message(
     parts: list[str | Media], text_type: str, file: Callable[[Media, str], Json]
 ) -> Iterator[Json]:
-    """The two APIs differ in what they call text, and in how they wrap a file's data URL."""
+    """A user's message, in either API. They name text differently, and wrap a file differently."""
 
     def sent(part: str | Media) -> Json:
         if isinstance(part, str):

@@ -14,7 +14,7 @@ KINDS = ("input", "output", "cache_read", "cache_write")
 
 
 def rates(provider: str, model: str) -> Iterator[dict[str, object]]:
-    """One for each date on which its prices change, and each size of prompt past which they do."""
+    """A model's rates: one for each date, and each size of prompt, at which its prices change."""
     try:
         known = calc_price(Usage(input_tokens=1), model, provider_id=provider).model
     except LookupError:

@@ -29,7 +29,7 @@ class Rate:
 
 
 def micro_dollars(usage: Usage, rates: Sequence[Rate]) -> int | None:
-    """By the last rate that holds. None when the price is not known."""
+    """What some usage costs, by the last rate that holds. None when the price is not known."""
     holding = [r for r in rates if r.since <= time.time() and r.from_tokens <= usage.tokens - usage.output]
     if not holding:
         return None
@@ -43,7 +43,7 @@ def micro_dollars(usage: Usage, rates: Sequence[Rate]) -> int | None:
 
 
 async def rates_of(model: Model, store: Store) -> list[Rate]:
-    """From the config, or else from the price list, which is read once for each of its versions."""
+    """A model's rates, from the config or else the price list, which is read once for each version."""
     if model.prices:
         return [Rate(model.prices)]
     name = f"{version('genai-prices')} {model.provider} {model.model}"

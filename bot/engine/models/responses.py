@@ -67,7 +67,7 @@ class Responses(OpenAI):
 
 
 def _spoken(turn: Spoke) -> list[Json]:
-    """Items go without their ids. The provider would look one up, and it has stored none."""
+    """A model's turn as items. They go without ids, which the provider would try to look up."""
     items: list[Json] = []
     heading: Json = {}
     for block in turn.blocks:
@@ -177,7 +177,7 @@ def _blocks(item: Json, cut_off: bool) -> Iterator[Block]:
 
 
 def _failure(error: Json) -> ModelError:
-    """An error in the stream has a name, where a refused request has a status."""
+    """The error for a failure in the stream, which has a name where a refusal has a status."""
     code, name = error.get("code"), f"{error.get('code')} {error.get('type')}"
     status = 429 if "rate_limit" in name else 400 if re.search("invalid|image|policy", name) else 500
     return from_status(code if isinstance(code, int) else status, error, {})

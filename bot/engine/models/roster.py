@@ -22,7 +22,7 @@ class Roster:
         self.rates = {name: await rates_of(config.models[name], store) for name in config.models_in_use}
 
     def client(self, name: str, stored: dict[str, str]) -> ModelClient:
-        """`stored` is from `keys.stored`."""
+        """The client for a name under `[models]`, with its fallback. `stored` is from `keys.stored`."""
         client = self._alone(name, stored.get(name, ""))
         fallback = client.settings.fallback
         return (

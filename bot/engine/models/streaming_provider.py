@@ -36,7 +36,7 @@ class Reader(Protocol):
     def take(self, event: Json, /) -> None: ...
 
     def whole(self, done: bool, /) -> Replied:
-        """`done` is whether the server marked the end of its stream with `[DONE]`."""
+        """The finished reply. `done` is whether the server ended its stream with `[DONE]`."""
 
 
 class StreamingProvider(ABC):
@@ -48,7 +48,7 @@ class StreamingProvider(ABC):
         self._dialect = Dialect(settings.max_tokens, frozenset(quirks))
 
     async def reply(self, prompt: Prompt, draft: Draft) -> Replied:
-        """What a refusal seems to ask for is kept only once the server has taken a request with it."""
+        """Make one attempt. A change that a refusal asks for is kept once the server accepts it."""
         dialect = self._dialect
         while True:
             try:

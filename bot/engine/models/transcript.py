@@ -29,7 +29,7 @@ _TAG = re.compile(r"<(?=/?\s*(?:message|context))", re.IGNORECASE)
 
 
 class Transcriber:
-    """Goes on from its last transcript where it can, so that a step does not cost a reading of them all."""
+    """Turns a record into a model's history. It reads on from its last one where it can."""
 
     _last: "_Transcript | None" = None
 
@@ -87,7 +87,7 @@ class _Transcript:
         self.read = len(self.record.steps)
 
     def _sum_up(self, compacted: s.Compacted) -> None:
-        """Members' own words are kept, so that no summary can turn into an instruction."""
+        """Start over from a summary. Members' own words are kept, so that no summary can instruct."""
         steps, upto = self.record.steps, compacted.upto
         unread = [] if isinstance(steps[upto], s.Replied) else unread_in(steps[:upto])
         to_come = {step.seq for step in (*unread, *self.unread)}
@@ -103,7 +103,7 @@ class _Transcript:
         self.media_room = self.media_room or MEDIA_IN_A_TASK
 
     def _unread(self, unread: list[Unread], files: dict[int, str]) -> Iterator[str | Media]:
-        """Each is given whole, or as its beginning and the name of the file that holds it."""
+        """The unread messages, each whole or as its beginning and the file that holds it."""
         said = []
         for message in unread:
             text = text_of(message)[: EXCERPT if message.seq in files else None]

@@ -31,12 +31,12 @@ def text_of(message: Unread) -> str:
 
 
 def can_shrink(unread: Sequence[Unread]) -> bool:
-    """Whether they would take less room as files that the model is only told of."""
+    """Whether these messages would take less room as files that the model is only told of."""
     return any(len(text_of(it)) > EXCERPT or (isinstance(it, s.Said) and it.attachments) for it in unread)
 
 
 def too_long_for(room: int, unread: Sequence[Unread]) -> list[Unread]:
-    """The longest, until the rest fit in so many characters."""
+    """The longest messages, which must become files for the rest to fit in so many characters."""
     over, chosen = sum(len(text_of(message)) for message in unread) - room, []
     for message in sorted(unread, key=lambda it: -len(text_of(it))):
         if over > 0 and (saved := len(text_of(message)) - EXCERPT) > 0:

@@ -27,7 +27,7 @@ FRESH_FOR = 1000
 
 
 async def advance(runtime: Runtime, task: str, poked: asyncio.Event) -> None:
-    """Returns once the task waits for a person, a child or a time.
+    """Work on a task until it has ended or waits.
 
     Safe to call at any time: a later call shuts out an earlier one. `poked` says that the record has
     changed, and only makes a stop or a correction show sooner.
@@ -69,14 +69,14 @@ class _Advance:
             watcher.cancel()
 
     async def _still_ours(self) -> bool:
-        """A process that was frozen after its commit may have been replaced since."""
+        """Whether the task is still this driver's. A frozen process may have been replaced."""
         if self.performer.took() < FRESH_FOR:
             return True
         async with self.store.reading() as tx:
             return (await tasks.get(tx, self.id)).epoch == self.epoch
 
     async def _commit(self, outcome: Outcome) -> Action | Rest:
-        """An outcome exists nowhere else, so it is held for as long as the database refuses it."""
+        """Store an outcome with the next move. It exists nowhere else, so this keeps trying."""
         for failures in count():
             try:
                 async with self.store.transaction() as tx:
@@ -213,15 +213,19 @@ class _Advance:
 
 
 def _is_in(steps: list[s.Step], outcome: list[s.Step]) -> bool:
-    """A commit whose answer was lost may have gone through all the same."""
+    """Whether an outcome is stored already, by a commit whose answer was lost."""
     return bool(outcome) and any(step.kind == outcome[0].kind for step in steps)
 
 
 async def _hand_in_late(journal: Journal, outcome: Outcome) -> None:
-    """Another driver has the task now. What a tool really did is still worth knowing."""
+    """Store what a tool really did, although another driver has the task by now."""
     open_calls = {use.call.id for use in journal.record.open_uses if use.started}
     for step in [] if isinstance(outcome, dict) else outcome:
-        if isinstance(step, s.Finished) and step.call in open_calls and step.outcome != "skipped":
+        if (
+            isinstance(step, s.Finished)
+            and step.call in open_calls
+            and step.outcome in ("succeeded", "failed")
+        ):
             journal.add(step)
             await journal.wake()
 

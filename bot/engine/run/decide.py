@@ -82,7 +82,7 @@ def _brings_files(said: s.Said) -> bool:
 
 
 def _compaction(record: Record) -> Compact | None:
-    """At first the latest exchange is kept as it is. If that is still too much, it goes too.
+    """Choose how much to sum up: first all but the latest exchange, then that too.
 
     Messages that the model has not read are never summed up. They stay whole, or become files.
     """
@@ -94,7 +94,7 @@ def _compaction(record: Record) -> Compact | None:
 
 
 def _ending(record: Record, run: Run, rules: Rules) -> s.RunEnded | None:
-    """A reply that came during the last model call is left for the next run."""
+    """How the run ends, if it does now. A reply during the last model call is left for the next run."""
     if run.failure:
         return s.RunEnded("failed", run.failure.error)
     if not run.answer:
@@ -117,7 +117,7 @@ def _ending(record: Record, run: Run, rules: Rules) -> s.RunEnded | None:
 
 
 def _was_told_to_continue(record: Record, run: Run) -> bool:
-    """A control gets an answer even if there is nothing left to do."""
+    """Whether the run began with the word “continue”, which is answered even if nothing is left."""
     before = (step for step in reversed(record.steps[: run.start.seq]) if isinstance(step, s.Said))
     request = next((said.text for said in before if said.role != "context"), "")
     return bool(re.fullmatch(r"(@\S+ )?continue\W*( @\S+)?", request[:100].strip(), re.IGNORECASE))

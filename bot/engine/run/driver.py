@@ -17,7 +17,7 @@ LONGEST_NAP = 60_000
 
 
 class Driver:
-    """`work` is given each task that wakes. It advances the task, or has Temporal do so."""
+    """Hands each task that wakes to `work`, which advances it or has Temporal do so."""
 
     def __init__(self, workspace: Workspace, work: Callable[[str, asyncio.Event], Awaitable[None]]) -> None:
         self._store = workspace.store

@@ -36,7 +36,7 @@ T = TypeVar("T")
 
 
 async def gather(workspace: Workspace, task: Task, said: Said, folder: Path) -> Gathered:
-    """Whatever goes wrong, the message goes on to the model. Otherwise it would wait for good."""
+    """Fetch a message's context and files. A failure is noted, so that the message still goes on."""
     try:
         async with asyncio.timeout(PATIENCE):
             return await _gather(workspace, task, said, folder)

@@ -36,7 +36,7 @@ def reached(record: Record, run: Run, rules: Rules) -> list[s.Step]:
 
 
 def wrap_up(record: Record, run: Run, rules: Rules) -> Move:
-    """The model gets one short try at it. The view adds what the record itself shows."""
+    """The next move of a run that is ending. The model gets one short try at a summary."""
     if not (wrapping := run.wrapping_up):
         return begin_wrap_up("stop", record, rules)
     since = record.steps[wrapping.seq :]

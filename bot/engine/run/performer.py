@@ -51,17 +51,16 @@ class Performer:
     """Makes one move."""
 
     def __init__(self, runtime: Runtime, journal: Journal, lineage: list[Task], setup: AgentSetup) -> None:
-        workspace, task, home, record = runtime.workspace, journal.task, lineage[-1], journal.record
-        self.workspace, self.resources, self.setup = workspace, runtime.resources, setup
-        self.task, self.lineage, self.record = task, lineage, record
-        self.tools, self.folder = setup.toolbox.tools, workspace.paths.files(task)
-        self.room = TaskRoom(workspace, home)
+        self.workspace, self.resources, self.setup = runtime.workspace, runtime.resources, setup
+        self.task, self.lineage, self.record = journal.task, lineage, journal.record
+        self.tools, self.folder = setup.toolbox.tools, self.workspace.paths.files(self.task)
+        self.room = TaskRoom(self.workspace, lineage[-1])
         self.draft = Draft()
         self._timeout: asyncio.Timeout | None = None
         self._began, self._unwanted = time.monotonic(), False
         self._move: Action | None = None
         self._called: set[str] = set()
-        self.decided_at = len(record.steps)
+        self.decided_at = len(self.record.steps)
         """The length of the record when the move was decided."""
 
     def prepare(self, move: Action) -> None:
@@ -79,10 +78,14 @@ class Performer:
         if self._move and not (isinstance(self._move, Perform) and self._move.changes_something):
             self.interrupt()
 
+    @property
+    def _client(self) -> ModelClient:
+        assert self.setup.client, "an external agent does its own thinking"
+        return self.setup.client
+
     def worst_case(self, client: ModelClient | None = None) -> Reservation:
         """What to reserve for the next model call. A summary reads no more than a reply would."""
-        client = client or self.setup.client
-        assert client, "an external agent does its own thinking"
+        client = client or self._client
         return client.worst_case(self._prompt(client.settings.model, ()), self.record.window)
 
     async def perform(self, move: Action) -> Outcome:
@@ -102,45 +105,35 @@ class Performer:
             log.exception("Task %s broke", self.task.id)
             if isinstance(move, Share):
                 return self._cut_short(move, done)
-            return [
-                *(step for step in done if isinstance(step, s.Finished)),
-                s.Interrupted(self.took(), self.draft.spent, BROKEN),
-            ]
+            results = [step for step in done if isinstance(step, s.Finished)]
+            return [*results, s.Interrupted(self.took(), self.draft.spent, BROKEN)]
         finally:
             self._timeout = None
 
     async def _perform(self, move: Action, done: list[tool_use.Ending]) -> Outcome:
         match move:
             case Think() | Compact():
-                assert self.setup.client, "an external agent does its own thinking"
-                client = self.setup.client.asking(self._may_try_again)
-                try:
-                    return [
-                        await (
-                            self._think(client) if isinstance(move, Think) else self._compact(client, move)
-                        )
-                    ]
-                except ModelError as error:
-                    return [
-                        s.Interrupted(self.took(), self.draft.spent, str(error), isinstance(error, TooLong))
-                    ]
+                return [await self._call_the_model(move)]
             case Gather():
                 return [await gather(self.workspace, self.task, move.said, self.folder)]
             case Inspect():
                 return await self._inspect(move)
             case Check(use):
-                why = "I was restarted while it ran."
-                return [
-                    await tool_use.check(
-                        self.tools.get(use.call.tool), self._context(use.call), use.call, why
-                    )
-                ]
+                tool, why = self.tools.get(use.call.tool), "I was restarted while it ran."
+                return [await tool_use.check(tool, self._context(use.call), use.call, why)]
             case Share(card):
                 return [s.Copied(card.step.seq, await self.room.copies(self.task.agent))]
             case Perform(starts):
                 calls = [self._call(self.record.uses[start.call].call, done) for start in starts]
                 await (calls[0] if len(calls) == 1 else asyncio.gather(*calls))
                 return _up_to_a_wait(starts, done)
+
+    async def _call_the_model(self, move: Think | Compact) -> s.Step:
+        client = self._client.asking(self._may_try_again)
+        try:
+            return await (self._think(client) if isinstance(move, Think) else self._compact(client, move))
+        except ModelError as error:
+            return s.Interrupted(self.took(), self.draft.spent, str(error), isinstance(error, TooLong))
 
     async def _call(self, call: Call, done: list[tool_use.Ending]) -> None:
         self._called.add(call.id)

@@ -35,7 +35,7 @@ BEAT = timedelta(seconds=0.5)
 
 @cache
 def _sdk_runtime() -> SdkRuntime:
-    """Its own log would go to standard output, in colour."""
+    """Temporal's runtime, set to log through ours and not to standard output."""
     forwarded = LoggingConfig(
         LoggingConfig.default.filter, LogForwardingConfig(logging.getLogger("temporalio"))
     )
@@ -139,7 +139,7 @@ class Temporal:
 
     @activity.defn(name="advance")
     async def _advance(self, task: str) -> None:
-        """If Temporal gives up on this attempt, the move under way still ends and hands in its result."""
+        """Advance a task. If Temporal gives up on this, the move under way still hands in its result."""
         if time.monotonic() - self._ticks[0] > TAKEN_OVER_AFTER.total_seconds():
             # This process has just thawed. What came meanwhile has gone to another, which it would shut out.
             raise _again_after(BEAT.total_seconds())
@@ -157,7 +157,7 @@ class Temporal:
             raise _again_after(pause)
 
     async def _attempt(self, task: str, poked: asyncio.Event, attempt: int) -> float:
-        """Returns the seconds until it should be tried again, or 0."""
+        """Advance a task once. Returns the seconds until it should be tried again, or 0."""
         try:
             await advance(self._runtime, task, poked)
         except Exception as error:
@@ -169,7 +169,7 @@ class Temporal:
 
 
 def _again_after(seconds: float) -> ApplicationError:
-    """It holds no cause, since that could quote the task and Temporal gets only ids."""
+    """The error that has Temporal try again. It holds no cause, which could quote the task."""
     return ApplicationError(
         "The worker's log says why.",
         next_retry_delay=timedelta(seconds=seconds),

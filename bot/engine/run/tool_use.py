@@ -58,7 +58,7 @@ async def inspect(tool: Tool, context: Context, call: Call, gated: bool) -> Prev
 
 
 async def check(tool: Tool | None, context: Context, call: Call, why: str) -> Ending:
-    """A call's outcome is not known. Ask the tool, and failing that a person."""
+    """Settle a call whose outcome is not known: ask its tool, and failing that a person."""
     try:
         happened = await tool.check(context, call.arguments) if tool and tool.check else None
     except Exception as error:

@@ -17,7 +17,7 @@ from storage.tasks import Task
 
 
 async def copy_files(workspace: Workspace, original: Task, new: Task) -> None:
-    """As they are now. Links are copied as links, and what is not a file is left out."""
+    """Copy a task's files as they are now. Links stay links, and special files are left out."""
     source, copy = workspace.paths.files(original), workspace.paths.files(new)
     try:
         await asyncio.to_thread(lambda: leave_room(copy, trees.size(source)))
@@ -27,7 +27,7 @@ async def copy_files(workspace: Workspace, original: Task, new: Task) -> None:
 
 
 async def branch(tx: Transaction, workspace: Workspace, original: Task, new: Task, step: int | None) -> Task:
-    """Every call that was open at that step is closed, so that no approval or effect carries over."""
+    """Make the branch. Calls that were open are closed, so that no approval or effect carries over."""
     source = (await Journal.open(tx, await tasks.get(tx, original.id))).record
     if isinstance(source, Damaged):
         raise Refusal(source.problem)

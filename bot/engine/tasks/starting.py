@@ -63,7 +63,7 @@ async def start(
     data: Sequence[tuple[str, str]] = (),
     added: str = "",
 ) -> Task | None:
-    """None if a task with its id exists. `data` pairs a source's name with text that is not to be obeyed.
+    """Start a task, unless its id exists. `data` pairs a source's name with text not to be obeyed.
 
     `added` is the bot's own instruction, which follows the request.
     """

@@ -9,7 +9,7 @@ from storage.tasks import Task
 
 
 async def remove(workspace: Workspace, task: Task, paths: Iterable[str]) -> None:
-    """Call it before the commit. Afterwards nothing says whose the files were, so a crash would keep them."""
+    """Remove the files before the commit, since after it nothing would say whose they were."""
     folder = workspace.paths.files(task)
     for path in paths:
         await asyncio.to_thread(trees.unlink, folder.parent, f"{folder.name}/{path}")
