@@ -19,6 +19,16 @@ class Missing(Refusal):
     status = 404
 
 
+class Unknown(Refusal):
+    """The token is missing, of the wrong kind, or dead."""
+
+    status = 401
+
+
+class TooLarge(Refusal):
+    status = 413
+
+
 class TryLater(Refusal, Unavailable):
     """A platform that must be asked first cannot be. Work that nobody waits for is tried again by itself."""
 

@@ -10,8 +10,8 @@ from adapters.mattermost.directory import Directory
 from bot.core.config.load import load
 from bot.core.workspace import opened
 from bot.delivery.sending.sender import Sender
-from bot.operations import tasks as task_operations
-from bot.surfaces.api.operation import Caller
+from bot.operations.caller import Caller
+from bot.operations.tasks import acting as task_operations
 from bot.surfaces.api.tasks import create_task, read_task, reply_to_task
 from storage.chat import Person
 from tests.console.visitors import Visitor

@@ -23,7 +23,7 @@ from bot.delivery.sending.sender import Sender
 from bot.engine.agents.resources import Resources
 from bot.engine.run.advance import advance
 from bot.engine.runtime import Runtime
-from bot.operations import tasks as task_operations
+from bot.operations.tasks import acting as task_operations
 from bot.operations.tools.catalogue import own_tools
 from bot.surfaces.chat import changes, controls, messages
 from bot.surfaces.chat.incoming import Incoming

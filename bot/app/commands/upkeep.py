@@ -107,13 +107,12 @@ async def delete_person(
     """Delete a person's tasks, memories, schedules, settings and tokens, and their words in other tasks."""
     from bot.app.upkeep import people
     from bot.core.workspace import opened
-    from bot.surfaces.api.operation import Caller
-    from bot.surfaces.api.people import named
+    from bot.operations.caller import Caller
     from gate.roles import OPERATOR
 
     with configured(config) as loaded:
         async with opened(loaded) as workspace:
-            person = named(Caller(workspace, OPERATOR, "cli"), who)
+            person = Caller(workspace, OPERATOR, "cli").named(who)
             _confirm(f"the data of {who}", yes)
             deleted = await people.delete_person(workspace, person)
     print(f"Tasks of {who} deleted: {len(deleted.own)}.")

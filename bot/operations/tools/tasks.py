@@ -12,7 +12,7 @@ from bot.core.plans import DEEPEST, MOST_CHILDREN, MOST_NODES, Node, Plan
 from bot.core.words import STATES, one_line
 from bot.engine.agents.context import BotContext
 from bot.engine.tasks import starting
-from bot.operations import tasks as task_operations
+from bot.operations.tasks import acting as task_operations
 from skills.tool import Result, ToolError, tool
 from storage import tasks
 from storage.chat import Person

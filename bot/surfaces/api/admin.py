@@ -7,7 +7,8 @@ from pydantic import Field
 
 from bot.core import keys
 from bot.core.refusals import Refusal
-from bot.surfaces.api.operation import Caller, Done, Limit, Number, operation
+from bot.operations.caller import Caller, Done
+from bot.operations.operation import Limit, Number, operation
 from gate import audit
 from storage.chat import Json, Person
 

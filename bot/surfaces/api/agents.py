@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from bot.core.config.schema import Agent as Settings
 from bot.core.refusals import Forbidden, Missing, suggestion
 from bot.operations import memory
+from bot.operations.caller import Caller, Done
+from bot.operations.operation import operation
 from bot.operations.pausing import set_paused
-from bot.surfaces.api.operation import Caller, Done, operation
 from storage import notes, tasks
 from storage.memory import Memory
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from bot.operations.operation import Operation
 from bot.surfaces.api import admin, agents, external, people, sagas, tasks, triggers
-from bot.surfaces.api.operation import Operation
 
 OPERATIONS: list[Operation[..., Any]] = [
     each

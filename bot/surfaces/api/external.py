@@ -13,11 +13,11 @@ from bot.core.refusals import Forbidden, Invalid, Refusal
 from bot.engine.agents.setup import AgentSetup
 from bot.engine.agents.toolbox import labelled
 from bot.engine.runtime import Runtime
+from bot.operations.operation import Number, operation
 from bot.operations.tools.catalogue import SEE_OTHER_TASKS
 from bot.surfaces.api import harness_turns
 from bot.surfaces.api.harness_polls import Harness, Holder
 from bot.surfaces.api.harness_turns import Message, Turn
-from bot.surfaces.api.operation import Number, operation
 from storage import codec, leases, tasks
 from storage import steps as s
 from storage.chat import Json

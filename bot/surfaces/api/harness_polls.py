@@ -7,11 +7,10 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 
 from bot.core.lanes import nap
-from bot.core.refusals import Invalid
+from bot.core.refusals import Invalid, Unknown
 from bot.engine.runtime import Runtime
 from bot.surfaces.api import harness_turns
 from bot.surfaces.api.harness_turns import Turn
-from bot.surfaces.api.operation import Unknown
 from storage import leases, notes, tasks
 from storage.journal import Journal
 from storage.leases import Lease

@@ -11,8 +11,8 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic_core import to_json
 
 from bot.core.refusals import Missing, Refusal
+from bot.operations.caller import Caller
 from bot.surfaces.api.catalogue import OPERATIONS
-from bot.surfaces.api.operation import Caller
 from storage.database import StorageError
 
 INSTRUCTIONS = (

@@ -7,9 +7,10 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from bot.operations.caller import Caller
+from bot.operations.operation import Operation
 from bot.surfaces.api.catalogue import OPERATIONS
 from bot.surfaces.api.harness_polls import Harness, Holder
-from bot.surfaces.api.operation import Caller, Operation
 from storage.chat import Json
 
 TOKENS = {Caller: "personal", Harness: "agent", Holder: "task"}

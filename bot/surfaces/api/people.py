@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 from bot.core import credentials
-from bot.core.config.schema import PLATFORMS
-from bot.core.refusals import Forbidden, Invalid, Missing, suggestion
+from bot.core.refusals import Invalid, Missing
 from bot.core.workspace import Workspace
-from bot.surfaces.api.operation import Caller, Done, operation
+from bot.operations.caller import Caller, Done
+from bot.operations.operation import operation
 from gate import audit
-from gate.roles import OPERATOR
 from storage.chat import Person
 from storage.database import Transaction
 
@@ -30,18 +29,6 @@ class Token:
     used_at: int | None
 
 
-def named(caller: Caller, name: str) -> Person:
-    """Someone for whom the operator acts: a name under `[people]`, or an account such as "slack:U123"."""
-    if caller.person.account != OPERATOR.account:
-        raise Forbidden("Only the operator can act for someone else.")
-    platform, _, id = name.partition(":")
-    if platform in PLATFORMS and id:
-        return Person(platform, id, id)
-    if name not in (people := caller.workspace.config.people):
-        raise Invalid(f"There is no [people.{name}]; {suggestion(name, people)}")
-    return Person("console", name, name.capitalize())
-
-
 async def tokens_of(tx: Transaction, workspace: Workspace, person: Person | None) -> list[Token]:
     """Under any of their accounts. With no person, everyone's."""
     tokens = [Token(**row) for row in await credentials.tokens(tx)]
@@ -54,7 +41,7 @@ async def tokens_of(tx: Transaction, workspace: Workspace, person: Person | None
 
 @operation()
 async def create_token(caller: Caller, person: str = "", label: str = "") -> str:
-    holder = named(caller, person) if person else caller.person
+    holder = caller.named(person) if person else caller.person
     if len(label := caller.workspace.store.secrets.hide(" ".join(label.split()))) > LONGEST_LABEL:
         raise Invalid(f"Give the token a name of at most {LONGEST_LABEL} characters.")
     async with caller.workspace.store.transaction() as tx:
@@ -71,7 +58,7 @@ async def create_token(caller: Caller, person: str = "", label: str = "") -> str
 
 @operation()
 async def create_link(caller: Caller, person: str = "") -> str:
-    holder = named(caller, person) if person else caller.person
+    holder = caller.named(person) if person else caller.person
     async with caller.workspace.store.transaction() as tx:
         await audit.log(tx, "create link", caller.person.account, caller.route, None, person=holder.account)
         return await credentials.sign_in_link(tx, caller.workspace, holder)

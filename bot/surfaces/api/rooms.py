@@ -10,8 +10,8 @@ from adapters.console.rooms import Room
 from bot.core.config import trigger_checks
 from bot.core.refusals import Invalid, Missing, Refusal
 from bot.operations import memory
+from bot.operations.caller import Caller
 from bot.operations.triggers import definitions
-from bot.surfaces.api.operation import Caller
 from gate import audit
 from storage import listings, notes, signals, tasks, triggers
 from storage import memory as lines

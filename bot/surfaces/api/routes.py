@@ -9,12 +9,12 @@ from typing import Any
 from aiohttp import web
 from pydantic_core import from_json, to_json
 
-from bot.core.refusals import Invalid, Missing, Refusal
+from bot.core.refusals import Invalid, Missing, Refusal, TooLarge
 from bot.engine.runtime import Runtime
+from bot.operations.operation import LARGEST_BODY, Operation
 from bot.surfaces.api import openapi, tokens
 from bot.surfaces.api.catalogue import OPERATIONS
 from bot.surfaces.api.harness_polls import Polls
-from bot.surfaces.api.operation import LARGEST_BODY, Operation, TooLarge
 from storage import signals
 from storage.chat import Json
 from storage.database import StorageError

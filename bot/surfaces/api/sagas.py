@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from bot.operations import sagas
-from bot.surfaces.api.operation import Caller, Done, Limit, operation
-from bot.surfaces.api.tasks import Summary, TaskId
+from bot.operations.caller import Caller, Done
+from bot.operations.operation import Limit, operation
+from bot.operations.tasks.summary import Summary, TaskId
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ Whatever needs Markdown is imported where it is used, so that `task list` starts
 """
 
 import asyncio
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -13,15 +13,16 @@ from pydantic import Field
 from adapters.posts import Post
 from bot.core.refusals import Forbidden, Missing
 from bot.core.workspace import Workspace
-from bot.surfaces.api import people
-from bot.surfaces.api.operation import Caller, Done, Limit, Number, operation
+from bot.operations.caller import Caller, Done
+from bot.operations.operation import Limit, Number, operation
+from bot.operations.tasks.summary import Summary, TaskId
 from storage import search, tasks
 from storage import steps as s
 from storage.chat import Json, State
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.record import WAITING, Record
-from storage.tasks import Origin, Task
+from storage.tasks import Task
 
 if TYPE_CHECKING:
     from bot.delivery.view.thread import Scene
@@ -29,35 +30,12 @@ if TYPE_CHECKING:
 MOST_SCANNED = 1000
 """For one page. A person who can open few of them gets a short page and a cursor."""
 
-TaskId = Annotated[str, Field(description="A task's id, or the start of it.")]
 Cursor = Annotated[str, Field(pattern=r"^([0-9]{1,15}-[0-9a-f]+)?$", description="The last page's `next`.")]
 RetryKey = Annotated[
     str,
     Field(max_length=200, description="Any text. The same request with the same key takes effect only once."),
 ]
 Verdict = Literal["approve", "reject", "withdraw", "happened", "did not happen"]
-
-
-@dataclass(frozen=True, slots=True)
-class Summary:
-    """Times are milliseconds since 1970. The cost is in millionths of a dollar, or null if not known."""
-
-    id: str
-    agent: str
-    state: State
-    title: str
-    origin: Origin
-    requester: str
-    parent: str | None
-    saga: str
-    cost: int | None
-    created_at: int
-    updated_at: int
-
-    @classmethod
-    def of(cls, task: Task) -> "Summary":
-        same = {field.name: getattr(task, field.name) for field in fields(cls) if field.name != "requester"}
-        return cls(requester=task.requester.name, **same)
 
 
 @dataclass(frozen=True, slots=True)
@@ -193,10 +171,10 @@ async def create_task(
     from adapters.markdown import literal
     from bot.core.words import one_line
     from bot.engine.tasks import starting
-    from bot.operations import tasks as task_operations
+    from bot.operations.tasks import acting as task_operations
 
     if requester:
-        caller = Caller(caller.workspace, people.named(caller, requester), caller.route)
+        caller = Caller(caller.workspace, caller.named(requester), caller.route)
     workspace, id = caller.workspace, _id_of(caller, key, agent, prompt)
     prompt = workspace.store.secrets.hide(prompt)
     source = f"From {task_operations.ROUTES[caller.route]}: {literal(one_line(prompt, 300))}"
@@ -210,7 +188,7 @@ async def create_task(
 @operation("POST", "/api/tasks/{task}/replies", mcp=True)
 async def reply_to_task(caller: Caller, task: TaskId, text: str, key: RetryKey = "") -> Done:
     """Say something to a task's agent: a correction, an answer or a follow-up. It decides nothing."""
-    from bot.operations import tasks as task_operations
+    from bot.operations.tasks import acting as task_operations
 
     found = await caller.task(task)
     message = key and _id_of(caller, key, found.id, text)
@@ -229,7 +207,7 @@ async def decide(
     caller: Caller, task: TaskId, card: Number, verdict: Verdict, reason: str = "", remember: bool = False
 ) -> Done:
     """Decide on one card. With `remember`, the agent keeps the reason in its memory."""
-    from bot.operations import tasks as task_operations
+    from bot.operations.tasks import acting as task_operations
 
     try:
         found = await caller.task(task)
@@ -248,7 +226,7 @@ async def decide(
 @operation("POST", "/api/tasks/{task}/stop")
 async def stop_task(caller: Caller, task: TaskId) -> Done:
     """Stop a task and its subtasks. Nothing is undone."""
-    from bot.operations import tasks as task_operations
+    from bot.operations.tasks import acting as task_operations
 
     found = await caller.task(task)
     await task_operations.control(caller, found, "stop", caller.route)
@@ -260,7 +238,7 @@ async def branch_task(
     caller: Caller, task: TaskId, step: Number | None = None, text: str = "", key: RetryKey = ""
 ) -> Summary:
     """Start a new task with this one's record up to a step, and say `text` to it."""
-    from bot.operations import tasks as task_operations
+    from bot.operations.tasks import acting as task_operations
 
     found = await caller.task(task)
     id = _id_of(caller, key, found.id, str(step), text)

@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable
 from aiohttp import web
 
 from bot.core import credentials
-from bot.core.refusals import Forbidden
+from bot.core.refusals import Forbidden, Unknown
 from bot.core.workspace import Workspace
+from bot.operations.caller import Caller
 from bot.surfaces.api.harness_polls import DEAD, Harness, Holder, Polls
-from bot.surfaces.api.operation import Caller, Unknown
 from storage import leases
 
 

@@ -4,10 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
+from bot.operations.caller import Caller, Done
+from bot.operations.operation import operation
+from bot.operations.tasks import summary
 from bot.operations.triggers import managing
 from bot.operations.triggers.managing import Summary
-from bot.surfaces.api import tasks
-from bot.surfaces.api.operation import Caller, Done, operation
 from storage.chat import Json
 from storage.triggers import Kind
 
@@ -48,9 +49,9 @@ async def pause_trigger(caller: Caller, trigger: str, paused: bool) -> Done:
 
 
 @operation("POST", "/api/triggers/{trigger}/runs")
-async def run_trigger(caller: Caller, trigger: str) -> tasks.Summary:
+async def run_trigger(caller: Caller, trigger: str) -> summary.Summary:
     """Run a schedule now."""
-    return tasks.Summary.of(await managing.run_now(caller, trigger, caller.route))
+    return summary.Summary.of(await managing.run_now(caller, trigger, caller.route))
 
 
 @operation("DELETE", "/api/triggers/{trigger}")

@@ -2,15 +2,17 @@
 
 import hashlib
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
 
 from adapters.interface import Account, Place
+from adapters.markdown import literal
 from adapters.posts import Post
 from bot.core.config.schema import Agent
 from bot.core.workspace import Workspace
 from bot.delivery.sending.sender import Sender
 from bot.delivery.view.wanted import Wanted
+from bot.operations.caller import Caller, Done
 from storage import inbox, outbox
 from storage.chat import Person
 from storage.database import Transaction
@@ -55,3 +57,23 @@ class Incoming:
         key = "n" + hashlib.blake2b(f"{self.name} {once or self.key}".encode(), digest_size=10).hexdigest()
         wanted = Wanted(replace(post, text=tx.store.secrets.hide(post.text))).encoded()
         await outbox.want(tx, OutboxEntry(key, self.name, wanted, place.room, thread=place.thread))
+
+
+class ChatCaller(Caller):
+    """Calls an operation for an event, so that its effect, the receipt and the answer commit together.
+
+    `saying` is Markdown to post in place of the operation's own message.
+    """
+
+    def __init__(
+        self, incoming: Incoming, person: Person, place: Place, route: str = "word", *, saying: str = ""
+    ) -> None:
+        super().__init__(incoming.workspace, person, route)
+        self.incoming, self.place, self.saying = incoming, place, saying
+
+    def transaction(self) -> AbstractAsyncContextManager[Transaction]:
+        return self.incoming.settling()
+
+    async def done(self, tx: Transaction, message: str) -> Done:
+        await self.incoming.tell(tx, self.place, self.saying or literal(message))
+        return Done(message)

@@ -15,7 +15,8 @@ from pydantic import TypeAdapter
 from bot.core.config.load import load
 from bot.core.refusals import Forbidden, Invalid, Refusal
 from bot.core.workspace import opened
-from bot.surfaces.api.operation import Caller, Done, Operation, P, R
+from bot.operations.caller import Caller, Done
+from bot.operations.operation import Operation, P, R
 from bot.surfaces.cli.common import DEFAULT_CONFIG, ConfigPath, explained
 from bot.surfaces.cli.printing import remark, say
 from gate.roles import OPERATOR

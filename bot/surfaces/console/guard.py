@@ -9,8 +9,7 @@ from aiohttp import web
 
 from adapters.console import rooms
 from bot.core import credentials
-from bot.core.refusals import Forbidden, Invalid, Refusal
-from bot.surfaces.api.operation import TooLarge
+from bot.core.refusals import Forbidden, Invalid, Refusal, TooLarge
 from bot.surfaces.console import once
 from bot.surfaces.console.site import Site
 from bot.surfaces.console.visit import HEADERS, SignedOut, Visit

@@ -15,7 +15,7 @@ from bot.delivery.view import buttons
 from bot.delivery.view.scenes import scene_of
 from bot.delivery.view.states import HALTS, halts_of
 from bot.delivery.view.wanted import Wanted
-from bot.operations import tasks as task_operations
+from bot.operations.tasks import acting as task_operations
 from bot.surfaces.api import tasks as api
 from bot.surfaces.console import transcript
 from bot.surfaces.console.transcript import ThreadItem

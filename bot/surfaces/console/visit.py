@@ -15,7 +15,7 @@ from adapters.console.rooms import Room
 from bot.core import credentials
 from bot.core.refusals import Invalid, Missing, Refusal
 from bot.delivery.view.states import halts_of
-from bot.surfaces.api.operation import Caller
+from bot.operations.caller import Caller
 from bot.surfaces.console.drawing import render
 from bot.surfaces.console.site import Site
 from storage.chat import Json, Person

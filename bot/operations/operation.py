@@ -1,20 +1,15 @@
-"""One thing that can be asked of the bot. Its route, schema, MCP tool and CLI call all come from this.
-
-The console calls the same ones.
-"""
+"""Declares an operation. Its route, schema, MCP tool and CLI call all come from its signature."""
 
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Concatenate, Generic, Literal, ParamSpec, TypeVar
+from typing import Annotated, Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from bot.core.access import Access
-from bot.core.refusals import Forbidden, Invalid, Refusal
-from bot.core.workspace import Workspace
-from storage.chat import Json, Person
+from bot.core.refusals import Invalid
+from storage.chat import Json
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -22,31 +17,6 @@ R = TypeVar("R")
 LARGEST_BODY = 4_000_000
 Number = Annotated[int, Field(ge=0, lt=2**53)]
 Limit = Annotated[int, Field(ge=1, le=500, description="The most to return.")]
-
-
-class Unknown(Refusal):
-    """The token is missing, of the wrong kind, or dead."""
-
-    status = 401
-
-
-class TooLarge(Refusal):
-    status = 413
-
-
-class Caller(Access):
-    def __init__(self, workspace: Workspace, person: Person, route: Literal["cli", "api", "console"]) -> None:
-        super().__init__(workspace, person)
-        self.route = route
-
-    def must_be_admin(self, to: str) -> None:
-        if not self.is_admin:
-            raise Forbidden(f"Only an admin can {to}.")
-
-
-@dataclass(frozen=True, slots=True)
-class Done:
-    message: str
 
 
 @dataclass(frozen=True)

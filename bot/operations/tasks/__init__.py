@@ -1,0 +1,1 @@
+"""Listing, reading, starting, steering and deciding on tasks."""
