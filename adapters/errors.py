@@ -3,13 +3,14 @@
 from typing import Self
 
 from storage.database import StorageError
+from storage.retrying import Throttled
 
 
 class PlatformError(Exception):
     pass
 
 
-class Unavailable(PlatformError):
+class Unavailable(PlatformError, Throttled):
     """No clear answer came. The request may have taken effect, and is worth trying again."""
 
 

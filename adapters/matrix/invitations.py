@@ -3,16 +3,16 @@
 import asyncio
 import json
 import logging
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import NoReturn
 from urllib.parse import urlencode
 
-from adapters.errors import RateLimited, Refused
+from adapters.errors import Refused
 from adapters.interface import Host
 from adapters.matrix.homeserver import Homeserver, path
 from adapters.matrix.rooms import Rooms
 from storage.chat import Json
+from storage.retrying import Backoff, nap
 
 log = logging.getLogger(__name__)
 
@@ -58,19 +58,19 @@ class Invitations:
             await self._host.accept([], {NOTE: note})
 
     async def answer_forever(self) -> NoReturn:
-        pause = 0.25
+        pauses = Backoff(most=300)
         while True:
             self._added.clear()
+            failure = None
             for room, invitation in list(self._waiting.items()):
                 try:
                     await self._settle(room, invitation)
                 except Exception as error:  # The homeserver is away, or the database cannot be written.
                     log.warning("Could not answer the invitation to %s yet: %s", room, error)
-                    pause = error.retry_after if isinstance(error, RateLimited) else min(pause * 2, 300)
-            pause = pause if self._waiting else 0.25
-            with suppress(TimeoutError):
-                async with asyncio.timeout(pause if self._waiting else None):
-                    await self._added.wait()
+                    failure = error
+            if not self._waiting:
+                pauses.reset()
+            await nap(self._added, pauses.after(failure) if failure else None)
 
     async def _settle(self, room: str, invitation: Invitation) -> None:
         try:

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from nio import Api
 
-from adapters.errors import EXPECTED, PlatformError, RateLimited, Refused
+from adapters.errors import EXPECTED, PlatformError, Refused
 from adapters.events import Event
 from adapters.interface import Delivery, Host
 from adapters.matrix import parsing
@@ -18,6 +18,7 @@ from adapters.matrix.keys import Keys
 from adapters.matrix.reading import Reader
 from adapters.matrix.rooms import Members, Rooms
 from storage.chat import Json
+from storage.retrying import Backoff
 
 log = logging.getLogger(__name__)
 
@@ -64,17 +65,18 @@ class MatrixListener:
             self._rooms.lose_track()
 
     async def _sync_forever(self, invitations: Invitations) -> NoReturn:
-        pause = 0.1
+        pauses = Backoff(0.2, LONGEST_PAUSE)
         while True:
             try:
                 await self._sync(invitations)
-                self.problem, pause = None, 0.1
+                self.problem = None
+                pauses.reset()
             except Exception as error:
                 if self.problem != (problem := str(error) or repr(error)):
                     log.warning("Matrix sync failed: %s", problem, exc_info=not isinstance(error, EXPECTED))
-                self.problem, pause = problem, min(pause * 2, LONGEST_PAUSE)
+                self.problem = problem
                 self._rooms.lose_track()
-                await asyncio.sleep(error.retry_after if isinstance(error, RateLimited) else pause)
+                await asyncio.sleep(pauses.after(error))
 
     async def _sync(self, invitations: Invitations) -> None:
         since = self._notes.get("cursor")

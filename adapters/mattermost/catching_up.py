@@ -6,19 +6,20 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from adapters.errors import BadSetting, PlatformError, RateLimited, Refused, Unavailable
+from adapters.errors import BadSetting, PlatformError, Refused, Unavailable
 from adapters.interface import Delivery, Host
 from adapters.mattermost import deliveries, lists
 from adapters.mattermost.client import Client, essential
 from adapters.mattermost.lists import Row
 from storage.chat import Json
+from storage.retrying import retried
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 OVERLAP = 5000
 """Milliseconds that are read again, because posts are not announced strictly in the order of their times."""
-READ_PAUSES = (0.1, 0.5)
+READ_ATTEMPTS, FIRST_PAUSE = 3, 0.2
 SINCE_LIMIT = 1000
 MOST_THREADS = 50
 """How many of a busy room's task threads are read again for edits and reactions."""
@@ -120,21 +121,22 @@ class Backlog:
 
     async def _try(self, what: str, fetch: Callable[[], Awaitable[T]]) -> T | None:
         async with self._turns:
-            for pause in (*READ_PAUSES, None):
-                try:
-                    return await fetch()
-                except BadSetting as error:
-                    if error.key == "token":
-                        raise
-                    failure: PlatformError = error
-                except PlatformError as error:
-                    failure = error
-                if pause is None or not isinstance(failure, Unavailable):
-                    break
-                await asyncio.sleep(failure.retry_after if isinstance(failure, RateLimited) else pause)
-        log.warning("Could not catch up on %s, and will try again later: %s", what, failure)
-        return None
+            try:
+                return await retried(fetch, _may_pass, READ_ATTEMPTS, FIRST_PAUSE)
+            except PlatformError as error:
+                if _is_signed_out(error):
+                    raise
+                log.warning("Could not catch up on %s, and will try again later: %s", what, error)
+                return None
 
     async def _commit(self, found: Sequence[Delivery], times: dict[str, int]) -> None:
         await self._host.accept(found, {name: str(at) for name, at in times.items()})
         self._times |= times
+
+
+def _is_signed_out(error: BaseException) -> bool:
+    return isinstance(error, BadSetting) and error.key == "token"
+
+
+def _may_pass(error: BaseException) -> bool:
+    return isinstance(error, Unavailable) and not _is_signed_out(error)

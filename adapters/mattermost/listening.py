@@ -3,7 +3,6 @@
 import asyncio
 import json
 import logging
-import random
 import time
 from contextlib import suppress
 from itertools import count
@@ -22,6 +21,7 @@ from adapters.mattermost.people import People
 from adapters.mattermost.reading import Reader
 from storage.chat import Json
 from storage.database import StorageError
+from storage.retrying import Backoff
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Listener:
         return await self._reader.read(payload)
 
     async def listen(self) -> NoReturn:
-        pause = FIRST_PAUSE
+        pauses = Backoff(FIRST_PAUSE, LONGEST_PAUSE)
         while True:
             began = time.monotonic()
             try:
@@ -66,9 +66,9 @@ class Listener:
             except* Exception:
                 self.problem = "the Mattermost listener failed; see the log"
                 log.exception("The Mattermost listener failed; trying again")
-            lasted = time.monotonic() - began > LONGEST_PAUSE
-            pause = FIRST_PAUSE if lasted else min(pause * 1.5, LONGEST_PAUSE)
-            await asyncio.sleep(_jittered(pause))
+            if time.monotonic() - began > LONGEST_PAUSE:
+                pauses.reset()
+            await asyncio.sleep(pauses.after())
 
     async def _connect(self) -> None:
         resume = self._position._asdict() if self._position.connection_id else {}
@@ -110,18 +110,18 @@ class Listener:
             await frames.put(frame)
 
     async def _digest(self, frames: asyncio.Queue[Json]) -> None:
-        due, pause = 0.0, FIRST_PAUSE
+        due, pauses = 0.0, Backoff(2 * FIRST_PAUSE, LONGEST_CATCH_UP_PAUSE)
         while True:
             # Only a frame shows that the socket is subscribed, so catching up waits for the first.
             batch = await _batch(frames, self._heartbeat)
             position, gap = _follow(self._position, batch)
             if gap:
                 self._people.forget_all()
-                self._backlog.behind, due, pause = True, 0.0, FIRST_PAUSE
+                self._backlog.behind, due = True, 0.0
+                pauses.reset()
             if self._backlog.behind and time.monotonic() >= due:
                 await self._backlog.catch_up()
-                pause = min(pause * 2, LONGEST_CATCH_UP_PAUSE)
-                due = time.monotonic() + pause
+                due = time.monotonic() + pauses.after()
             await self._accept(batch)
             self._position = position
             self.problem = "not caught up in every channel; see the log" if self._backlog.behind else None
@@ -152,11 +152,6 @@ class Listener:
         if event == "posted":
             return deliveries.posted(row, self._me, channel_type)
         return deliveries.edited(row, self._me, max(row.edit_at - 1, self._backlog.start))
-
-
-def _jittered(pause: float) -> float:
-    """So that agents do not all dial a restarted server at once."""
-    return pause * random.uniform(0.5, 1)
 
 
 def _follow(position: Position, batch: list[Json]) -> tuple[Position, bool]:

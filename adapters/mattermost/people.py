@@ -2,9 +2,11 @@
 
 import logging
 import re
-import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
+
+from cachetools import TTLCache
 
 from adapters.errors import PlatformError, Refused
 from adapters.interface import Host
@@ -34,8 +36,7 @@ class People:
     def __init__(self, client: Client, host: Host) -> None:
         self._users = client.api.users
         self._host = host
-        self._recent: dict[str, Json | None] = {}
-        self._recent_until = 0.0
+        self._recent = TTLCache[str, Json | None](REMEMBER_USERS, REMEMBER_SECONDS)
 
     async def by_id(self, user: str, *, afresh: bool = False) -> Json | None:
         async def fetch() -> Any:
@@ -66,12 +67,12 @@ class People:
                 log.warning("Could not look up %s: %s", entry, error)
 
     def forget(self, user: Json) -> None:
-        stale = [key for key, known in self._recent.items() if known and known["id"] == user["id"]]
+        stale = [key for key in list(self._recent) if (self._recent.get(key) or {}).get("id") == user["id"]]
         for key in [*stale, f"@{user['username']}"]:
             self._recent.pop(key, None)
 
     def forget_all(self) -> None:
-        self._recent = {}
+        self._recent.clear()
 
     async def _pinned(self, entry: str) -> str | None:
         """The id that an entry under `[people]` stood for when it first resolved."""
@@ -86,10 +87,9 @@ class People:
         return None
 
     async def _look_up(self, key: str, fetch: Callable[[], Awaitable[Json]], afresh: bool) -> Json | None:
-        if time.monotonic() > self._recent_until or len(self._recent) > REMEMBER_USERS:
-            self._recent, self._recent_until = {}, time.monotonic() + REMEMBER_SECONDS
-        if key in self._recent and not afresh:
-            return self._recent[key]
+        if not afresh:
+            with suppress(KeyError):
+                return self._recent[key]
         try:
             user = await fetch()
         except Refused as error:

@@ -1,15 +1,16 @@
 """Reading back what was written while no events arrived."""
 
-import asyncio
 import logging
+from functools import partial
 
-from adapters.errors import RateLimited, Unavailable
+from adapters.errors import Unavailable
 from adapters.interface import Delivery
 from adapters.slack import deliveries
 from adapters.slack.api import Api, Denied, pages
 from adapters.slack.deliveries import Identity, micros
 from adapters.slack.directory import ALL_ROOMS
 from storage.chat import Json
+from storage.retrying import retried
 
 log = logging.getLogger(__name__)
 
@@ -93,13 +94,9 @@ class Archive:
             return {}
 
     async def _call(self, method: str, **args: object) -> Json:
-        """Unlike a send, a read is safe to repeat."""
-        for pause in (0.1, 0.4, 1.0):
-            try:
-                return await self._api.call(method, **args)
-            except Unavailable as error:
-                await asyncio.sleep(error.retry_after if isinstance(error, RateLimited) else pause)
-        return await self._api.call(method, **args)
+        """Make a read, which unlike a send is safe to repeat."""
+        read = partial(self._api.call, method, **args)
+        return await retried(read, lambda error: isinstance(error, Unavailable), attempts=4, first=0.2)
 
 
 def _worth_reading(top_level: dict[str, Json], threads: list[str], since: int, latest: int) -> list[str]:

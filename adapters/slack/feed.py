@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from adapters.errors import EXPECTED, PlatformError
 from adapters.interface import REPLAYED, RESTORED, Delivery, Host
 from adapters.slack.catch_up import Archive
+from storage.retrying import Backoff
 
 log = logging.getLogger(__name__)
 
@@ -66,14 +67,13 @@ class Feed:
 
         Live events flow even where this fails, so a failure is logged and does not count as a problem.
         """
-        pause = FIRST_PAUSE
+        pauses = Backoff(FIRST_PAUSE, LONGEST_PAUSE)
         while True:
             done = await self._try_rooms()
             report(None)
-            if done or (patience := patience - pause) < 0:
+            if done or (patience := patience - (pause := pauses.after())) < 0:
                 return
             await asyncio.sleep(pause)
-            pause = min(pause * 2, LONGEST_PAUSE)
 
     async def _try_rooms(self) -> bool:
         """Try every room that is behind. Returns whether none is left."""

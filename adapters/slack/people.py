@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
-import time
-from collections import defaultdict
 from dataclasses import replace
 from typing import Literal
+from weakref import WeakValueDictionary
+
+from cachetools import TTLCache
 
 from adapters.errors import PlatformError
 from adapters.slack.api import Api, Denied, pages
@@ -25,10 +26,9 @@ _OUTSIDERS = ("deleted", "is_restricted", "is_stranger", "is_ultra_restricted")
 class People:
     def __init__(self, api: Api, me: Identity, handle: str) -> None:
         self._api, self._me, self._handle = api, me, handle
-        self._users: dict[str, Json | None] = {}
-        self._channels: dict[str, str] = {}
-        self._asking: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._expires = 0.0
+        self._users = TTLCache[str, Json | None](CACHE_SIZE, CACHE_SECONDS)
+        self._channels = TTLCache[str, str](CACHE_SIZE, CACHE_SECONDS)
+        self._asking = WeakValueDictionary[str, asyncio.Lock]()
 
     async def look_up(self, user_id: str) -> Person | None:
         user = await self._ask(user_id)
@@ -76,7 +76,6 @@ class People:
             return ""
 
     async def _ask(self, user_id: str) -> Json | None:
-        self._forget_if_due()
         user: Json | None = None
         try:
             user = (await self._api.call("users.info", user=user_id))["user"]
@@ -87,22 +86,15 @@ class People:
         return user
 
     async def _recent(self, user_id: str) -> Json | None:
-        self._forget_if_due()
-        async with self._asking[user_id]:  # Many messages at once make one call.
+        async with self._asking.setdefault(user_id, asyncio.Lock()):  # Many messages at once make one call.
             return self._users.get(user_id) or await self._ask(user_id)
 
     async def _channel(self, room: str) -> str:
-        self._forget_if_due()
-        if room not in self._channels:
+        if (name := self._channels.get(room)) is None:
             channel = (await self._api.call("conversations.info", channel=room))["channel"]
-            self._channels[room] = "private-channel" if channel.get("is_private") else channel.get("name", "")
-        return self._channels[room]
-
-    def _forget_if_due(self) -> None:
-        if time.monotonic() > self._expires or len(self._users) + len(self._channels) > CACHE_SIZE:
-            self._expires = time.monotonic() + CACHE_SECONDS
-            for cache in (self._users, self._channels, self._asking):
-                cache.clear()
+            name = "private-channel" if channel.get("is_private") else str(channel.get("name", ""))
+            self._channels[room] = name
+        return name
 
     def _person(self, user: Json) -> Person:
         return Person("slack", user["id"], _names(user)[0], _standing(user, self._me))

@@ -13,10 +13,11 @@ import aiohttp
 from aiohttp import ClientWebSocketResponse as Socket
 from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 
-from adapters.errors import PlatformError, RateLimited, Unavailable
+from adapters.errors import PlatformError, Unavailable
 from adapters.slack.api import Api, reaching_slack
 from adapters.slack.feed import Feed, Report
 from storage.chat import Json
+from storage.retrying import Backoff
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ class SocketMode:
         self._api, self._app, self._feed = api, app, feed
 
     async def run(self, report: Report) -> NoReturn:
-        pause = FIRST_PAUSE
+        pauses = Backoff(FIRST_PAUSE, LONGEST_PAUSE)
         async with asyncio.TaskGroup() as tasks:  # What has arrived is stored even if its socket drops.
             while True:
                 try:
@@ -40,13 +41,12 @@ class SocketMode:
                     await self._stay_connected(tasks.create_task, report)
                     report(closed := "The connection to Slack closed. Reconnecting.")
                     log.info(closed)
-                    pause = FIRST_PAUSE
+                    pauses.reset()
+                    pause = pauses.after()
                 except PlatformError as error:
                     report(str(error))
                     log.warning("Could not connect to Slack: %s", error)
-                    pause = min(pause * 2, LONGEST_PAUSE)
-                    if isinstance(error, RateLimited):
-                        await asyncio.sleep(error.retry_after)
+                    pause = pauses.after(error)
                 await asyncio.sleep(pause)
 
     async def _stay_connected(self, spawn: Spawn, report: Report) -> None:

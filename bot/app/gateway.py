@@ -5,7 +5,6 @@ import importlib
 import logging
 from collections.abc import Callable
 from contextlib import AsyncExitStack
-from itertools import count
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,13 +12,13 @@ from adapters.errors import BadSetting, PlatformError
 from adapters.interface import Account
 from bot.core import remote_directory
 from bot.core.config.errors import ConfigError
-from bot.core.lanes import backoff
 from bot.core.workspace import Workspace
 from bot.delivery.host import AccountHost
 from bot.delivery.id_lookup import IdLookup, missing_rooms
 from bot.delivery.sending.sender import Sender
 from bot.surfaces.chat.intake import Intake
 from storage.database import StorageError
+from storage.retrying import Backoff
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +44,8 @@ class Gateway:
 
         `alone` says whether this process is still the only gateway.
         """
-        for failures in count():
+        pauses = Backoff(first=0.25)
+        while True:
             self._why_not_in = "signing in"
             try:
                 async with AsyncExitStack() as stack:
@@ -54,10 +54,11 @@ class Gateway:
                 self._why_not_in = str(error)
                 log.warning("%s is not connected: %s", self.host.name, error)
             finally:
+                if self._intake:  # It was connected, so earlier failures no longer count.
+                    pauses.reset()
                 self._intake = None
                 self.host.routes.clear()
-            await asyncio.sleep(backoff(failures))
-        raise AssertionError
+            await asyncio.sleep(pauses.after())
 
     async def _serve(
         self, account: Account, names: IdLookup, alone: Callable[[], bool], stack: AsyncExitStack

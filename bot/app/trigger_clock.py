@@ -4,12 +4,13 @@ import asyncio
 from contextlib import AsyncExitStack
 from functools import partial
 
-from bot.core.lanes import Lanes, nap
+from bot.core.lanes import Lanes
 from bot.core.workspace import Workspace
 from bot.engine.runtime import Runtime
 from bot.operations.triggers import definitions, firing
 from bot.surfaces.webhooks import deliveries
 from storage import inbox, signals, triggers
+from storage.retrying import nap
 
 LONGEST_NAP = 60
 """So that a jump of the clock, or a signal lost between processes, delays a run by no more."""

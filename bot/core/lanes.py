@@ -3,24 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
-from adapters.errors import RateLimited, Unavailable
+from adapters.errors import Unavailable
 from storage.database import StorageError
+from storage.retrying import Backoff, nap
 
 log = logging.getLogger(__name__)
-
-
-def backoff(failures: int, most: float = 30) -> float:
-    """Seconds to wait after this many failures in a row."""
-    return min(most, 0.25 * 2.0 ** min(failures, 16))
-
-
-async def nap(event: asyncio.Event, seconds: float | None) -> None:
-    """Sleep, unless or until the event is set."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
 
 
 class Lanes:
@@ -56,23 +44,22 @@ class Lanes:
             await asyncio.wait(running)
 
     async def _run(self, key: str, poked: asyncio.Event) -> None:
-        failures = 0
+        pauses = Backoff()
         try:
             while True:
                 poked.clear()
                 try:
                     await self._work(key, poked)
                 except Exception as error:
-                    failures += 1
-                    pause = error.retry_after if isinstance(error, RateLimited) else backoff(failures)
+                    pause = pauses.after(error)
                     trace = not isinstance(error, Unavailable | StorageError)
-                    log.warning("%s: %s; trying again in %g s", self._name, error, pause, exc_info=trace)
+                    log.warning("%s: %s; trying again in %.1f s", self._name, error, pause, exc_info=trace)
                     await nap(self._closed, pause)
                     if self._closed.is_set():
                         return
                     continue
                 if self._closed.is_set() or not poked.is_set():
                     return
-                failures = 0
+                pauses.reset()
         finally:
             del self._lanes[key]

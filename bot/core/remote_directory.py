@@ -17,9 +17,10 @@ from pydantic import TypeAdapter
 
 from adapters.errors import PlatformError, Refused, Unavailable
 from adapters.interface import Directory
-from bot.core.lanes import Lanes, nap
+from bot.core.lanes import Lanes
 from storage import signals
 from storage.database import StorageError, Store
+from storage.retrying import nap
 
 PATIENCE = 30
 """Seconds. A download gets ten times as long."""

@@ -6,13 +6,13 @@ One that is not found has no id, and so matches nothing. It never keeps the acco
 import asyncio
 import logging
 from contextlib import suppress
-from itertools import count
 
 from adapters.errors import PlatformError
 from adapters.interface import Directory
 from bot.core.config import trigger_checks
-from bot.core.lanes import Lanes, backoff
+from bot.core.lanes import Lanes
 from bot.core.workspace import Workspace
+from storage.retrying import Backoff
 
 log = logging.getLogger(__name__)
 
@@ -74,9 +74,9 @@ class IdLookup:
         return list(self._sought)
 
     async def _look_again(self) -> None:
-        tries = count(2)
+        pauses = Backoff(1, LONGEST_PAUSE)
         while self._missing:
-            await asyncio.sleep(backoff(next(tries), LONGEST_PAUSE))
+            await asyncio.sleep(pauses.after())
             await self._find(self._missing)
 
     async def _find(self, names: list[str], level: int = logging.DEBUG) -> None:

@@ -1,12 +1,11 @@
 """One forge's HTTP API. A read is tried again when that may help. A write is sent once."""
 
-import asyncio
 import json
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import aiohttp
@@ -17,10 +16,10 @@ from skills.http import just_over, only_once
 from skills.tool import ToolError, Unsure
 from storage.chat import Json
 from storage.network.sessions import new_session
+from storage.retrying import Throttled, retried
 
 TIMEOUT = aiohttp.ClientTimeout(total=90, sock_connect=10)
-PAUSES = (0.3, 1.5)
-"""Seconds before each further try of a read."""
+READ_ATTEMPTS, FIRST_PAUSE = 3, 0.6
 LONGEST_WAIT = 20
 """For a rate limit. A longer one is reported instead."""
 LARGEST_ANSWER = 20_000_000
@@ -43,12 +42,16 @@ class TooLarge(ToolError):
     pass
 
 
-class _Busy(ToolError):
-    """Nothing was done, and it may work after `wait` seconds."""
+class _Busy(ToolError, Throttled):
+    """Nothing was done, and it may work after `retry_after` seconds."""
 
-    def __init__(self, text: str, wait: float = 0) -> None:
+    def __init__(self, text: str, retry_after: float = 0) -> None:
         super().__init__(text)
-        self.wait = wait
+        self.retry_after = retry_after
+
+
+def _may_pass(error: BaseException) -> bool:
+    return isinstance(error, Unsure) or (isinstance(error, _Busy) and error.retry_after <= LONGEST_WAIT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +95,7 @@ class Forge:
                 f"there is no {self.settings.kind} API at {self.settings.api_url}; check url and kind",
             )
         except _Busy as error:
-            return None if error.wait else ("url", f"{error} Check the address.")
+            return None if error.retry_after else ("url", f"{error} Check the address.")
         except (ToolError, LookupError, TypeError):
             return (
                 "url",
@@ -138,16 +141,12 @@ class Forge:
     async def read(
         self, path: str, query: Mapping[str, str | int] = {}, *, accept: str = "", most: int = LARGEST_ANSWER
     ) -> Answer:
-        pauses = iter(PAUSES)
         given = {key: value for key, value in query.items() if value != ""}
-        while True:
-            try:
-                return await self._send("GET", path, accept, most, params=given)
-            except (_Busy, Unsure) as error:
-                wait = error.wait if isinstance(error, _Busy) else 0
-                if (pause := next(pauses, None)) is None or wait > LONGEST_WAIT:
-                    raise _Busy(str(error), wait) from None
-                await asyncio.sleep(max(pause, wait))
+        send = partial(self._send, "GET", path, accept, most, params=given)
+        try:
+            return await retried(send, _may_pass, READ_ATTEMPTS, FIRST_PAUSE)
+        except Unsure as error:
+            raise _Busy(str(error)) from None
 
     async def write(self, method: str, path: str, body: Json) -> Any:
         # A redirect would turn a POST into a GET that seems to succeed.

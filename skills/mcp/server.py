@@ -20,6 +20,7 @@ from skills.mcp.results import result_of
 from skills.settings import Mcp
 from skills.tool import Context, Result, Tool, ToolError, Unsure
 from storage.chat import Json
+from storage.retrying import Backoff, nap
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +81,7 @@ class Server:
             connection.news.set()
 
     async def _keep(self) -> None:
-        pause, reported = 0.5, None
+        pauses, reported = Backoff(1, LONGEST_PAUSE), None
         while self._keeper:
             connection, began = self._connection, time.monotonic()
             transports.statuses.set(statuses := list[int]())
@@ -91,11 +92,9 @@ class Server:
             if self._keeper and (connection.client or connection.problem != reported):
                 reported = connection.problem
                 log.warning("The %s server is down, and will be tried again: %s", self.name, reported)
-            lasted = connection.client and time.monotonic() - began > 60
-            pause = 1 if lasted else min(pause * 2, LONGEST_PAUSE)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(pause if self._keeper else 0):
-                    await self._connection.wanted.wait()
+            if connection.client and time.monotonic() - began > 60:
+                pauses.reset()
+            await nap(self._connection.wanted, pauses.after() if self._keeper else 0)
 
     async def _hold(self, connection: _Connection) -> None:
         """Connect, and return once the connection is lost."""
@@ -225,7 +224,7 @@ async def _subscribe(client: mcp.Client, news: asyncio.Event) -> None:
     """Ask to be told of changed tools. Older servers tell unasked."""
     if not (tools := client.server_capabilities.tools) or not tools.list_changed:
         return
-    pause = 1.0
+    pauses = Backoff(1, LONGEST_PAUSE)
     with suppress(ListenNotSupportedError):
         while True:
             with suppress(MCPError, SubscriptionLost, TimeoutError):
@@ -233,9 +232,8 @@ async def _subscribe(client: mcp.Client, news: asyncio.Event) -> None:
                     news.set()  # For a change made while nobody listened.
                     async for _ in changes:
                         news.set()
-                        pause = 1
-            await asyncio.sleep(pause)
-            pause = min(pause * 2, LONGEST_PAUSE)
+                        pauses.reset()
+            await asyncio.sleep(pauses.after())
 
 
 def _failure(server: str, error: Exception, statuses: Sequence[int]) -> ToolError | Unsure:

@@ -4,7 +4,6 @@ import pytest
 
 from bot.core.config.load import load
 from bot.core.workspace import opened
-from bot.surfaces.console import guard
 from bot.surfaces.console.site import cookie_name
 from tests.console.visitors import Visitor, issued
 
@@ -54,7 +53,7 @@ async def test_two_workspaces_on_one_host_use_different_cookies(team):
 
 @pytest.mark.parametrize("platform", ["mattermost"])
 async def test_someone_who_becomes_a_guest_loses_their_session_and_gets_no_new_one(team, patch):
-    patch(guard, "VOUCHED_FOR", 0)
+    patch("bot.surfaces.console.site.VOUCHED_FOR", 0)
     await team.start(tables=team.linking("ann"))
     ann = await Visitor.signed_in(team, "ann")
     team.chat.site.users[team.chat.ids["ann"]]["roles"] = "system_guest"

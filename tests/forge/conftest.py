@@ -9,7 +9,7 @@ from tests.forge.bench import ForgeBench
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(tools, "STILL_AT_WORK", 0.05)
-    monkeypatch.setattr(client, "PAUSES", (0.01, 0.01))
+    monkeypatch.setattr(client, "FIRST_PAUSE", 0.01)
 
 
 @pytest.fixture

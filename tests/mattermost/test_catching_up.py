@@ -3,6 +3,7 @@ import pytest
 from adapters.events import Click, Deleted, Edited
 from adapters.mattermost import catching_up, listening
 from adapters.posts import Post
+from storage import retrying
 from storage.database import StorageError
 from tests.waiting import until
 
@@ -12,7 +13,7 @@ CARD = Post("card", title="Deploy?", buttons=("approve", "reject"))
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
     monkeypatch.setattr(listening, "FIRST_PAUSE", 0.01)
-    monkeypatch.setattr(catching_up, "READ_PAUSES", (0.01, 0.01))
+    monkeypatch.setattr(catching_up, "FIRST_PAUSE", 0.01)
 
 
 @pytest.fixture
@@ -144,13 +145,13 @@ async def test_a_socket_that_stays_open_and_silent_is_noticed_and_replaced(chat,
 async def test_a_server_that_is_away_is_dialled_ever_more_slowly_until_it_is_back(
     chat, agent, room, monkeypatch
 ):
-    pauses = []
-    monkeypatch.setattr(listening, "_jittered", lambda pause: pauses.append(pause) or 0)
+    pauses, backoff = [], retrying.backoff
+    monkeypatch.setattr(retrying, "backoff", lambda *given: pauses.append(backoff(*given)) or 0)
     async with chat.cut_off():
         await chat.say("ann", room, "meanwhile")
         await until(lambda: sum(pauses) > 120)
         assert "no connection" in agent.listener.problem
-    assert pauses == sorted(pauses) and pauses[0] < 1 and pauses[-1] == listening.LONGEST_PAUSE
+    assert pauses[0] < 1 and listening.LONGEST_PAUSE / 2 < pauses[-1] <= listening.LONGEST_PAUSE
     assert await agent.texts(1) == ["meanwhile"]
     await agent.healthy()
 

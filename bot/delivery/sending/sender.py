@@ -11,13 +11,14 @@ from adapters.errors import Gone, RateLimited, Refused, Unavailable
 from adapters.interface import Account, Place
 from adapters.markdown import literal
 from adapters.posts import Post
-from bot.core.lanes import Lanes, nap
+from bot.core.lanes import Lanes
 from bot.delivery.sending.budget import Budget, Urgency
 from bot.delivery.sending.plan import SENT, STALE, Job, Page, Request, Sent
 from bot.delivery.view.wanted import Wanted
 from storage import outbox, signals, tasks
 from storage.database import Store, Transaction
 from storage.outbox import OutboxEntry
+from storage.retrying import nap
 
 log = logging.getLogger(__name__)
 

@@ -2,17 +2,16 @@
 
 import asyncio
 import logging
-import random
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
 from bot.core.config.schema import CLOUDS, Model
-from bot.core.lanes import backoff
 from bot.engine.models.interface import Draft, HistoryRefused, ModelError, Prompt, Provider, TooLong, TryAgain
 from bot.engine.models.prices import Rate, micro_dollars
 from bot.engine.models.sizes import MOST_SEARCHES, bounds
 from storage.parts import Usage
 from storage.reservations import Reservation
+from storage.retrying import backoff
 from storage.steps import Replied, Shed
 
 log = logging.getLogger(__name__)
@@ -102,7 +101,7 @@ class ModelClient:
                 log.warning("%s Trying without its %s.", refusal, what)
             except TryAgain as failure:
                 failures += 1
-                pause = failure.after or backoff(failures) * random.uniform(0.75, 1.25)
+                pause = failure.after or backoff(failures)
                 if failures == attempts or pause > patience or not await self._may_try(draft):
                     raise
                 log.warning("%s Trying again in %.1f s.", failure, pause)

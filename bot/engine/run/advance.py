@@ -4,7 +4,6 @@ import asyncio
 import logging
 from itertools import count
 
-from bot.core.lanes import backoff, nap
 from bot.delivery.view.painter import Painter, say_it_is_stuck
 from bot.engine.agents.setup import AgentSetup
 from bot.engine.run import caps
@@ -19,6 +18,7 @@ from storage import leases, reservations, signals, tasks
 from storage import steps as s
 from storage.database import StorageError, Transaction
 from storage.journal import Journal
+from storage.retrying import backoff, nap
 from storage.tasks import Task
 
 log = logging.getLogger(__name__)

@@ -5,10 +5,11 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import NoReturn
 
-from bot.core.lanes import Lanes, nap
+from bot.core.lanes import Lanes
 from bot.core.workspace import Workspace
 from storage import signals, tasks
 from storage.database import StorageError, now
+from storage.retrying import nap
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from adapters.errors import PlatformError, RateLimited, Unavailable
+from adapters.errors import PlatformError, Unavailable
 from adapters.interface import Place
-from bot.core.lanes import backoff
 from bot.core.words import BROKEN, clipped
 from bot.core.workspace import Workspace
 from skills.builtin.chat import with_file_names
@@ -20,6 +19,7 @@ from skills.tool import ToolError
 from storage.chat import Message
 from storage.database import StorageError
 from storage.parts import Line
+from storage.retrying import retried
 from storage.steps import Gathered, Said
 from storage.tasks import Task
 
@@ -83,11 +83,4 @@ async def _gather(workspace: Workspace, task: Task, said: Said, folder: Path) ->
 
 
 async def _patiently(request: Callable[[], Awaitable[T]]) -> T:
-    for failures in range(1, ATTEMPTS):
-        try:
-            return await request()
-        except Unavailable as error:
-            await asyncio.sleep(
-                min(error.retry_after, 20) if isinstance(error, RateLimited) else backoff(failures)
-            )
-    return await request()
+    return await retried(request, lambda it: isinstance(it, Unavailable) and it.retry_after <= 60, ATTEMPTS)

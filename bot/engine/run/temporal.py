@@ -20,13 +20,13 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from adapters.errors import Unavailable
 from bot.core.config.errors import ConfigError
-from bot.core.lanes import backoff
 from bot.core.workspace import Workspace
 from bot.engine.run.advance import advance
 from bot.engine.run.workflow import TAKEN_OVER_AFTER, TaskWorkflow
 from bot.engine.runtime import Runtime
 from storage import signals
 from storage.database import StorageError
+from storage.retrying import backoff
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,6 @@ from typing import Annotated
 from pydantic import Field
 
 from bot.core import credentials
-from bot.core.lanes import nap
 from bot.core.refusals import Forbidden, Invalid, Refusal
 from bot.engine.agents.setup import AgentSetup
 from bot.engine.agents.toolbox import labelled
@@ -24,6 +23,7 @@ from storage.chat import Json
 from storage.database import Transaction, now
 from storage.journal import Journal
 from storage.parts import Call, Text, Usage
+from storage.retrying import nap
 from storage.secrets import storable
 
 MOST_NOTES = 1000

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 
-from bot.core.lanes import nap
 from bot.core.refusals import Invalid, Unknown
 from bot.engine.runtime import Runtime
 from bot.surfaces.api import harness_turns
@@ -14,6 +13,7 @@ from bot.surfaces.api.harness_turns import Turn
 from storage import leases, notes, tasks
 from storage.journal import Journal
 from storage.leases import Lease
+from storage.retrying import nap
 
 DEAD = "This task token is dead: a card waits, the run is over or the lease ran out. Claim again."
 POLLS_NOTED_EVERY = 30_000

@@ -1,7 +1,6 @@
 """What every request passes before its page sees it: the host, the session, the role and the CSRF token."""
 
 import hmac
-import time
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -17,8 +16,6 @@ from storage.chat import Person
 from storage.database import StorageError
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
-VOUCHED_FOR = 60
-"""Seconds for which a platform's word that someone is a member is believed."""
 
 
 class WrongHost(Refusal):
@@ -74,9 +71,8 @@ async def member(site: Site, holder: Person, *, afresh: bool = False) -> Person:
     """Who this is in the console, provided that they are still a member."""
     workspace = site.workspace
     person = Person("console", workspace.roles.identity(holder), holder.name)
-    if afresh or site.vouched_until.get(person.id, 0) < time.monotonic():
-        stays = await credentials.still_a_member(workspace, person)
-        site.vouched_until[person.id] = time.monotonic() + VOUCHED_FOR if stays else 0
+    if afresh or not site.vouched.get(person.id):
+        site.vouched[person.id] = stays = await credentials.still_a_member(workspace, person)
         async with workspace.store.transaction() as tx:
             await rooms.meet(tx, person if stays else replace(person, standing="guest"))
         if not stays:

@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 
 from aiohttp import web
+from cachetools import TTLCache
 
 from bot.core import credentials
 from bot.core.config.schema import Config
@@ -12,6 +13,8 @@ from storage import signals
 
 DEMO = "(demo)"
 """The workspace of `threadwork demo`. No config file can give this name."""
+VOUCHED_FOR = 60
+"""Seconds for which a platform's word that someone is a member is believed."""
 
 
 @dataclass(eq=False)
@@ -37,8 +40,8 @@ class Site:
         self.workspace, self.resources, self.cookie = workspace, runtime.resources, cookie_name(config)
         self.in_demo = config.workspace == DEMO
         self.watchers: list[Watcher] = []
-        self.vouched_until: dict[str, float] = {}
-        """By identity: until when they count as a member without their platform being asked again."""
+        self.vouched = TTLCache[str, bool](10_000, VOUCHED_FOR)
+        """By identity: whether their platform lately said that they are a member."""
         self.answers: dict[str, asyncio.Future[web.StreamResponse]] = {}
         """To the forms that came lately, by their keys."""
         self.drawing = asyncio.Semaphore(2)
