@@ -12,12 +12,12 @@ from pathlib import Path
 
 import psutil
 
-from adapters.console import rooms
 from bot.core.config.load import load
 from bot.core.workspace import opened
 from storage import steps as s
 from storage import tasks
 from storage.chat import Person
+from storage.console import rooms
 from storage.journal import Journal
 from storage.parts import Call, Text, Usage
 from tests.bots import Process

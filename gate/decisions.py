@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from gate import audit
 from gate.roles import Roles
+from storage import audit
 from storage.chat import Control, Person, State
 from storage.journal import Journal
 from storage.record import CardHistory, Record

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
-from adapters.console import messages, rooms
+from adapters.console import messages
 from adapters.console.messages import Stored, codec
 from adapters.console.speaking import EVENTS
 from adapters.errors import Gone, Refused
@@ -16,6 +16,7 @@ from adapters.interface import Account, Action, Found, Host, Limit, Place
 from adapters.posts import Post
 from storage import tasks
 from storage.chat import Attachment, Json, Message, Person
+from storage.console import rooms
 from storage.database import Store, Transaction
 
 

@@ -7,10 +7,10 @@ from itertools import takewhile
 
 from adapters.console import messages
 from adapters.console.messages import Stored, codec
-from adapters.console.rooms import Room, fits_a_name
 from adapters.events import Click, Deleted, Edited, Event
 from storage import inbox, tasks
 from storage.chat import Control, Message, Person
+from storage.console.rooms import Room, fits_a_name
 from storage.database import Transaction
 
 EVENTS: dict[str, type] = {kind.__name__: kind for kind in (Message, Edited, Deleted, Click)}

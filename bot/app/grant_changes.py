@@ -1,8 +1,7 @@
 """Standing permissions are written in the config. Each change to them goes into the audit log at start."""
 
 from bot.core.workspace import Workspace
-from gate import audit
-from storage import notes
+from storage import audit, notes
 
 
 async def audit_changes(workspace: Workspace) -> None:

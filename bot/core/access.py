@@ -2,15 +2,16 @@
 
 import logging
 
-from adapters.errors import PlatformError
-from bot.core.refusals import Forbidden, Missing
+from adapters.errors import PlatformError, Unavailable
+from bot.core.config.schema import PLATFORMS
+from bot.core.refusals import Forbidden, Missing, TryLater
 from bot.core.workspace import Workspace
 from gate.roles import OPERATOR
 from storage import tasks
 from storage.chat import Person
 from storage.journal import Journal
 from storage.steps import Asked
-from storage.tasks import Task
+from storage.tasks import Task, account_name
 
 log = logging.getLogger(__name__)
 
@@ -90,3 +91,34 @@ class Access:
         except PlatformError as error:
             log.warning("Could not tell who is in %s: %s", room, error)
         return set()
+
+
+async def still_a_member(workspace: Workspace, person: Person) -> bool:
+    """Whether this person still belongs here. One platform's word that they do is enough.
+
+    Raises `TryLater` if none says so and one could not be asked.
+    """
+    config, identity = workspace.config, workspace.roles.identity(person)
+    accounts = workspace.roles.accounts(identity)
+    if identity in config.people:
+        accounts = {on: entry for on in PLATFORMS if (entry := config.references(on).get(identity))}
+    to_ask = [
+        (account_name(platform, handle), accounts[platform])
+        for handle, agent in config.agents.items()
+        for platform in agent.platforms
+        if platform in accounts
+    ]
+    unanswered = ""
+    for account, id in to_ask:
+        try:
+            if not (directory := workspace.connections.get(account)):
+                raise Unavailable(f"{account} is not connected")
+            if (found := await directory.person(id)) and found.standing == "member":
+                return True
+        except PlatformError:
+            unanswered = account.partition("/")[0].capitalize()
+    if unanswered and not workspace.connections.signs_in:
+        return True  # A command signs in nowhere, and the operator who runs it answers for the person.
+    if unanswered:
+        raise TryLater(f"I cannot ask {unanswered} whether {person.name} is a member. Try again shortly.")
+    return not to_ask and (identity == OPERATOR.id or identity in config.people)

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from bot.core.config.load import Loaded
 from bot.core.refusals import Invalid, suggestion
-from gate import audit
-from storage import notes
+from storage import audit, notes
 from storage.chat import Person
 from storage.database import Transaction
 

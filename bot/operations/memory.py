@@ -6,8 +6,7 @@ from adapters.errors import PlatformError
 from bot.core.access import Access
 from bot.core.refusals import Forbidden, Invalid, Missing
 from bot.core.workspace import Workspace
-from gate import audit
-from storage import memory, tasks
+from storage import audit, memory, tasks
 from storage.chat import Person
 from storage.database import Transaction
 from storage.journal import Journal

@@ -1,7 +1,6 @@
 """An admin pausing a whole agent. Its tasks halt before their next move, and no message is lost."""
 
-from gate import audit
-from storage import notes, tasks
+from storage import audit, notes, tasks
 from storage.chat import Person
 from storage.database import Transaction
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from bot.core.access import Access
 from bot.core.refusals import Forbidden, Invalid, Missing, Refusal
-from gate import audit
-from storage import listings, notes, tasks
+from storage import audit, listings, notes, tasks
 from storage import steps as s
 from storage.database import Transaction
 from storage.journal import Journal

@@ -2,9 +2,9 @@
 
 import aiohttp
 
-from bot.core import credentials
 from bot.core.config.load import load
 from bot.core.workspace import opened
+from storage import credentials
 from storage.chat import Person
 from tests.waiting import until
 

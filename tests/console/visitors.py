@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import aiohttp
 from bs4 import BeautifulSoup
 
-from bot.core import credentials
 from bot.core.config.load import load
 from bot.core.workspace import opened
+from storage import credentials
 from storage.chat import Person
 from tests.waiting import until
 

@@ -1,6 +1,6 @@
 """Writing and reading the audit log."""
 
-from gate import audit
+from storage import audit
 from tests.gate.world import SECRET
 
 

@@ -8,9 +8,10 @@ import pytest
 
 from adapters.errors import RateLimited, Refused, Unavailable
 from gate.roles import OPERATOR
+from storage import credentials
 from storage.chat import Person
 from tests.gate.cast import ANN, ANN_ON_MATRIX, BOB, CY, DAN, GUS, ROBO
-from tests.gate.world import credentials, refusals
+from tests.gate.world import refusals, still_a_member
 
 MINUTE, DAY = 60_000, 24 * 60 * 60_000
 LIFETIMES = {"link": 10 * MINUTE, "session": 7 * DAY, "token": 365 * DAY}
@@ -29,7 +30,9 @@ async def test_a_secret_works_as_its_own_kind_alone_until_it_expires(world):
 
 
 async def test_a_sign_in_link_works_once(world):
-    address, _, secret = (await world.do(credentials.sign_in_link, world.workspace, ANN)).rpartition("/")
+    address, _, secret = (
+        await world.do(credentials.sign_in_link, world.workspace.config.server.address, ANN)
+    ).rpartition("/")
     assert address == "http://127.0.0.1:8477/sign-in"
     assert [await world.do(credentials.holder, "link", secret, use_up=True) for _ in range(2)] == [ANN, None]
 
@@ -79,12 +82,12 @@ async def test_who_is_still_a_member(world):
         (Person("console", "zoe", "Zoe"), False),
         (Person("mattermost", "zoe", "Zoe"), False),  # No agent is there.
     ]:
-        assert await credentials.still_a_member(world.workspace, person) is expected, person
+        assert await still_a_member(world.workspace, person) is expected, person
 
 
 async def test_someone_under_people_is_asked_about_even_before_their_id_is_known(world):
     world.workspace.identities.roles, world.slack.people = replace(world.workspace.roles, names={}), ()
-    assert not await credentials.still_a_member(world.workspace, Person("console", "cy", "Cy"))
+    assert not await still_a_member(world.workspace, Person("console", "cy", "Cy"))
 
 
 @pytest.mark.parametrize("trouble", [Unavailable("Down."), RateLimited(5), Refused("No."), None])
@@ -93,14 +96,14 @@ async def test_a_platform_that_cannot_be_asked_vouches_for_nobody(world, trouble
     if not trouble:
         world.disconnect("slack/helper", "slack/strict", "slack/paired")
     with pytest.raises(refusals.TryLater) as refusal:
-        await credentials.still_a_member(world.workspace, CY)
+        await still_a_member(world.workspace, CY)
     assert str(refusal.value) == "I cannot ask Slack whether Cy is a member. Try again shortly."
-    assert await credentials.still_a_member(world.workspace, ANN)  # Matrix vouches for her.
+    assert await still_a_member(world.workspace, ANN)  # Matrix vouches for her.
 
 
 async def test_in_a_command_the_operator_answers_for_whoever_no_platform_denies(world):
     world.workspace.connections.signs_in = False
-    assert not await credentials.still_a_member(world.workspace, GUS)
+    assert not await still_a_member(world.workspace, GUS)
     world.disconnect("slack/helper", "slack/strict", "slack/paired")
-    assert await credentials.still_a_member(world.workspace, CY)
-    assert not await credentials.still_a_member(world.workspace, Person("console", "zoe", "Zoe"))
+    assert await still_a_member(world.workspace, CY)
+    assert not await still_a_member(world.workspace, Person("console", "zoe", "Zoe"))

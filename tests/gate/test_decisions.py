@@ -2,10 +2,9 @@
 
 import pytest
 
-from gate import audit
 from gate.decisions import Request, decide, outcome, rule
+from storage import audit, tasks
 from storage import steps as s
-from storage import tasks
 from storage.journal import Journal
 from tests.gate import cast
 from tests.gate.cast import (

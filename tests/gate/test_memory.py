@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from adapters.errors import Unavailable
-from gate import audit
+from storage import audit
 from storage import memory as stored
 from storage.chat import Person
 from tests.gate import cast

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from unittest.mock import patch
 
 from adapters.errors import Refused
-from bot.core import credentials, refusals
-from bot.core.access import Access
+from bot.core import refusals
+from bot.core.access import Access, still_a_member
 from bot.core.config.load import Loaded
 from bot.core.config.schema import Config
 from bot.core.readable_rooms import readable_rooms
@@ -21,7 +21,7 @@ from storage.journal import Journal
 from storage.secrets import Secrets
 from tests.gate.cast import ADA, ANN, ANN_ON_MATRIX, BOB, BOB_ON_MATRIX, CY, DAN, GUS, LINKED, OPENING, ROBO
 
-__all__ = ["TaskRoom", "all_could_open", "credentials", "memory", "readable_rooms", "refusals"]
+__all__ = ["TaskRoom", "all_could_open", "memory", "readable_rooms", "refusals", "still_a_member"]
 
 SECRET = "sk-0123456789abcdef"
 SLACK = {"slack": {"bot_token": "xoxb-1", "app_token": "xapp-1"}}

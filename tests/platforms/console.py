@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from bs4 import BeautifulSoup
 
-from adapters.console import messages, rooms, speaking
+from adapters.console import messages, speaking
 from adapters.console.messages import Stored
 from adapters.posts import BUTTON_LABELS
 from bot.core.config.load import load
@@ -12,6 +12,7 @@ from bot.core.workspace import opened
 from bot.surfaces.console.drawing import templates
 from storage import inbox, tasks
 from storage.chat import Person
+from storage.console import rooms
 from tests.platforms import GUEST, MEMBERS, OTHER_BOT, Seen
 
 PEOPLE = {name: Person("console", name, name.capitalize()) for name in MEMBERS} | {

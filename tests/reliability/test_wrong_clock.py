@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from bot.app.upkeep import housekeeping
-from bot.core import credentials
+from storage import credentials
 from storage.database import now
 from tests.api.client import AGENT_TOKEN, claimed
 from tests.clocks import DAY, HOUR, move_the_clock

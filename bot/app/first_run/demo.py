@@ -19,12 +19,12 @@ import aiohttp
 from bot.app import logs
 from bot.app.first_run import providers, tour
 from bot.app.service import serve
-from bot.core import credentials
 from bot.core.config.load import Loaded
 from bot.core.config.schema import Config
 from bot.core.refusals import Invalid
 from bot.core.workspace import Workspace, opened
 from bot.surfaces.console.site import DEMO
+from storage import credentials
 from storage.chat import Json, Person
 from storage.secrets import Secrets
 
@@ -77,7 +77,7 @@ async def run(base_url: str | None, model: str | None, port: int, *, scripted: b
 
 async def _new_link(workspace: Workspace) -> str:
     async with workspace.store.transaction() as tx:
-        return await credentials.sign_in_link(tx, workspace, YOU)
+        return await credentials.sign_in_link(tx, workspace.config.server.address, YOU)
 
 
 async def _still_works(workspace: Workspace, link: str) -> bool:

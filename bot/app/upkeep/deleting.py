@@ -13,9 +13,8 @@ from pathlib import Path
 from adapters.console import messages
 from bot.core.refusals import Refusal
 from bot.core.workspace import Workspace
-from gate import audit
 from gate.roles import OPERATOR
-from storage import deletion, notes, search, signals, tasks, trees
+from storage import audit, deletion, notes, search, signals, tasks, trees
 from storage.damaged import Damaged
 from storage.database import Store, Transaction
 from storage.journal import Journal

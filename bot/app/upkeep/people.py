@@ -10,17 +10,16 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
 
-from adapters.console import rooms
 from bot.app.upkeep import deleting, erasing, provenance
 from bot.app.upkeep.provenance import Reach
 from bot.app.upkeep.traces import Them, Words, lines_of
 from bot.core.refusals import Refusal
 from bot.core.workspace import Workspace
 from bot.operations.triggers import signing
-from gate import audit
 from gate.roles import OPERATOR
-from storage import deletion, memory, notes, tasks, triggers
+from storage import audit, deletion, memory, notes, tasks, triggers
 from storage.chat import Person
+from storage.console import rooms
 from storage.database import Store, Transaction
 from storage.tasks import Task
 

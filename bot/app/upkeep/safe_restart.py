@@ -14,10 +14,9 @@ from bot.operations.tools.catalogue import DELEGATING, own_tools
 from bot.operations.triggers.definitions import next_run
 from bot.surfaces.chat.replays import REPLAYING
 from bot.surfaces.webhooks import deliveries
-from gate import audit
 from gate.policy import matches
 from gate.roles import OPERATOR
-from storage import notes, outbox, tasks, triggers
+from storage import audit, notes, outbox, tasks, triggers
 from storage import steps as s
 from storage.database import Transaction
 from storage.journal import Journal

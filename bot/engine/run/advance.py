@@ -13,8 +13,7 @@ from bot.engine.run.performer import Outcome, Performer, seconds_for
 from bot.engine.run.rules import rules_now
 from bot.engine.runtime import Runtime
 from bot.engine.tasks import family, stray_files
-from gate import audit
-from storage import leases, reservations, signals, tasks
+from storage import audit, leases, reservations, signals, tasks
 from storage import steps as s
 from storage.database import StorageError, Transaction
 from storage.journal import Journal

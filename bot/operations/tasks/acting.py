@@ -1,8 +1,7 @@
 """What a person can do to a task from outside its thread. The console, the CLI and the API all call these."""
 
 from adapters.markdown import literal
-from bot.core import credentials
-from bot.core.access import Access
+from bot.core.access import Access, still_a_member
 from bot.core.refusals import Forbidden, Invalid, Refusal
 from bot.engine.tasks import branching, family, starting
 from bot.operations import memory
@@ -28,7 +27,7 @@ async def control(
     remember: bool = False,
 ) -> None:
     """`card` is the one that the person saw. Without it, the one that waits now is meant."""
-    if not await credentials.still_a_member(access.workspace, access.person):
+    if not await still_a_member(access.workspace, access.person):
         raise Forbidden("You are no longer a member here.")
     workspace, in_room = access.workspace, await access.can_open(task)
     room = await memory.scope_of(workspace, task) if remember else None

@@ -8,7 +8,7 @@ from dataclasses import replace
 from adapters.errors import Refused, Unavailable
 from adapters.markdown import literal
 from adapters.posts import Post
-from bot.core import credentials
+from bot.core.access import still_a_member
 from bot.core.config import times, trigger_checks
 from bot.core.config.triggers import Reacting, Schedule, Watch
 from bot.core.refusals import Forbidden, Invalid, Refusal
@@ -19,10 +19,9 @@ from bot.delivery.view.wanted import Wanted
 from bot.engine.tasks import starting
 from bot.operations.triggers import overflow
 from bot.operations.triggers.definitions import next_run, table_of, title
-from gate import audit
 from gate.roles import OPERATOR
 from skills.folder import save
-from storage import held, notes, outbox, tasks, triggers
+from storage import audit, held, notes, outbox, tasks, triggers
 from storage.database import Transaction
 from storage.held import Event
 from storage.journal import Journal
@@ -54,7 +53,7 @@ async def signed_in(workspace: Workspace, trigger: Trigger) -> None:
 async def obstacle(workspace: Workspace, trigger: Trigger) -> str:
     """Why its owner can have no more tasks from it, if that is so. It asks the platforms."""
     table = table_of(trigger)
-    if not await credentials.still_a_member(workspace, trigger.owner):
+    if not await still_a_member(workspace, trigger.owner):
         return f"{trigger.owner.name} is no longer a member."
     platform = table.room.partition(":")[0]
     if table.room and f"room {table.room}" not in workspace.identities.ids:  # Another process looked it up.

@@ -10,16 +10,14 @@ from typing import Literal
 from pydantic import ValidationError
 
 from adapters.errors import PlatformError
-from bot.core import credentials
-from bot.core.access import Access
+from bot.core.access import Access, still_a_member
 from bot.core.config import times, trigger_checks
 from bot.core.config.triggers import Definition, Schedule, Watch
 from bot.core.refusals import Forbidden, Invalid, Missing, Refusal
 from bot.core.workspace import Workspace
 from bot.delivery.view.names import RoomNames
 from bot.operations.triggers import definitions, firing, signing
-from gate import audit
-from storage import tasks, triggers
+from storage import audit, tasks, triggers
 from storage.chat import Person, State
 from storage.database import Transaction
 from storage.tasks import Task, account_name
@@ -274,7 +272,7 @@ async def _find(access: Access, id: str) -> Trigger:
 
 async def _require_member(access: Access) -> None:
     person = access.person
-    if person.standing != "member" or not await credentials.still_a_member(access.workspace, person):
+    if person.standing != "member" or not await still_a_member(access.workspace, person):
         raise Forbidden("Only members can do that.")
 
 

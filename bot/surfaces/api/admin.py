@@ -9,7 +9,7 @@ from bot.core import keys
 from bot.core.refusals import Refusal
 from bot.operations.caller import Caller, Done
 from bot.operations.operation import Limit, Number, operation
-from gate import audit
+from storage import audit
 from storage.chat import Json, Person
 
 Actor = Annotated[str, Field(description="An account such as `slack:U123`. Those linked to it count too.")]

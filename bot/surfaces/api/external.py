@@ -7,7 +7,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from bot.core import credentials
 from bot.core.refusals import Forbidden, Invalid, Refusal
 from bot.engine.agents.setup import AgentSetup
 from bot.engine.agents.toolbox import labelled
@@ -17,7 +16,7 @@ from bot.operations.tools.catalogue import SEE_OTHER_TASKS
 from bot.surfaces.api import harness_turns
 from bot.surfaces.api.harness_polls import Harness, Holder
 from bot.surfaces.api.harness_turns import Message, Turn
-from storage import codec, leases, tasks
+from storage import codec, credentials, leases, tasks
 from storage import steps as s
 from storage.chat import Json
 from storage.database import Transaction, now

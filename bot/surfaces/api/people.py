@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from bot.core import credentials
 from bot.core.refusals import Invalid, Missing
 from bot.core.workspace import Workspace
 from bot.operations.caller import Caller, Done
 from bot.operations.operation import operation
-from gate import audit
+from storage import audit, credentials
 from storage.chat import Person
 from storage.database import Transaction
 
@@ -61,7 +60,7 @@ async def create_link(caller: Caller, person: str = "") -> str:
     holder = caller.named(person) if person else caller.person
     async with caller.workspace.store.transaction() as tx:
         await audit.log(tx, "create link", caller.person.account, caller.route, None, person=holder.account)
-        return await credentials.sign_in_link(tx, caller.workspace, holder)
+        return await credentials.sign_in_link(tx, caller.workspace.config.server.address, holder)
 
 
 @operation("GET", "/api/tokens")

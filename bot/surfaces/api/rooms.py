@@ -5,17 +5,17 @@ import unicodedata
 from collections.abc import Collection
 from dataclasses import replace
 
-from adapters.console import messages, rooms
-from adapters.console.rooms import Room
+from adapters.console import messages
 from bot.core.config import trigger_checks
 from bot.core.refusals import Invalid, Missing, Refusal
 from bot.operations import memory
 from bot.operations.caller import Caller
 from bot.operations.triggers import definitions
-from gate import audit
-from storage import listings, notes, signals, tasks, triggers
+from storage import audit, listings, notes, signals, tasks, triggers
 from storage import memory as lines
 from storage.chat import Person
+from storage.console import rooms
+from storage.console.rooms import Room
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.steps import StopAsked

@@ -5,12 +5,12 @@ from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
-from bot.core import credentials
+from bot.core.access import still_a_member
 from bot.core.refusals import Forbidden, Unknown
 from bot.core.workspace import Workspace
 from bot.operations.caller import Caller
 from bot.surfaces.api.harness_polls import DEAD, Harness, Holder, Polls
-from storage import leases
+from storage import credentials, leases
 
 
 async def person(request: web.Request, workspace: Workspace) -> Caller:
@@ -19,7 +19,7 @@ async def person(request: web.Request, workspace: Workspace) -> Caller:
         holder = await credentials.holder(tx, "token", token)
     if not holder:
         raise Unknown("This needs a personal token. Make one with `threadwork token create`.")
-    if not await credentials.still_a_member(workspace, holder):
+    if not await still_a_member(workspace, holder):
         raise Forbidden("You are no longer a member here.")
     await credentials.note_use(workspace.store, token)
     return Caller(workspace, holder, "api")

@@ -10,8 +10,7 @@ from bot.core.workspace import Workspace
 from bot.delivery.view.cards import card_post
 from bot.delivery.view.wanted import Wanted
 from bot.engine.tasks import stray_files
-from gate import audit
-from storage import deletion, posts_of_tasks, search, signals, tasks
+from storage import audit, deletion, posts_of_tasks, search, signals, tasks
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.record import Record

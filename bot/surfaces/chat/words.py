@@ -6,7 +6,7 @@ from dataclasses import replace
 from adapters.interface import Place
 from adapters.markdown import literal
 from adapters.posts import Post
-from bot.core import credentials, personal_settings
+from bot.core import personal_settings
 from bot.core.access import Access
 from bot.core.refusals import Forbidden, Invalid
 from bot.delivery.view.overview import overview
@@ -15,7 +15,7 @@ from bot.operations import memory, pausing
 from bot.surfaces.chat import triggers
 from bot.surfaces.chat.incoming import Incoming
 from bot.surfaces.chat.rules import KEEP_REASON
-from storage import tasks
+from storage import credentials, tasks
 from storage.chat import Message
 from storage.tasks import Task
 
@@ -53,7 +53,9 @@ async def _tasks(asking: Asking) -> None:
 
 async def _login(asking: Asking) -> None:
     async with asking.incoming.settling() as tx:
-        link = await credentials.sign_in_link(tx, asking.incoming.workspace, asking.message.author)
+        link = await credentials.sign_in_link(
+            tx, asking.incoming.workspace.config.server.address, asking.message.author
+        )
         text = f"Open <{link}> to sign in to the console. It works once, for ten minutes."
         await asking.incoming.tell(tx, asking.place, text)
 

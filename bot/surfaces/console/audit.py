@@ -5,17 +5,16 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from adapters.console import rooms
 from bot.delivery.view.names import RoomNames
 from bot.operations import memory
 from bot.operations.triggers import definitions
 from bot.surfaces.api import admin, people
 from bot.surfaces.api.admin import Event
 from bot.surfaces.console.visit import Visit, number
-from gate import audit
 from gate.roles import Roles
-from storage import notes, tasks, triggers
+from storage import audit, notes, tasks, triggers
 from storage.chat import Person
+from storage.console import rooms
 
 ENTRIES_SHOWN = 100
 UNSHOWN = ("name", "card", "title")

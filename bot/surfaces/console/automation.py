@@ -4,7 +4,6 @@ from typing import cast, get_args
 
 from aiohttp import web
 
-from adapters.console import rooms
 from bot.core import personal_settings
 from bot.core.config import presets
 from bot.core.refusals import Invalid, Missing
@@ -14,6 +13,7 @@ from bot.surfaces.console.activity import rooms_on
 from bot.surfaces.console.visit import ROUTE, Visit, to
 from storage import tasks
 from storage.chat import Json
+from storage.console import rooms
 from storage.triggers import Kind
 
 LISTS = ("reads", "repos", "branches", "contains", "files")

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from aiohttp import web
 
-from adapters.console import messages, rooms, speaking
+from adapters.console import messages, speaking
 from adapters.console.messages import Stored, Upload
-from adapters.console.rooms import Room
 from bot.core.refusals import Forbidden, Invalid, Missing, Refusal
 from bot.delivery.view import buttons
 from bot.surfaces.chat.rules import Situation, Start, meaning
@@ -17,6 +16,8 @@ from bot.surfaces.console.task import chosen_control
 from bot.surfaces.console.visit import Visit, download, number, to
 from skills.space import NoSpace, leave_room
 from storage import listings, outbox, tasks
+from storage.console import rooms
+from storage.console.rooms import Room
 from storage.database import Transaction
 from storage.tasks import Task, account_name
 

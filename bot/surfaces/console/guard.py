@@ -6,13 +6,14 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
-from adapters.console import rooms
-from bot.core import credentials
+from bot.core.access import still_a_member
 from bot.core.refusals import Forbidden, Invalid, Refusal, TooLarge
 from bot.surfaces.console import once
 from bot.surfaces.console.site import Site
 from bot.surfaces.console.visit import HEADERS, SignedOut, Visit
+from storage import credentials
 from storage.chat import Person
+from storage.console import rooms
 from storage.database import StorageError
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -72,7 +73,7 @@ async def member(site: Site, holder: Person, *, afresh: bool = False) -> Person:
     workspace = site.workspace
     person = Person("console", workspace.roles.identity(holder), holder.name)
     if afresh or not site.vouched.get(person.id):
-        site.vouched[person.id] = stays = await credentials.still_a_member(workspace, person)
+        site.vouched[person.id] = stays = await still_a_member(workspace, person)
         async with workspace.store.transaction() as tx:
             await rooms.meet(tx, person if stays else replace(person, standing="guest"))
         if not stays:

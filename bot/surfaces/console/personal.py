@@ -2,12 +2,12 @@
 
 from aiohttp import web
 
-from adapters.console import rooms
 from bot.core import personal_settings
 from bot.delivery.view.names import RoomNames
 from bot.operations import memory
 from bot.surfaces.api import agents, people
 from bot.surfaces.console.visit import Visit, to
+from storage.console import rooms
 
 
 async def lines(visit: Visit) -> web.Response:

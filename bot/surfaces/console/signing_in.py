@@ -2,10 +2,9 @@
 
 from aiohttp import web
 
-from bot.core import credentials
 from bot.surfaces.console import guard
 from bot.surfaces.console.visit import ROUTE, SignedOut, Visit, to
-from gate import audit
+from storage import audit, credentials
 from storage.chat import Person
 
 SPENT = "That link has been used, or is more than ten minutes old."

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from aiohttp import web
 from cachetools import TTLCache
 
-from bot.core import credentials
 from bot.core.config.schema import Config
 from bot.engine.runtime import Runtime
-from storage import signals
+from storage import credentials, signals
 
 DEMO = "(demo)"
 """The workspace of `threadwork demo`. No config file can give this name."""

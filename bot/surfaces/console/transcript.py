@@ -4,13 +4,13 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from adapters.console.rooms import agent
 from adapters.posts import Post
 from bot.core.words import counted, one_line
 from bot.delivery.view.thread import Scene, shown
 from bot.surfaces.console.graph import Graph, laid_out
 from storage import steps as s
 from storage.chat import Json, Person
+from storage.console.rooms import agent
 from storage.parts import Thought, Usage
 from storage.record import Record, Run
 

@@ -10,15 +10,15 @@ from aiohttp import web
 from multidict import MultiDict, MultiDictProxy
 from yarl import URL
 
-from adapters.console import rooms
-from adapters.console.rooms import Room
-from bot.core import credentials
 from bot.core.refusals import Invalid, Missing, Refusal
 from bot.delivery.view.states import halts_of
 from bot.operations.caller import Caller
 from bot.surfaces.console.drawing import render
 from bot.surfaces.console.site import Site
+from storage import credentials
 from storage.chat import Json, Person
+from storage.console import rooms
+from storage.console.rooms import Room
 from storage.secrets import storable
 
 ROUTE = "console"

@@ -4,14 +4,8 @@ import hashlib
 import secrets
 from typing import Literal
 
-from adapters.errors import PlatformError, Unavailable
-from bot.core.config.schema import PLATFORMS
-from bot.core.refusals import TryLater
-from bot.core.workspace import Workspace
-from gate.roles import OPERATOR
 from storage.chat import Json, Person
 from storage.database import Store, Transaction
-from storage.tasks import account_name
 
 Kind = Literal["link", "session", "token"]
 
@@ -46,17 +40,14 @@ async def issue(tx: Transaction, kind: Kind, person: Person, label: str = "") ->
     return secret
 
 
-async def sign_in_link(tx: Transaction, workspace: Workspace, person: Person) -> str:
-    return f"{workspace.config.server.address}/sign-in/{await issue(tx, 'link', person)}"
+async def sign_in_link(tx: Transaction, address: str, person: Person) -> str:
+    return f"{address}/sign-in/{await issue(tx, 'link', person)}"
 
 
 async def holder(tx: Transaction, kind: Kind, secret: str, *, use_up: bool = False) -> Person | None:
-    condition = "WHERE workspace = :workspace AND digest = :digest AND kind = :kind AND expires_at >= :now"
-    sql = (
-        f"DELETE FROM credentials {condition} RETURNING *"
-        if use_up
-        else f"SELECT * FROM credentials {condition}"
-    )
+    matching = """FROM credentials
+                  WHERE workspace = :workspace AND digest = :digest AND kind = :kind AND expires_at >= :now"""
+    sql = f"DELETE {matching} RETURNING *" if use_up else f"SELECT * {matching}"
     for row in await tx.run(sql, digest=digest(secret), kind=kind):
         platform, _, id = row["person"].partition(":")
         return Person(platform, id, row["name"])
@@ -74,7 +65,7 @@ async def note_use(store: Store, token: str) -> None:
 
 
 async def tokens(tx: Transaction) -> list[Json]:
-    """Each goes by the start of its digest."""
+    """The tokens that have not expired. The id of each is the start of its digest."""
     rows = await tx.run(
         """SELECT substr(digest, 1, 8) AS id, person, name, created_at, expires_at, label, used_at
            FROM credentials WHERE workspace = :workspace AND kind = 'token' AND expires_at >= :now
@@ -86,34 +77,3 @@ async def tokens(tx: Transaction) -> list[Json]:
 async def revoke(tx: Transaction, id: str) -> bool:
     sql = "DELETE FROM credentials WHERE workspace = :workspace AND substr(digest, 1, 8) = :id RETURNING kind"
     return bool(await tx.run(sql, id=id))
-
-
-async def still_a_member(workspace: Workspace, person: Person) -> bool:
-    """Whether this person still belongs here. One platform's word that they do is enough.
-
-    Raises `TryLater` if none says so and one could not be asked.
-    """
-    config, identity = workspace.config, workspace.roles.identity(person)
-    accounts = workspace.roles.accounts(identity)
-    if identity in config.people:
-        accounts = {on: entry for on in PLATFORMS if (entry := config.references(on).get(identity))}
-    to_ask = [
-        (account_name(platform, handle), accounts[platform])
-        for handle, agent in config.agents.items()
-        for platform in agent.platforms
-        if platform in accounts
-    ]
-    unanswered = ""
-    for account, id in to_ask:
-        try:
-            if not (directory := workspace.connections.get(account)):
-                raise Unavailable(f"{account} is not connected")
-            if (found := await directory.person(id)) and found.standing == "member":
-                return True
-        except PlatformError:
-            unanswered = account.partition("/")[0].capitalize()
-    if unanswered and not workspace.connections.signs_in:
-        return True  # A command signs in nowhere, and the operator who runs it answers for the person.
-    if unanswered:
-        raise TryLater(f"I cannot ask {unanswered} whether {person.name} is a member. Try again shortly.")
-    return not to_ask and (identity == OPERATOR.id or identity in config.people)

@@ -1,0 +1,1 @@
+"""The rows of the console's own chat."""
