@@ -1,7 +1,6 @@
 """The seam between the bot and a platform.
 
-A platform's package has a `settings.Settings` model, which imports no platform library, and an
-`account.connect(settings, host)` async context manager, which signs in and yields an `Account`.
+A platform's package describes itself in a `descriptor.Platform`, whose `connect` yields an `Account`.
 Adapters never retry a send or wait out a rate limit: they raise, and the outbox decides.
 """
 
@@ -21,8 +20,24 @@ Action = Literal["post", "edit", "delete", "upload", "react", "unreact"]
 Handler = Callable[["web.Request"], Awaitable["web.StreamResponse"]]
 
 RESTORED, REPLAYED = "restored", "replayed"
-"""A restore leaves the first as a note, with a new value each time. A listener that reports no problem
-before every room is caught up must then set the second in the payloads that those rooms bring."""
+"""The restore protocol keeps the bot from acting twice on what happened after a backup was made.
+
+A restore sets the notes back to those in the backup, so catching up brings events that were already
+seen. It also writes the note RESTORED, with a value that differs for each restore. The bot reads nothing
+until the listener's `problem` is first None, and treats all that the inbox then holds as replayed.
+
+A listener that keeps a `problem` until every room is caught up, as on Matrix, has nothing more to do.
+One that clears it while some room is still behind, as on Slack, must mark that room's events itself:
+
+1. While the RESTORED note is not empty, add `REPLAYED: True` to the payload of each delivery that a
+   room's first successful catch-up brings. Never add it to a live event.
+2. In the same `Host.accept`, note that this room has been caught up since that value of RESTORED, so
+   that what it misses later, even across a restart, counts as new.
+3. Once every room is caught up, set the RESTORED note to "".
+
+A replayed message starts and steers nothing. Its author is told to ask again, unless `history` shows,
+by `Message.code`, that the agent has answered it.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +128,10 @@ class Writer(Protocol):
     """Whether a new post in a DM that has nobody to `notify` arrives without a notification."""
 
     def render(self, key: str, post: Post) -> list[Json]:
-        """One page for each message the post needs, with its buttons on the last. Pure."""
+        """One page for each message the post needs, with its buttons on the last. Pure.
+
+        Each page holds its `Post.code` where people do not see it, and an edit replaces that too.
+        """
 
     def limit(self, action: Action, room: str) -> Limit: ...
 
@@ -140,7 +158,7 @@ class Directory(Protocol):
         """The last `limit` messages before the one with id `before`, oldest first, as they read now.
 
         A thread's history always starts with its root, which `limit` does not count. A room's holds
-        only top-level messages. The agent's own messages are included; deleted ones are not.
+        only top-level messages. The agent's own are included, each with its `code`; deleted ones are not.
         """
 
     async def members(self, room: str) -> set[str]:

@@ -9,6 +9,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from storage.chat import Control, Person, State
+from storage.record import WAITING
+
+OPEN, SETTLED, PART = "open", "settled", "part"
+"""A page's code: its post promises more, promises nothing more, or goes on in a further page."""
 
 BUTTON_LABELS: dict[Control, str] = {
     "approve": "Approve",
@@ -95,3 +99,9 @@ class Post:
     """The task's state, on the one post that currently speaks for it."""
     passing: bool = False
     """Progress that will never be edited into the answer, so nobody needs to notice it."""
+
+    def code(self, *, last: bool = True) -> str:
+        """What a writer hides in one of this post's pages, for `history` to give back as `Message.code`."""
+        if not last:
+            return PART
+        return OPEN if self.buttons or self.state in ("working", *WAITING) else SETTLED

@@ -50,6 +50,8 @@ class Message:
     reply_to: str | None = None
     """The message it answers, where a platform has replies as well as threads."""
     attachments: tuple[Attachment, ...] = ()
+    code: str = ""
+    """In history, on the agent's own posts: the `Post.code` that was hidden in this page, if any."""
 
     @property
     def root(self) -> str:

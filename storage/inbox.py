@@ -54,6 +54,13 @@ async def set_aside(tx: Transaction, account: str, key: str) -> None:
     await tx.run(f"UPDATE inbox SET unreadable = 1 WHERE {_UNREAD} AND key = :key", account=account, key=key)
 
 
+async def flag_unread(tx: Transaction, account: str, flag: str) -> None:
+    """Set a key to true in the payload of each of an account's rows that is still to be read."""
+    sql = """UPDATE inbox SET payload = :opening || substr(payload, 2)
+             WHERE workspace = :workspace AND account = :account AND payload IS NOT NULL"""
+    await tx.run(sql, opening=f'{{"{flag}": true, ', account=account)
+
+
 async def resume(tx: Transaction, account: str) -> None:
     """Have every row that is not handled read, including those set aside."""
     for row in await tx.run(

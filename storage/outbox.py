@@ -81,6 +81,11 @@ async def of_message(tx: Transaction, account: str, room: str, message: str) -> 
     return next(iter(await _select(tx, condition, account=account, room=room, message=message)), None)
 
 
+async def made_since(tx: Transaction, account: str, key: str, at: int) -> bool:
+    condition = "key = :key AND account = :account AND created_at >= :at"
+    return bool(await _select(tx, condition, account=account, key=key, at=at))
+
+
 async def pending(tx: Transaction, account: str, lane: str) -> list[OutboxEntry]:
     condition = (
         "account = :account AND lane = :lane AND pending <> 0 AND pending = 1 ORDER BY created_at, step"

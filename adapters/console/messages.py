@@ -51,7 +51,8 @@ class Stored:
     def as_message(self) -> Message:
         text = f"{self.post.title}\n{self.post.text}".strip() if self.post else self.text
         files = tuple(Attachment(file.name, {"id": file.id}) for file in self.files)
-        return Message(self.room, self.id, self.author, text, self.at, self.thread or None, attachments=files)
+        code, thread = self.post.code() if self.post else "", self.thread or None
+        return Message(self.room, self.id, self.author, text, self.at, thread, attachments=files, code=code)
 
 
 @cache

@@ -75,7 +75,7 @@ def _content(key: str, post: Post, parts: list[_Part], *, last: bool) -> Json:
         "format": "org.matrix.custom.html",
         "formatted_body": _encodable("".join(part.html for part in parts)) or "…",
         "m.mentions": {"user_ids": pinged} if pinged else {},
-        STAMP: {"key": key, "buttons": list(post.buttons) if last else []},
+        STAMP: {"key": key, "buttons": list(post.buttons) if last else [], "code": post.code(last=last)},
     }
 
 

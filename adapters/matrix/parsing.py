@@ -12,7 +12,7 @@ from adapters.posts import BUTTON_EMOJI
 from storage.chat import Attachment, Control, Json
 
 STAMP = "threadwork.post"
-"""The content key of an agent's post: its mark, key and buttons. It is never encrypted."""
+"""The content key of an agent's post: its mark, key, buttons and code. It is never encrypted."""
 MESSAGE_TYPES = ["m.room.message", "m.room.encrypted", "m.sticker"]
 
 _FILE_TYPES = ("m.file", "m.image", "m.audio", "m.video")

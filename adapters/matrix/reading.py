@@ -40,7 +40,9 @@ class Reader:
         clear = await self._keys.decrypt(room.id, event) or event | {"content": event["content"] | UNREADABLE}
         edit = event.get("unsigned", {}).get("m.relations", {}).get("m.replace", {})
         edited = "content" in edit and parsing.edits(edit, event) and await self._content(room, edit)
-        return self._message(room, clear, edited or clear["content"])
+        message = self._message(room, clear, edited or clear["content"])
+        stamp = parsing.stamp(edit if edited else event)
+        return message and replace(message, code=parsing.text(stamp, "code"))
 
     def _author(self, room: Room, event: Json) -> Person:
         bot = parsing.from_bot(event) or event["sender"] == self._server.user

@@ -8,6 +8,7 @@ from adapters.mattermost.escaping import plain
 from adapters.posts import BUTTON_EMOJI, BUTTON_LABELS, Fold, Post
 from storage.chat import Control, Json
 
+CODE = "threadwork_code"
 KEY = "threadwork_key"
 CONTROLS = "threadwork_controls"
 """The controls that a reaction on this message stands for."""
@@ -30,7 +31,7 @@ def render(key: str, post: Post, *, buttons: bool, most: int) -> list[Json]:
     for number, piece in enumerate(pieces):
         first, last = number == 0, number == len(pieces) - 1
         attachments = [(_heading(post) if first else {}) | {"text": piece}] if is_card else []
-        props: Json = {KEY: key}
+        props: Json = {KEY: key, CODE: post.code(last=last)}
         if last:
             attachments = _finish(attachments, post, buttons)
             props[CONTROLS] = sorted({*post.buttons, *_LATE.get(post.kind, ["stop"])})

@@ -7,7 +7,7 @@ from adapters.errors import Refused
 from adapters.events import Click, Deleted, Edited, Event, seen_late
 from adapters.mattermost import parsing
 from adapters.mattermost.client import Client, essential
-from adapters.mattermost.drawing import CONTROLS, KEY
+from adapters.mattermost.drawing import CODE, CONTROLS, KEY
 from adapters.mattermost.lists import Row
 from adapters.mattermost.people import People, as_person
 from storage.chat import Attachment, Control, Json, Message, Person
@@ -70,6 +70,7 @@ class Reader:
             direct=direct,
             mentions=tuple(user["id"] for user in users.values()),
             attachments=tuple([await self._attachment(row, file) for file in row.file_ids or []]),
+            code=str(row.prop(CODE) or ""),
         )
 
     async def _author(self, row: Row) -> Person:

@@ -33,6 +33,11 @@ def micros(ts: str) -> int:
     return int(match[1] + (match[2] or "").ljust(6, "0"))
 
 
+def hidden(message: Json) -> Json:
+    """What an agent hid in its post. Slack gives it only to a call with `include_all_metadata`."""
+    return (message.get("metadata") or {}).get("event_payload") or {}
+
+
 def is_said(message: Json) -> bool:
     """False for what Slack writes by itself, such as "Ann joined"."""
     return message.get("subtype") in _SAID

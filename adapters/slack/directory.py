@@ -9,7 +9,7 @@ from adapters.files import read_at_most
 from adapters.interface import Place
 from adapters.slack import content
 from adapters.slack.api import TRANSFER_TIMEOUT, Api, Denied, lacks_scope, pages, reaching_slack
-from adapters.slack.deliveries import Identity, is_said, micros
+from adapters.slack.deliveries import Identity, hidden, is_said, micros
 from adapters.slack.people import People
 from storage.chat import Attachment, Json, Message, Person
 
@@ -43,6 +43,7 @@ class SlackDirectory:
             direct=room.startswith("D"),
             mentions=content.mentions(body),
             attachments=tuple(_attachment(file) for file in files if _is_stored(file)),
+            code=str(hidden(raw).get("code", "")),
         )
 
     async def history(self, place: Place, before: str | None, limit: int) -> list[Message]:
@@ -50,7 +51,7 @@ class SlackDirectory:
         found: dict[str, Json] = {}
         size = 200 if place.thread else min(limit + 10, 200)
         span = {"channel": place.room, "ts": place.thread, "latest": before, "limit": size}
-        async for page in pages(self._api.call, method, **span):
+        async for page in pages(self._api.call, method, include_all_metadata=True, **span):
             for raw in filter(is_said, page["messages"]):
                 if place.thread or raw.get("thread_ts", raw["ts"]) == raw["ts"]:
                     found[raw["ts"]] = raw

@@ -10,7 +10,7 @@ from adapters.interface import Action, Found, Limit, Place
 from adapters.posts import SHORTCODES, Post
 from adapters.slack import drawing
 from adapters.slack.api import TRANSFER_TIMEOUT, Api, Denied, pages, reaching_slack
-from adapters.slack.deliveries import Identity, micros
+from adapters.slack.deliveries import Identity, hidden, micros
 from adapters.slack.rich_text import rich_text, section, span
 from adapters.slack.status import IDLE, STATUSES, NativeStatus
 from storage.chat import Json
@@ -33,6 +33,8 @@ class SlackWriter:
 
     def render(self, key: str, post: Post) -> list[Json]:
         drawn = drawing.render(key, post)
+        for page in drawn:
+            page["code"] = post.code(last=page is drawn[-1])
         if self._agent_app and post.state:
             drawn[-1]["status"] = STATUSES.get(post.state, IDLE)
         return drawn
@@ -125,14 +127,14 @@ class SlackWriter:
 
 
 def _message(mark: str, page: Json) -> Json:
-    metadata = {"event_type": "threadwork_post", "event_payload": {"mark": mark}}
+    metadata = {"event_type": "threadwork_post", "event_payload": {"mark": mark, "code": page["code"]}}
     return {"text": page["text"], "blocks": page["blocks"], "parse": "none", "metadata": metadata}
 
 
 def _marks(message: Json) -> list[str | None]:
     if message.get("files"):
         return [block.get("block_id") for block in message.get("blocks") or []]
-    return [(message.get("metadata") or {}).get("event_payload", {}).get("mark")]
+    return [hidden(message).get("mark")]
 
 
 @contextmanager

@@ -124,6 +124,24 @@ async def test_a_catch_up_that_is_cut_short_or_comes_late_repeats_nothing(team, 
     await later.sees("Caught up.")
 
 
+@pytest.mark.parametrize("platform", ["slack", "matrix", "mattermost"])
+@pytest.mark.parametrize("coded", [True, False])
+async def test_a_hidden_code_and_not_the_wording_tells_what_was_answered(team, cli, patch, coded):
+    if not coded:
+        patch("adapters.posts.SETTLED", "")  # As 0.2.0 posted.
+    await team.start()
+    await cli("backup", "backup.zip")
+    team.model.will("Working from home is fine.")
+    thread = await team.says("ann", "@helper may I stay in?")
+    await thread.sees("from home is fine")
+    await team.idle()
+
+    await go_back(team, cli)
+    await team.settle()
+    assert await notices(team) == ([] if coded else [thread.root])
+    assert len(team.model.requests) == 1
+
+
 async def refused(team):
     status, problem = await team.bot.health()
     return status == 503 and "Slack" in problem

@@ -11,6 +11,7 @@ from itertools import count
 from aiohttp import web
 
 from bot.core.workspace import Workspace
+from bot.engine.run.limits import WRAP_UP
 from storage import tasks
 from storage.chat import Json
 from storage.journal import Journal
@@ -114,7 +115,7 @@ def _after_publishing(result: str, notes: str) -> Line:
 
 def _is_cut_short(messages: list[Json]) -> bool:
     """Whether the bot's last word asks for a wrap-up, with no message from a person after it."""
-    return "This run is ending" in str(messages[-1]["content"]).rpartition("</message>")[2]
+    return WRAP_UP.partition("{")[0] in str(messages[-1]["content"]).rpartition("</message>")[2]
 
 
 def _said(content: object) -> list[str]:

@@ -3,24 +3,24 @@
 None of them starts or steers anything. Whoever has had no answer is told to ask again.
 """
 
-import re
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import NamedTuple, cast
 
+from cachetools import LRUCache
+
 from adapters.errors import Refused
 from adapters.events import Click, Edited, Event, Unreadable
 from adapters.interface import REPLAYED, Place
+from adapters.posts import PART, SETTLED
 from bot.core.config.triggers import Rule
-from bot.core.words import STATES
 from bot.operations.triggers.definitions import table_of
 from bot.surfaces.chat.incoming import Incoming
 from bot.surfaces.chat.rules import Say, Situation, Start, Word, meaning
 from bot.surfaces.chat.triggers import fits
-from storage import notes, outbox, tasks, triggers
+from storage import inbox, notes, outbox, tasks, triggers
 from storage.chat import Json, Message
 from storage.database import Store, Transaction
-from storage.record import WAITING
 
 ASK_AGAIN = (
     "I was restored from a backup, and cannot tell how far I got with this."
@@ -30,15 +30,11 @@ REPLAYING = "replaying"
 """Owns a note for each account that has not caught up since a restore."""
 DEPTH, THREADS_KEPT = 100, 200
 
-_UNDER_WAY = "|".join(STATES[state] for state in ("working", *WAITING))
-_OPEN = re.compile(rf"\b({_UNDER_WAY}|Paused by an admin)( ·| from )")
-"""The status line of a post that promises more."""
-
 
 class _Post(NamedTuple):
     id: str
     mine: bool
-    open: bool
+    code: str
 
 
 @dataclass
@@ -48,7 +44,7 @@ class Replays:
     restored_at: int = 0
     expected: bool = False
     """Until the account has caught up, after however many starts, nothing in its inbox counts as new."""
-    _threads: dict[Place, list[_Post]] = field(default_factory=dict)
+    _threads: LRUCache[Place, list[_Post]] = field(default_factory=lambda: LRUCache(THREADS_KEPT))
 
     async def load(self) -> None:
         async with self.store.reading() as tx:
@@ -56,14 +52,9 @@ class Replays:
             self.restored_at = max(map(int, await notes.read(tx, "restores")), default=0)
 
     async def mark(self) -> None:
-        """The account has caught up. The mark is in each row, since one may wait days for its key."""
+        """Mark each row of the inbox as replayed, since one may wait days for its key."""
         async with self.store.transaction() as tx:
-            await tx.run(
-                """UPDATE inbox SET payload = :mark || substr(payload, 2)
-                   WHERE workspace = :workspace AND account = :account AND payload IS NOT NULL""",
-                mark=f'{{"{REPLAYED}": true, ',
-                account=self.account,
-            )
+            await inbox.flag_unread(tx, self.account, REPLAYED)
             await notes.remove(tx, REPLAYING, self.account)
         self.expected = False
 
@@ -98,26 +89,25 @@ class Replays:
                 await incoming.tell(tx, here, ASK_AGAIN, message.author, once=once)
 
     async def _was_answered(self, posts: list[_Post], place: Place, message: str) -> bool:
-        """Whether the agent has since made posts that the database has forgotten, and left none open."""
+        """Whether the agent has since made posts that the database has forgotten, and settled them all.
+
+        A post with no code, as earlier versions made them, may be open.
+        """
         async with self.store.reading() as tx:
-            forgotten = [
-                post
+            codes = {
+                post.code
                 for post in _after(message, posts)
                 if post.mine and not await outbox.of_message(tx, self.account, place.room, post.id)
-            ]
-        return bool(forgotten) and not any(post.open for post in forgotten)
+            }
+        return codes - {PART} == {SETTLED}
 
     async def _posted_anew(self, key: str) -> bool:
-        sql = """SELECT 1 FROM outbox WHERE workspace = :workspace AND account = :account
-                 AND created_at >= :restored AND key = :key"""
         async with self.store.reading() as tx:
-            return bool(await tx.run(sql, account=self.account, restored=self.restored_at, key=key))
+            return await outbox.made_since(tx, self.account, key, self.restored_at)
 
     async def _thread(self, incoming: Incoming, place: Place) -> list[_Post]:
-        """One reading serves all its replayed messages, since they were all there by then."""
+        """Read a thread, once for all its replayed messages, since they were all there by then."""
         if place not in self._threads:
-            if len(self._threads) >= THREADS_KEPT:
-                self._threads.clear()
             self._threads[place] = await _read(incoming, place)
         return self._threads[place]
 
@@ -131,7 +121,9 @@ async def _read(incoming: Incoming, place: Place) -> list[_Post]:
         history = await incoming.account.directory.history(place, None, DEPTH)
     except Refused:
         return []
-    return [_Post(m.id, m.author.id == incoming.account.me.id, bool(_OPEN.search(m.text))) for m in history]
+    # An upload has no code. It is a part of the post before it.
+    me = incoming.account.me.id
+    return [_Post(it.id, it.author.id == me, PART if it.attachments else it.code) for it in history]
 
 
 async def _answered_in(incoming: Incoming, message: Message, *, mine: bool) -> Place | None:
