@@ -45,8 +45,14 @@ class Roles:
     def permits(self, table: Restricted, person: Person, platform: str, room: str) -> bool:
         """Whether a table's `members` and `rooms` allow this person in this room."""
         rooms = {(entry.partition(":")[0], self.rooms.get(entry)) for entry in table.rooms}
-        member = not table.members or self.identity(person) in table.members
-        return (member and (not rooms or (platform, room) in rooms)) or person.account == OPERATOR.account
+        here = not rooms or (platform, room) in rooms or person.account == OPERATOR.account
+        return here and self.is_member(table, person)
+
+    def is_member(self, table: Restricted, person: Person) -> bool:
+        """Whether a table's `members` allow this person."""
+        return (
+            not table.members or self.identity(person) in table.members or person.account == OPERATOR.account
+        )
 
     def can_open(self, person: Person, task: Task, members: set[str]) -> bool:
         """`members` are the ids of those in the task's room."""

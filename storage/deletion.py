@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from storage import codec, notes, search, tasks
+from storage import codec, memory, notes, search, tasks
 from storage.chat import Json
 from storage.database import Row, Store, Transaction
 from storage.steps import Step
@@ -150,6 +150,7 @@ async def remove_belongings(tx: Transaction, ids: Mapping[str, str], dms: Iterab
     accounts = [{"account": f"{on}:{id}", "id": id, "quoted": json.dumps(id)} for on, id in ids.items()]
     for sql in _OF_AN_ACCOUNT:
         await tx.run_each(sql, accounts)
+    await memory.new_version(tx)
     rooms = [{"room": room} for room in dms]
     for sql in _OF_A_DM:
         await tx.run_each(sql, rooms)

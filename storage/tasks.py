@@ -188,6 +188,10 @@ async def threads(tx: Transaction, platform: str, agent: str, room: str) -> list
     return [row["thread"] for row in rows]
 
 
+async def give_room(tx: Transaction, id: str, room: str) -> None:
+    await tx.run("UPDATE tasks SET room = :room WHERE id = :id AND room = ''", id=id, room=room)
+
+
 async def settle_in(tx: Transaction, id: str, room: str, thread: str) -> None:
     """Give a task the thread that the bot has just started for it, and send what was held for that."""
     place = {"id": id, "room": room, "thread": thread}

@@ -1,8 +1,9 @@
 """Two workspaces in one process, with the same agent handle, user ids and room ids."""
 
-from bot.core import keys
 from bot.core.config.load import load
 from bot.core.workspace import opened
+from bot.operations import keys
+from bot.operations.caller import Caller
 from gate.roles import OPERATOR
 from tests.bots import COMMAND, Process
 from tests.platforms import slack
@@ -30,11 +31,8 @@ async def test_two_workspaces_share_nothing(model, ops, tmp_path):
                 return (await south.bot.health())[0] == 200
 
             await until(south_is_up)
-            async with (
-                opened(loaded := load(north.bot.path)) as workspace,
-                workspace.store.transaction() as tx,
-            ):
-                await keys.put(tx, loaded, "default", f"{KEY}-north", OPERATOR, "cli")
+            async with opened(load(north.bot.path)) as workspace:
+                await keys.set_key(Caller(workspace, OPERATOR, "cli"), "default", f"{KEY}-north")
             model.will(call("write_file", path="heron.txt", content="heron"), "The code word is heron.")
             thread = await north.says("ann", "@helper make up a code word")
             await thread.sees("heron", "Finished")

@@ -1,4 +1,4 @@
-"""A workspace's own model keys. They are stored encrypted, and shown only by their last four characters."""
+"""Encrypts a workspace's own model keys for storing, and opens them again."""
 
 import base64
 import hashlib
@@ -7,9 +7,7 @@ import os
 from typing import TYPE_CHECKING
 
 from bot.core.config.load import Loaded
-from bot.core.refusals import Invalid, suggestion
-from storage import audit, notes
-from storage.chat import Person
+from storage import notes
 from storage.database import Transaction
 
 if TYPE_CHECKING:
@@ -19,32 +17,17 @@ log = logging.getLogger(__name__)
 
 
 async def stored(tx: Transaction) -> dict[str, str]:
-    """From a name under `[models]` to its key, still sealed."""
+    """Reads the sealed key of each name under `[models]` that has one."""
     return await notes.read(tx, "keys")
 
 
-async def listed(tx: Transaction) -> dict[str, str]:
-    return {model: sealed[-4:] for model, sealed in (await stored(tx)).items()}
-
-
-async def put(tx: Transaction, loaded: Loaded, model: str, key: str, by: Person, route: str) -> None:
-    if model not in loaded.config.models:
-        raise Invalid(f"There is no [models.{model}]; {suggestion(model, loaded.config.models)}")
-    if len(key := key.strip()) < 12 or not (key.isascii() and key.isprintable()) or " " in key:
-        raise Invalid("That does not look like an API key. Paste the key alone.")
-    await notes.write(tx, "keys", {model: f"{cipher(loaded).encrypt(key.encode()).decode()} {key[-4:]}"})
-    await audit.log(tx, "set key", by.account, route, None, model=model, ending=key[-4:])
-
-
-async def remove(tx: Transaction, model: str, by: Person, route: str) -> None:
-    if model not in await stored(tx):
-        raise Invalid(f"No key is stored for {model}.")
-    await notes.remove(tx, "keys", model)
-    await audit.log(tx, "remove key", by.account, route, None, model=model)
+def sealed(loaded: Loaded, key: str) -> str:
+    """Encrypts a key for storing, with its last four characters left readable at the end."""
+    return f"{cipher(loaded).encrypt(key.encode()).decode()} {key[-4:]}"
 
 
 def unsealed(loaded: Loaded, sealed: str) -> str:
-    """Empty if it cannot be opened. The work then goes on the shared key, under the cap."""
+    """Opens a stored key. One that cannot be opened is empty, so that the shared key is used."""
     from cryptography.fernet import InvalidToken
 
     try:

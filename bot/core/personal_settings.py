@@ -1,4 +1,4 @@
-"""A person's own settings, which go into the prompt of each task that they ask for."""
+"""Reads and checks a person's own settings, which go into the prompt of each task that they ask for."""
 
 from typing import Literal, get_args
 
@@ -16,15 +16,8 @@ async def of(tx: Transaction, identity: str, *also: str) -> dict[str, str]:
     return dict(sorted((await notes.read(tx, f"settings {identity}", *also)).items()))
 
 
-async def change(tx: Transaction, identity: str, name: Name, value: str) -> None:
-    if value := checked(name, value):
-        await notes.write(tx, f"settings {identity}", {name: tx.store.secrets.hide(value)})
-    else:
-        await notes.remove(tx, f"settings {identity}", name)
-
-
 def checked(name: Name, value: str) -> str:
-    """Empty to clear the setting."""
+    """Tidies a setting's value. An empty one clears the setting."""
     if len(value := " ".join(value.split())) > LONGEST:
         raise Invalid(f"A setting holds at most {LONGEST} characters.")
     if value.lower() in ("", "none"):

@@ -8,6 +8,7 @@ from bot.core.config.schema import PLATFORMS
 from bot.core.refusals import Forbidden, Invalid, suggestion
 from bot.core.workspace import Workspace
 from gate.roles import OPERATOR
+from storage import audit
 from storage.chat import Person
 from storage.database import Transaction
 
@@ -31,6 +32,10 @@ class Caller(Access):
     async def done(self, tx: Transaction, message: str) -> Done:
         """Tells the caller what came of it, in plain text. Chat posts that in the same transaction."""
         return Done(message)
+
+    async def audit(self, tx: Transaction, action: str, task: str | None = None, /, **detail: object) -> None:
+        """Records in the audit log that this person did something, and by which route."""
+        await audit.log(tx, action, self.person.account, self.route, task, **detail)
 
     def must_be_admin(self, to: str) -> None:
         if not self.is_admin:

@@ -1,4 +1,4 @@
-"""Keeping, sharing and forgetting lines. Each is a person's own choice, and is audited."""
+"""Keeps, lists, shares and forgets an agent's lines. Each change is a person's choice, and is audited."""
 
 from dataclasses import replace
 
@@ -6,6 +6,9 @@ from adapters.errors import PlatformError
 from bot.core.access import Access
 from bot.core.refusals import Forbidden, Invalid, Missing
 from bot.core.workspace import Workspace
+from bot.operations import agents
+from bot.operations.caller import Caller, Done
+from bot.operations.operation import operation
 from storage import audit, memory, tasks
 from storage.chat import Person
 from storage.database import Transaction
@@ -18,8 +21,70 @@ MOST_LINES = 200
 """For one agent in one room. Every line is in every prompt there."""
 
 
+@operation("GET", "/api/memory")
+async def list_memory(caller: Caller, agent: str = "") -> list[Memory]:
+    """List the remembered lines that you can see."""
+    async with caller.workspace.store.reading() as tx:
+        lines = [line for line in await memory.select(tx) if agent in ("", line.agent)]
+    return [line for line in lines if await _can_see(caller, line)]
+
+
+@operation("POST", "/api/memory")
+async def remember(
+    caller: Caller,
+    agent: str,
+    line: str,
+    *,
+    platform: str = "console",
+    room: str | None = None,
+    task: str | None = None,
+    key: str = "",
+) -> Done:
+    """Have an agent keep a line, for every room."""
+    workspace = caller.workspace
+    if not workspace.roles.permits(
+        agents.settings_of(workspace.config, agent), caller.person, platform, room or ""
+    ):
+        raise Forbidden(f"{agent} works only for certain people or rooms. Ask an admin.")
+    account = tasks.account_name(platform, agent)
+    kept = drafted(key, account, room and await scope(workspace, account, room), task, caller.person, line)
+    async with caller.transaction() as tx:
+        told = await keep(tx, kept, caller.route)
+        return await caller.done(tx, told if room else f"Kept as line {kept.id}, for every room.")
+
+
+async def remember_reason(caller: Caller, task: Task | None) -> Done:
+    """Keeps the reason of the caller's latest rejection in a task, for that task's room."""
+    if not (task and (reason := await latest_reason(caller.workspace, task, caller.person))):
+        raise Invalid("You have given no reason for a rejection here. Say “remember” and the line to keep.")
+    line = drafted("", task.account, await scope_of(caller.workspace, task), task.id, caller.person, reason)
+    async with caller.transaction() as tx:
+        return await caller.done(tx, await keep(tx, line, caller.route))
+
+
+@operation("POST", "/api/memory/{line}/share")
+async def share_memory(caller: Caller, line: str) -> Done:
+    """Make a line of yours that was kept in a private room apply in every room."""
+    if not is_author(caller, found := await find(caller, line)):
+        raise Forbidden(f"Only {found.author_name} can share that line.")
+    async with caller.transaction() as tx:
+        if not await memory.share(tx, found.id):
+            raise Missing(f"Line {found.id} has just been forgotten.")
+        await caller.audit(tx, "share", found.task, agent=found.agent, id=found.id)
+        return await caller.done(tx, f"Line {found.id} now applies in every room.")
+
+
+@operation("DELETE", "/api/memory/{line}")
+async def forget(caller: Caller, line: str) -> Done:
+    """Delete a remembered line."""
+    found = await find(caller, line)
+    async with caller.transaction() as tx:
+        await remove(tx, caller, found)
+        return await caller.done(tx, f"Line {found.id} is forgotten.")
+
+
 async def scope(workspace: Workspace, account: str, room: str) -> str | None:
-    """The room to which a line said there is kept, or None for a public one."""
+    """Finds the room to which a line said there is kept, or None for a public one."""
     try:
         directory = workspace.connections.get(account)
         return None if room and directory and await directory.is_public(room) else room
@@ -28,14 +93,14 @@ async def scope(workspace: Workspace, account: str, room: str) -> str | None:
 
 
 async def scope_of(workspace: Workspace, task: Task) -> str | None:
-    """A child that began before its root had a room knows none itself."""
+    """Finds the scope of a task's thread. A subtask may know no room itself."""
     async with workspace.store.reading() as tx:
         home = await tasks.get(tx, task.home)
     return await scope(workspace, home.account, home.room)
 
 
 async def latest_reason(workspace: Workspace, task: Task, person: Person) -> str:
-    """Why this person last rejected a proposal of the task or its subtasks, if they said."""
+    """Finds why this person last rejected a proposal of the task or its subtasks, if they said."""
     roles, given = workspace.roles, []
     async with workspace.store.reading() as tx:
         for each in await tasks.family(tx, await tasks.get(tx, task.home)):
@@ -57,7 +122,7 @@ def id_for(seed: str) -> str:
 
 
 async def keep(tx: Transaction, line: Memory, route: str) -> str:
-    """Returns what to tell its author."""
+    """Stores a line, and returns what to tell its author."""
     if line.room == "":  # It would apply to everyone's tasks that have no room yet.
         raise Invalid("This task has no room yet, so nothing was kept. DM me “remember” and the line.")
     if len(await memory.applying_in(tx, line.agent, line.platform, line.room or "")) >= MOST_LINES:
@@ -71,31 +136,17 @@ def where(room: str | None) -> str:
     return "every room" if room is None else "its own room only"
 
 
-async def visible(access: Access, agent: str | None = None) -> list[Memory]:
-    async with access.workspace.store.reading() as tx:
-        lines = [line for line in await memory.select(tx) if agent in (None, line.agent)]
-    return [line for line in lines if await _can_see(access, line)]
+async def remove(tx: Transaction, caller: Caller, line: Memory) -> None:
+    await memory.remove(tx, line.id)
+    await caller.audit(tx, "forget", line.task, agent=line.agent, id=line.id)
 
 
 async def find(access: Access, id: str) -> Memory:
     async with access.workspace.store.reading() as tx:
-        lines = await memory.select(tx, "id = :id", id=id)
-    if not (lines and await _can_see(access, lines[0])):
+        line = await memory.get(tx, id)
+    if not (line and await _can_see(access, line)):
         raise Missing(f"You can see no line {id}.")
-    return lines[0]
-
-
-async def forget(tx: Transaction, line: Memory, by: Person, route: str) -> None:
-    await memory.remove(tx, line.id)
-    await audit.log(tx, "forget", by.account, route, line.task, agent=line.agent, id=line.id)
-
-
-async def share(tx: Transaction, access: Access, line: Memory, route: str) -> None:
-    if not is_author(access, line):
-        raise Forbidden(f"Only {line.author_name} can share that line.")
-    if await memory.select(tx, "id = :id", id=line.id):
-        await memory.put(tx, replace(line, room=None))
-        await audit.log(tx, "share", access.person.account, route, line.task, agent=line.agent, id=line.id)
+    return line
 
 
 def is_author(access: Access, line: Memory) -> bool:
@@ -105,5 +156,11 @@ def is_author(access: Access, line: Memory) -> bool:
 
 
 async def _can_see(access: Access, line: Memory) -> bool:
-    account = tasks.account_name(line.platform, line.agent)
+    """Says who sees a line: its agent's members, or admins if that agent has left the config."""
+    agent, account = (
+        access.workspace.config.agents.get(line.agent),
+        tasks.account_name(line.platform, line.agent),
+    )
+    if not (access.workspace.roles.is_member(agent, access.person) if agent else access.is_admin):
+        return False
     return line.room is None or is_author(access, line) or await access.is_in(account, line.room)

@@ -50,9 +50,11 @@ class Operation(Generic[P, R]):
 
     @cached_property
     def arguments(self) -> type[BaseModel]:
+        """What a request may give. Keyword-only parameters are for chat, the console and tools alone."""
         fields: dict[str, Any] = {
             each.name: (each.annotation, ... if each.default is each.empty else each.default)
             for each in list(self.signature.parameters.values())[1:]
+            if each.kind is not each.KEYWORD_ONLY
         }
         config = ConfigDict(extra="forbid", str_max_length=LARGEST_BODY, allow_inf_nan=False)
         return create_model(self.name, __config__=config, **fields)

@@ -4,9 +4,10 @@ import asyncio
 
 import pytest
 
-from bot.core import keys
 from bot.core.config.load import load
 from bot.core.workspace import opened
+from bot.operations import keys
+from bot.operations.caller import Caller
 from gate.roles import OPERATOR
 from tests.stand_ins.model import KEY, Reply, call, says
 from tests.waiting import until
@@ -133,8 +134,8 @@ async def test_an_own_key_lifts_the_monthly_cap_but_not_for_a_fallback_on_the_sh
     await team.start(tables={"models": models, "limits": {"monthly_cost": 0.005}})
     team.model.will("That was the month's budget.")
     await (await team.says("ann", "@helper one")).sees("Finished")
-    async with opened(loaded := load(team.bot.path)) as workspace, workspace.store.transaction() as tx:
-        await keys.put(tx, loaded, "default", f"{KEY}-own", OPERATOR, "cli")
+    async with opened(load(team.bot.path)) as workspace:
+        await keys.set_key(Caller(workspace, OPERATOR, "cli"), "default", f"{KEY}-own")
 
     team.model.will(Reply("no", status=400) if own_model_fails else "On our own key.", "On the shared key.")
     thread = await team.says("ann", "@helper two")

@@ -3,9 +3,10 @@ import time
 
 import pytest
 
-from bot.core import keys
 from bot.core.config.load import load
 from bot.core.workspace import opened
+from bot.operations import keys
+from bot.operations.caller import Caller
 from gate.roles import OPERATOR
 from tests.stand_ins.model import KEY, call, says
 from tests.waiting import until
@@ -161,9 +162,9 @@ async def test_the_monthly_cap_holds_the_shared_key_and_not_the_workspaces_own(t
     await thread.marked("💸")
 
     own = f"{KEY}-our-own-wxyz"
-    async with opened(loaded := load(team.bot.path)) as workspace, workspace.store.transaction() as tx:
-        await keys.put(tx, loaded, "default", f" {own}\n", OPERATOR, "cli")
-        assert await keys.listed(tx) == {"default": "wxyz"}
+    async with opened(load(team.bot.path)) as workspace:
+        await keys.set_key(Caller(workspace, OPERATOR, "cli"), "default", f" {own}\n")
+        assert await keys.list_keys(Caller(workspace, OPERATOR, "cli")) == [keys.Key("default", "wxyz", True)]
     await thread.reply("ann", "continue")
     await thread.sees("Two.")
     assert team.query("SELECT own_key, cost FROM spend ORDER BY own_key") == [(0, 1_000_000), (1, 1_000_000)]

@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from bot.core.access import Access
 from bot.core.config.load import load
 from bot.core.workspace import opened
 from bot.operations import sagas
+from bot.operations.caller import Caller
 from gate.roles import OPERATOR
 from tests.stand_ins.model import call, says
 from tests.team import Thread
@@ -240,13 +240,13 @@ async def test_a_handoff_starts_a_task_in_the_requesters_dm_in_the_same_saga(tea
     )
     await (await team.says("bob", "@helper a stray one")).sees("Finished")
     async with opened(load(team.bot.path)) as workspace:
-        [saga] = await sagas.listed(access := Access(workspace, OPERATOR))
+        [saga] = await sagas.list_sagas(access := Caller(workspace, OPERATOR, "cli"))
         assert ([task.origin for task in saga.tasks], saga.approvals) == (["mention", "handoff"], 1)
         assert saga.tokens == 360 and saga.worked and saga.cost == sum(task.cost for task in saga.tasks) > 0
         [(stray,)] = team.query("SELECT id FROM tasks WHERE title = 'a stray one'")
-        await sagas.rename(access, saga, "Acme", "cli")
-        await sagas.merge(access, await sagas.get(access, stray), saga, "cli")
-        assert [(each.name, len(each.tasks)) for each in await sagas.listed(access)] == [("Acme", 3)]
+        await sagas.rename_saga(access, saga.id, "Acme")
+        await sagas.merge_sagas(access, stray, saga.id)
+        assert [(each.name, len(each.tasks)) for each in await sagas.list_sagas(access)] == [("Acme", 3)]
 
 
 async def test_an_amendment_reaches_the_earlier_task_and_lists_no_private_one(team):

@@ -65,7 +65,7 @@ async def test_whoever_can_see_a_line_can_find_it_to_delete_it(world):
         (None, ANN, names(cast.EVERYONE)),
     ]:
         it = await kept(world, room, author)
-        seeing = [person for person in cast.EVERYONE if it in await memory.visible(world.access(person))]
+        seeing = [person for person in cast.EVERYONE if it in await memory.list_memory(world.access(person))]
         assert names(seeing) == expected
         for person in cast.EVERYONE:
             finding = memory.find(world.access(person), it.id)
@@ -78,7 +78,7 @@ async def test_whoever_can_see_a_line_can_find_it_to_delete_it(world):
 
 async def test_lines_can_be_listed_for_one_agent(world):
     _, strict = await kept(world, None), await kept(world, None, account="slack/strict")
-    assert await memory.visible(world.access(ANN), "strict") == [strict]
+    assert await memory.list_memory(world.access(ANN), "strict") == [strict]
 
 
 async def test_only_its_author_shares_a_line_and_every_change_is_audited(world):
@@ -89,13 +89,15 @@ async def test_only_its_author_shares_a_line_and_every_change_is_audited(world):
     assert it == stored.Memory(it.id, "helper", "Use [secret]", ANN.account, "Ann", "a1", "slack", "team", 1)
 
     for other in (BOB, cast.ADA):
-        sharing = world.do(memory.share, world.access(other), it, "api")
+        sharing = memory.share_memory(world.access(other), it.id)
         assert await refusal(refusals.Forbidden, sharing) == "Only Ann can share that line."
-    await world.do(memory.share, ann, it, "api", at=2)
+    with world.clock(2):
+        await memory.share_memory(ann, it.id)
     assert await world.do(stored.select) == [replace(it, room=None)]
-    await world.do(memory.forget, it, BOB, "cli", at=3)
+    with world.clock(3):
+        await memory.forget(world.access(BOB, "cli"), it.id)
     another = await kept(world, "team")
-    await world.do(memory.share, ann, it, "api", at=4)
+    await refusal(refusals.Missing, memory.share_memory(ann, it.id))
     assert await world.do(stored.select) == [another]
 
     assert [tuple(entry.values()) for entry in await world.do(audit.entries, 9, 9)] == [

@@ -9,13 +9,14 @@ from unittest.mock import patch
 
 from adapters.errors import Refused
 from bot.core import refusals
-from bot.core.access import Access, still_a_member
+from bot.core.access import still_a_member
 from bot.core.config.load import Loaded
 from bot.core.config.schema import Config
 from bot.core.readable_rooms import readable_rooms
 from bot.core.workspace import opened
 from bot.engine.tasks.rooms import TaskRoom, all_could_open
 from bot.operations import memory
+from bot.operations.caller import Caller
 from storage import database, tasks
 from storage.journal import Journal
 from storage.secrets import Secrets
@@ -124,8 +125,8 @@ class World:
         for account in accounts:
             self._accounts.pop(account).close()
 
-    def access(self, person):
-        return Access(self.workspace, person)
+    def access(self, person, route="api"):
+        return Caller(self.workspace, person, route)
 
     async def add(self, task, *steps, at=1):
         """Store a task, whose model has made one call if there are `steps`."""

@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
-from bot.core.access import Access
 from bot.core.config.load import load
 from bot.core.workspace import opened
+from bot.operations.caller import Caller
 from bot.operations.triggers.definitions import named
 from storage import relay, signals
 from tests.team import Thread
@@ -26,7 +26,7 @@ async def start(team, **tables):
 async def acting_as(team, name):
     """As the command line does: beside the bot, with a connection of its own."""
     async with opened(load(team.bot.path)) as workspace:
-        yield Access(workspace, named(name))
+        yield Caller(workspace, named(name), "cli")
 
 
 def make_due(team, seconds_ago=0):

@@ -55,11 +55,11 @@ async def test_a_single_run_comes_on_time_and_never_again(team):
     team.model.will("Time for the standup.")
     async with acting_as(team, "ann") as ann:
         soon = {"agent": "helper", "prompt": "Remind me", "at": datetime.now(UTC) + timedelta(seconds=3)}
-        made = await managing.create(ann, "schedule", soon, "cli")
+        made = await managing.create_trigger(ann, "schedule", soon)
         await (await dm_thread(team, "ann", "Remind me")).sees("standup")
-        after = await managing.get(ann, made.id)
+        after = await managing.read_trigger(ann, made.id)
         with pytest.raises(Invalid, match="has passed"):
-            await managing.create(ann, "schedule", soon, "cli")
+            await managing.create_trigger(ann, "schedule", soon)
     assert 0 <= after.last_at - made.next_times[0] < 1000
     assert after.next_times == ()
 
@@ -159,16 +159,16 @@ async def test_operations_keep_people_to_their_own(team):
     digest = {"agent": "helper", "preset": "issue-risks", "cron": ""}
     async with acting_as(team, "ann") as ann, acting_as(team, "bob") as bob, acting_as(team, "ada") as ada:
         with pytest.raises(Forbidden):
-            await managing.create(bob, "schedule", digest | {"owner": "ann"}, "cli")
+            await managing.create_trigger(bob, "schedule", digest | {"owner": "ann"})
         with pytest.raises(Refusal, match=r"^time_zone: There is no time zone Mars/Base"):
-            await managing.create(ann, "schedule", digest | {"time_zone": "Mars/Base"}, "cli")
-        made = await managing.create(ada, "schedule", digest | {"owner": "ann"}, "cli")
-        assert [each.title for each in await managing.listed(ann)] == ["Risks in open issues"]
-        assert await managing.listed(bob) == []
+            await managing.create_trigger(ann, "schedule", digest | {"time_zone": "Mars/Base"})
+        made = await managing.create_trigger(ada, "schedule", digest | {"owner": "ann"})
+        assert [each.title for each in await managing.list_triggers(ann)] == ["Risks in open issues"]
+        assert await managing.list_triggers(bob) == []
         with pytest.raises(Missing):
-            await managing.delete(bob, made.id, "cli")
-        await managing.delete(ann, made.id, "cli")
-        assert await managing.listed(ada) == []
+            await managing.delete_trigger(bob, made.id)
+        await managing.delete_trigger(ann, made.id)
+        assert await managing.list_triggers(ada) == []
 
 
 async def test_a_room_sees_and_the_model_changes_only_what_posts_there(team):

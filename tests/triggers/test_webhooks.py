@@ -101,6 +101,6 @@ async def test_one_made_in_chat_gets_a_secret_that_no_model_sees(team):
     await (await dm_thread(team, "ann", "Review the card Login")).sees("Reviewed.")
     assert not any(secret in str(request.body) for request in team.model.requests)
     async with acting_as(team, "ann") as ann:
-        assert await managing.secret(ann, id) == secret
-        await managing.delete(ann, id, "cli")
+        assert await managing.read_trigger_secret(ann, id) == secret
+        await managing.delete_trigger(ann, id)
     assert await deliver(team, id, {"name": "Logout"}, secret=secret) == 404

@@ -1,7 +1,10 @@
-"""What an agent brings to one task."""
+"""Puts together the model, the prompt and the tools that an agent brings to one task."""
 
+import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from adapters.errors import PlatformError
 from bot.core import keys, personal_settings
 from bot.core.config.schema import Agent
 from bot.core.workspace import Workspace
@@ -10,10 +13,14 @@ from bot.engine.agents.resources import Resources
 from bot.engine.agents.toolbox import Toolbox
 from bot.engine.models.calling import ModelClient
 from bot.engine.models.transcript import Transcriber
-from storage import memory
-from storage.chat import Person
+from storage import memory, notes, tasks
+from storage.database import Transaction
 from storage.journal import Journal
 from storage.tasks import Task
+
+DM_SECONDS = 10
+_READ_EACH_STEP = ("memory", "keys", "paused")
+"""These notes come in one query."""
 
 
 @dataclass(frozen=True)
@@ -23,8 +30,9 @@ class AgentSetup:
     """None for an external agent."""
     system: str
     toolbox: Toolbox
-    speakers: frozenset[Person]
-    """It holds only what all of them may use."""
+    """It holds only what everyone who has spoken may use."""
+    made_from: object
+    """What `_inputs` gave when it was made."""
     transcript: Transcriber = field(default_factory=Transcriber)
 
     @classmethod
@@ -49,8 +57,31 @@ class AgentSetup:
             skills=skills,
             memory=await memory.applying_in(tx, task.agent, home.platform, home.room),
             settings=await personal_settings.of(
-                tx, workspace.roles.identity(task.requester), "keys", "paused"
+                tx, workspace.roles.identity(task.requester), *_READ_EACH_STEP
             ),
         )
         client = None if agent.token else resources.roster.client(agent.model, await keys.stored(tx))
-        return cls(agent, client, system, toolbox, speakers)
+        return cls(agent, client, system, toolbox, await _inputs(journal, home))
+
+    async def is_current(self, journal: Journal, home: Task) -> bool:
+        return self.made_from == await _inputs(journal, home)
+
+
+async def _inputs(journal: Journal, home: Task) -> object:
+    """Reads what can change during a run: who has spoken, the room, the memory and the keys."""
+    memory_version = await notes.read(journal.tx, "memory", *_READ_EACH_STEP)
+    return journal.record.speakers, home.room, memory_version, await keys.stored(journal.tx)
+
+
+async def lacks_its_dm(tx: Transaction, task: Task, home: Task) -> bool:
+    """Says whether a task belongs in a DM whose id is not known yet, and whose lines it may be missing."""
+    return home.direct and not home.room and await memory.has_private_lines(tx, task.agent, home.platform)
+
+
+async def find_dm(workspace: Workspace, home: Task) -> None:
+    """Gives a task the id of its requester's DM. If the platform cannot say, its first post will."""
+    with suppress(PlatformError, TimeoutError):
+        async with asyncio.timeout(DM_SECONDS):
+            room = await (await workspace.connections.wait_for(home.account)).dm(home.requester.id)
+        async with workspace.store.transaction() as tx:
+            await tasks.give_room(tx, home.id, room)

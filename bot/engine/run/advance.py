@@ -5,7 +5,7 @@ import logging
 from itertools import count
 
 from bot.delivery.view.painter import Painter, say_it_is_stuck
-from bot.engine.agents.setup import AgentSetup
+from bot.engine.agents.setup import AgentSetup, find_dm, lacks_its_dm
 from bot.engine.run import caps
 from bot.engine.run.decide import decide
 from bot.engine.run.moves import Action, Compact, Perform, Rest, Seen, Think
@@ -52,6 +52,7 @@ class _Advance:
         self.painter = Painter(self.workspace)
         self.epoch: int | None = None
         self.setup: AgentSetup | None = None
+        self.asked_for_dm = False
         self.length = 0
         """Of the record, at the last commit that is known to have gone through."""
 
@@ -80,6 +81,9 @@ class _Advance:
             try:
                 async with self.store.transaction() as tx:
                     move = await self._next(tx, outcome)
+                if isinstance(move, Task):
+                    await find_dm(self.workspace, move)
+                    continue
                 if not isinstance(move, Rest):
                     self.length = self.performer.decided_at
                 return move
@@ -91,18 +95,21 @@ class _Advance:
                 await asyncio.sleep(backoff(failures))
         raise AssertionError
 
-    async def _next(self, tx: Transaction, outcome: Outcome) -> Action | Rest:
-        """Add what the last move came to, and what follows from it, up to the next move."""
+    async def _next(self, tx: Transaction, outcome: Outcome) -> Action | Rest | Task:
+        """Add what the last move came to, up to the next move, or give the task whose DM must be found."""
         if not (found := await tasks.select(tx, "id = :id", id=self.id)):
             return Rest()  # It has been deleted, or the commit that made it failed after its signal went out.
         journal = await Journal.open(tx, found[0])
         lineage = await tasks.lineage(tx, journal.task)
+        if not (self.epoch or self.asked_for_dm) and await lacks_its_dm(tx, journal.task, lineage[-1]):
+            self.asked_for_dm = True
+            return lineage[-1]
         if not await self._take_charge(journal, lineage, outcome):
             return Rest()
         if isinstance(outcome, list) and not _is_in(journal.record.steps[self.length :], outcome):
             journal.add(*outcome)
             await stray_files.remove(self.workspace, journal.task, journal.stray_files)
-        if not self.setup or self.setup.speakers != journal.record.speakers:
+        if not (self.setup and await self.setup.is_current(journal, lineage[-1])):
             self.setup = await AgentSetup.of(self.workspace, self.runtime.resources, journal, lineage[-1])
         self.performer = Performer(self.runtime, journal, lineage, self.setup)
         seen = outcome if isinstance(outcome, dict) else {}

@@ -1,4 +1,4 @@
-"""How a model offers to keep something. A person confirms each call."""
+"""Lets a model offer to keep a line or change a setting. A person confirms each call."""
 
 from typing import Annotated
 
@@ -7,6 +7,8 @@ from pydantic import Field
 from bot.core import personal_settings
 from bot.engine.agents.context import BotContext
 from bot.operations import memory
+from bot.operations.caller import Caller
+from bot.operations.settings import change_settings
 from skills.tool import tool
 from storage import memory as stored
 from storage.parts import Preview
@@ -19,7 +21,7 @@ async def _line_preview(context: BotContext, line: str) -> Preview:
 
 async def _was_kept(context: BotContext, line: str) -> bool:
     async with context.store.reading() as tx:
-        return bool(await stored.select(tx, "id = :id", id=memory.id_for(context.key)))
+        return bool(await stored.get(tx, memory.id_for(context.key)))
 
 
 @tool("irreversible", "Remember a line", preview=_line_preview, check=_was_kept, personal=True, listed=False)
@@ -45,10 +47,7 @@ async def _setting_preview(context: BotContext, name: personal_settings.Name, va
 @tool("irreversible", "Change the {name} setting", preview=_setting_preview, personal=True, listed=False)
 async def change_setting(context: BotContext, name: personal_settings.Name, value: str) -> str:
     """Change one of the requester's own settings. An empty value clears it."""
-    async with context.store.transaction() as tx:
-        await personal_settings.change(
-            tx, context.workspace.roles.identity(context.task.requester), name, value
-        )
+    await change_settings(Caller(context.workspace, context.task.requester, "tool"), {name: value})
     return "Changed."
 
 

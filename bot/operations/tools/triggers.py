@@ -1,11 +1,11 @@
-"""How a model offers to make or change a schedule, watch or rule. A person confirms each call."""
+"""Lets a model offer to make or change a schedule, watch or rule. A person confirms each call."""
 
 import re
 from typing import Any, Literal
 
-from bot.core.access import Access
 from bot.core.config.presets import On, PresetName
 from bot.engine.agents.context import BotContext
+from bot.operations.caller import Caller
 from bot.operations.triggers import firing, managing, signing
 from bot.operations.triggers.describing import DONE, described
 from bot.operations.triggers.managing import Action, Summary
@@ -17,8 +17,12 @@ from storage.triggers import Kind, Trigger
 _A_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
-def _requester(context: BotContext) -> Access:
-    return Access(context.workspace, context.task.requester)
+def _requester(context: BotContext) -> Caller:
+    return Caller(context.workspace, context.task.requester, "tool")
+
+
+def _confirmer(context: BotContext) -> Caller:
+    return Caller(context.workspace, context.confirmer, "tool")
 
 
 def _here(context: BotContext) -> str:
@@ -32,7 +36,7 @@ def _entry(context: BotContext, room: str) -> str:
 
 
 async def _draft(context: BotContext, room: str, **values: Any) -> Trigger:
-    """From the arguments of `schedule` or `watch`."""
+    """Drafts a trigger from the arguments of `schedule` or `watch`."""
     kind: Kind = "schedule" if "when" in values else "rule" if values["on"] == "message" else "watch"
     if kind == "schedule":
         when = values.pop("when").strip()
@@ -66,7 +70,7 @@ async def _make(context: BotContext, **arguments: Any) -> str:
     workspace, trigger = context.workspace, await _draft(context, **arguments)
     made, signed = await managing.summary(_requester(context), trigger), arguments.get("on") == "webhook"
     async with context.store.transaction() as tx:
-        await managing.keep(tx, workspace, trigger, context.confirmer, "tool")
+        await managing.keep(tx, _confirmer(context), trigger)
         if signed:
             secret = await signing.secret_of(tx, workspace, trigger.id)
             text = f"Send webhooks for `{trigger.id}` to `{made.address}`, signed with `{secret}`."
@@ -114,9 +118,9 @@ async def watch(
 
 
 async def _showable(context: BotContext) -> list[Summary]:
-    """In a room, only those that post there."""
+    """Lists the requester's triggers, or in a room only those that post there."""
     task, ids = context.task, context.workspace.identities.ids
-    found = await managing.listed(_requester(context))
+    found = await managing.list_triggers(_requester(context))
     return [each for each in found if task.direct or ids.get(f"room {each.room}") == task.room]
 
 
@@ -154,7 +158,7 @@ async def _was_changed(context: BotContext, id: str, action: Action) -> bool:
 )
 async def set_schedule(context: BotContext, id: str, action: Action) -> str:
     """Pause, resume, run now or delete a schedule, watch or channel rule. To edit one, make it anew."""
-    await managing.change(Access(context.workspace, context.confirmer), id, action, "tool", context.key)
+    await managing.change(_confirmer(context), id, action, context.key)
     return DONE[action]
 
 

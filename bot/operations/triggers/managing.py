@@ -1,13 +1,11 @@
-"""What a person can do with schedules, watches and rules. Chat, console and CLI all call these.
+"""Lists, makes and changes schedules, watches and rules. Requests with the same `key` take effect once."""
 
-Each raises a `Refusal` whose text is for that person. `route` names the surface, for the audit log.
-"""
-
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from adapters.errors import PlatformError
 from bot.core.access import Access, still_a_member
@@ -16,11 +14,14 @@ from bot.core.config.triggers import Definition, Schedule, Watch
 from bot.core.refusals import Forbidden, Invalid, Missing, Refusal
 from bot.core.workspace import Workspace
 from bot.delivery.view.names import RoomNames
+from bot.operations.caller import Caller, Done
+from bot.operations.operation import operation
+from bot.operations.tasks.summary import Summary as TaskSummary
 from bot.operations.triggers import definitions, firing, signing
-from storage import audit, tasks, triggers
-from storage.chat import Person, State
+from storage import tasks, triggers
+from storage.chat import Json, Person, State
 from storage.database import Transaction
-from storage.tasks import Task, account_name
+from storage.tasks import account_name
 from storage.triggers import Kind, Trigger
 
 Action = Literal["pause", "resume", "run", "delete"]
@@ -67,33 +68,92 @@ class Summary:
         return [times.written(at, self.time_zone) for at in self.next_times]
 
 
-async def listed(access: Access, kind: Kind | None = None) -> list[Summary]:
-    """This person's own, and those that post in a room of theirs. An admin gets all."""
-    async with access.workspace.store.reading() as tx:
-        found = await (triggers.select(tx, "kind = :kind", kind=kind) if kind else triggers.select(tx))
-    return [await summary(access, trigger) for trigger in found if await _can_see(access, trigger)]
+@operation("GET", "/api/triggers")
+async def list_triggers(caller: Caller, kind: Kind | None = None) -> list[Summary]:
+    """List your schedules, watches and rules, and those that post in a room of yours."""
+    async with caller.workspace.store.reading() as tx:
+        found = [trigger for trigger in await triggers.select(tx) if kind in (None, trigger.kind)]
+    return [await summary(caller, trigger) for trigger in found if await _can_see(caller, trigger)]
 
 
-async def get(access: Access, id: str) -> Summary:
-    return await summary(access, await _find(access, id))
-
-
-async def create(
-    access: Access, kind: Kind, values: Mapping[str, object], route: str, seed: str = ""
+@operation("POST", "/api/triggers")
+async def create_trigger(
+    caller: Caller,
+    kind: Kind,
+    settings: Annotated[Json, Field(description="The keys of its table in the config file.")],
+    *,
+    key: str = "",
 ) -> Summary:
-    """`values` has the keys of `settings.Schedule`, `Watch` or `Rule`. One that is "" or None is unset.
-
-    The same `seed` makes only one.
-    """
-    trigger = await draft(access, kind, values, seed)
-    async with access.workspace.store.transaction() as tx:
+    """Make a schedule, a watch or a rule."""
+    trigger = await draft(caller, kind, settings, key)
+    async with caller.transaction() as tx:
         if not await triggers.get(tx, trigger.id):
-            await keep(tx, access.workspace, trigger, access.person, route)
-    return await summary(access, trigger)
+            await keep(tx, caller, trigger)
+    return await summary(caller, trigger)
+
+
+@operation("GET", "/api/triggers/{trigger}")
+async def read_trigger(caller: Caller, trigger: str) -> Summary:
+    """Read one, with its next times and its last run."""
+    return await summary(caller, await _find(caller, trigger))
+
+
+@operation("GET", "/api/triggers/{trigger}/secret")
+async def read_trigger_secret(caller: Caller, trigger: str) -> str:
+    """Read what senders sign with, for a webhook watch that is not from the config file."""
+    found = await _find(caller, trigger)
+    if found.configured or found.settings.get("on") != "webhook":
+        raise Invalid(f"{trigger} has no secret outside the config file.")
+    if not _can_change(caller, found):
+        raise Forbidden(f"Only {found.owner.name} or an admin can see its secret.")
+    async with caller.workspace.store.reading() as tx:
+        return await signing.secret_of(tx, caller.workspace, trigger)
+
+
+@operation("PUT", "/api/triggers/{trigger}/paused")
+async def pause_trigger(caller: Caller, trigger: str, paused: bool) -> Done:
+    """Pause one, or resume it."""
+    action: Action = "pause" if paused else "resume"
+    async with _changing(caller, trigger, action) as (tx, found):
+        if paused:
+            await triggers.put(tx, replace(found, paused=f"{caller.person.name} paused it."))
+        elif found.paused:  # Runs of a cron schedule that fell into the pause are not made up.
+            due_at = definitions.next_run(found, tx.now) or found.due_at
+            await triggers.put(tx, replace(found, paused="", due_at=due_at))
+        return await _changed(tx, caller, found, action, f"{trigger} is {action}d.")
+
+
+@operation("POST", "/api/triggers/{trigger}/runs")
+async def run_trigger(caller: Caller, trigger: str, *, key: str = "") -> TaskSummary:
+    """Run a schedule now."""
+    workspace, key = caller.workspace, key or tasks.new_id()
+    async with _changing(caller, trigger, "run") as (tx, found):
+        if not await tasks.starting_with(tx, task := firing.task_id(workspace, found, key)):
+            await triggers.put(tx, await firing.on_demand(tx, workspace, found, key))
+            await _changed(tx, caller, found, "run", f"Started task {task}.")
+        return TaskSummary.of(await tasks.get(tx, task))
+
+
+@operation("DELETE", "/api/triggers/{trigger}")
+async def delete_trigger(caller: Caller, trigger: str) -> Done:
+    """Delete one."""
+    async with _changing(caller, trigger, "delete") as (tx, found):
+        await triggers.remove(tx, trigger)
+        await signing.forget(tx, trigger)
+        return await _changed(tx, caller, found, "delete", f"{trigger} is deleted.")
+
+
+async def change(caller: Caller, id: str, action: Action, key: str) -> Done | TaskSummary:
+    """Calls the operation that a word or a button names."""
+    if action == "run":
+        return await run_trigger(caller, id, key=key)
+    return await (
+        delete_trigger(caller, id) if action == "delete" else pause_trigger(caller, id, action == "pause")
+    )
 
 
 async def draft(access: Access, kind: Kind, values: Mapping[str, object], seed: str = "") -> Trigger:
-    """Check everything that `create` checks, and store no trigger."""
+    """Checks a new trigger without storing it. A value that is empty or None is unset."""
     workspace, table = access.workspace, _validated(kind, values)
     await _require_member(access)
     if table.owner not in ("", access.identity) and not access.is_admin:
@@ -113,7 +173,7 @@ async def draft(access: Access, kind: Kind, values: Mapping[str, object], seed: 
     return trigger
 
 
-async def keep(tx: Transaction, workspace: Workspace, trigger: Trigger, by: Person, route: str) -> None:
+async def keep(tx: Transaction, caller: Caller, trigger: Trigger) -> None:
     """Store a draft. Single runs that are over make way once their owner has too many."""
     others = await triggers.select(tx, "owner = :owner AND configured = 0", owner=trigger.owner.account)
     if len(others) >= MOST_PER_OWNER:
@@ -122,53 +182,29 @@ async def keep(tx: Transaction, workspace: Workspace, trigger: Trigger, by: Pers
         await triggers.remove(tx, over[0].id)
     await triggers.put(tx, trigger)
     if trigger.settings.get("on") == "webhook":
-        await signing.make(tx, workspace, trigger.id)
+        await signing.make(tx, caller.workspace, trigger.id)
     detail = {"id": trigger.id, "title": definitions.title(trigger)} | trigger.settings
-    await audit.log(tx, f"create {trigger.kind}", by.account, route, None, **detail)
+    await caller.audit(tx, f"create {trigger.kind}", **detail)
 
 
-async def delete(access: Access, id: str, route: str) -> None:
-    await change(access, id, "delete", route)
-
-
-async def run_now(access: Access, id: str, route: str, seed: str = "") -> Task:
-    """Also while it is paused. The same `seed` starts only one task."""
-    task = await change(access, id, "run", route, seed)
-    assert task
-    return task
-
-
-async def change(access: Access, id: str, action: Action, route: str, seed: str = "") -> Task | None:
-    """Returns the task that "run" starts. Runs of a cron schedule that fell into a pause are not made up."""
-    workspace, found = access.workspace, await changeable(access, id, action)
-    seed = seed or tasks.new_id()
+@asynccontextmanager
+async def _changing(caller: Caller, id: str, action: Action) -> AsyncIterator[tuple[Transaction, Trigger]]:
+    """Checks that the caller can make a change, and opens their transaction with the trigger locked."""
+    found = await changeable(caller, id, action)
     try:
-        if action in ("run", "resume") and (why := await firing.obstacle(workspace, found)):
+        if action in ("run", "resume") and (why := await firing.obstacle(caller.workspace, found)):
             raise Refusal(why)
     except PlatformError as error:
         raise Refusal(f"Its room could not be checked. {error}") from None
-    async with workspace.store.transaction() as tx:
+    async with caller.transaction() as tx:
         if not (trigger := await triggers.take(tx, id)):
             raise Missing(f"{id} has just been deleted.")
-        if started := await tasks.starting_with(tx, task := firing.task_id(workspace, trigger, seed)):
-            return started[0]
-        title = definitions.title(trigger)
-        await audit.log(
-            tx, f"{action} {trigger.kind}", access.person.account, route, None, id=id, title=title
-        )
-        match action:
-            case "pause":
-                await triggers.put(tx, replace(trigger, paused=f"{access.person.name} paused it."))
-            case "resume" if trigger.paused:
-                due_at = definitions.next_run(trigger, tx.now) or trigger.due_at
-                await triggers.put(tx, replace(trigger, paused="", due_at=due_at))
-            case "delete":
-                await triggers.remove(tx, id)
-                await signing.forget(tx, id)
-            case "run":
-                await triggers.put(tx, await firing.on_demand(tx, workspace, trigger, seed))
-                return await tasks.get(tx, task)
-    return None
+        yield tx, trigger
+
+
+async def _changed(tx: Transaction, caller: Caller, trigger: Trigger, action: Action, message: str) -> Done:
+    await caller.audit(tx, f"{action} {trigger.kind}", id=trigger.id, title=definitions.title(trigger))
+    return await caller.done(tx, message)
 
 
 async def changeable(access: Access, id: str, action: Action) -> Trigger:
@@ -179,17 +215,6 @@ async def changeable(access: Access, id: str, action: Action) -> Trigger:
     if action == "delete" and trigger.configured:
         raise Refusal(f"{id} comes from the config file. Take it out there, or pause it.")
     return trigger
-
-
-async def secret(access: Access, id: str) -> str:
-    """What senders sign with, for a `webhook` watch that was not made in the config file."""
-    trigger = await _find(access, id)
-    if trigger.configured or trigger.settings.get("on") != "webhook":
-        raise Invalid(f"{id} has no secret outside the config file.")
-    if not _can_change(access, trigger):
-        raise Forbidden(f"Only {trigger.owner.name} or an admin can see its secret.")
-    async with access.workspace.store.reading() as tx:
-        return await signing.secret_of(tx, access.workspace, id)
 
 
 async def summary(access: Access, trigger: Trigger) -> Summary:

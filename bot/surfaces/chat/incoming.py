@@ -62,7 +62,7 @@ class Incoming:
 class ChatCaller(Caller):
     """Calls an operation for an event, so that its effect, the receipt and the answer commit together.
 
-    `saying` is Markdown to post in place of the operation's own message.
+    `saying` is Markdown to post in place of the operation's own message, which `{}` in it stands for.
     """
 
     def __init__(
@@ -71,9 +71,17 @@ class ChatCaller(Caller):
         super().__init__(incoming.workspace, person, route)
         self.incoming, self.place, self.saying = incoming, place, saying
 
+    def answering(self, saying: str) -> "ChatCaller":
+        return ChatCaller(self.incoming, self.person, self.place, self.route, saying=saying)
+
+    async def answer(self, text: str | Post) -> None:
+        """Answers an event that changes nothing, in Markdown."""
+        async with self.transaction() as tx:
+            await self.incoming.tell(tx, self.place, text)
+
     def transaction(self) -> AbstractAsyncContextManager[Transaction]:
         return self.incoming.settling()
 
     async def done(self, tx: Transaction, message: str) -> Done:
-        await self.incoming.tell(tx, self.place, self.saying or literal(message))
+        await self.incoming.tell(tx, self.place, self.saying.replace("{}", message) or literal(message))
         return Done(message)

@@ -160,7 +160,8 @@ async def _under_a_copy(incoming: Incoming, message: Message, task: Task, copy: 
     if typed := typed_control(written, card.state if card else None):
         return await controls.typed(incoming, message, task, typed, copy)
     if thread_word(message, written) == Word(KEEP_REASON):
-        return await words.WORDS[KEEP_REASON](words.Asking(incoming, message, task, ""))
+        await words.WORDS[KEEP_REASON](words.Asking(incoming, message, task, ""))
+        return
     for_me = message.direct or incoming.account.me.id in message.mentions
     if message.mentions and not for_me:
         return

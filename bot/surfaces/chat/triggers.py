@@ -1,9 +1,8 @@
-"""Channel rules, and the `schedules` word."""
+"""Applies channel rules, and answers the `schedules` word."""
 
 from dataclasses import replace
 from typing import cast
 
-from bot.core.access import Access
 from bot.core.config.triggers import Rule
 from bot.core.words import clipped
 from bot.operations.triggers import firing, managing
@@ -11,7 +10,7 @@ from bot.operations.triggers.definitions import table_of
 from bot.operations.triggers.describing import DONE, described
 from bot.operations.triggers.managing import Action
 from bot.operations.triggers.payloads import matches
-from bot.surfaces.chat.incoming import Incoming
+from bot.surfaces.chat.incoming import ChatCaller, Incoming
 from storage import triggers
 from storage.chat import Message
 from storage.held import Event, key_of
@@ -22,7 +21,7 @@ HOW = "Say `schedules pause`, `resume`, `run` or `delete`, and a code."
 
 
 async def overheard(incoming: Incoming, message: Message) -> None:
-    """The agent's oldest rule that fits a top-level message takes it."""
+    """Offers a top-level message to the agent's oldest rule that fits it."""
     workspace, agents = incoming.workspace, incoming.workspace.identities.agent_ids(incoming.platform)
     if message.thread or message.direct or agents & {message.author.id, *message.mentions}:
         return
@@ -56,12 +55,14 @@ def fits(rule: Rule, message: Message) -> bool:
     )
 
 
-async def schedules(access: Access, agent: str, rest: str, seed: str) -> str:
-    """`rest` is empty, or an action and an id."""
-    if not rest:
-        found = [each for each in await managing.listed(access) if each.agent == agent]
-        return "\n\n".join([*map(described, found), HOW]) if found else NONE_YET
-    word, id = rest.split()
-    action = cast(Action, word.lower())
-    await managing.change(access, id.strip("`"), action, "word", seed)
-    return DONE[action]
+async def schedules(caller: ChatCaller, rest: str) -> None:
+    """Lists the agent's triggers, or changes one if `rest` is an action and an id."""
+    if rest:
+        word, id = rest.split()
+        action = cast(Action, word.lower())
+        await managing.change(caller.answering(DONE[action]), id.strip("`"), action, caller.incoming.key)
+    else:
+        found = [
+            each for each in await managing.list_triggers(caller) if each.agent == caller.incoming.handle
+        ]
+        await caller.answer("\n\n".join([*map(described, found), HOW]) if found else NONE_YET)

@@ -7,7 +7,8 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from bot.surfaces.api import admin, people
+from bot.operations import audit_log, tokens
+from bot.operations import keys as model_keys
 from bot.surfaces.cli.client import HERE, Where, ask, do, piped, typed
 from bot.surfaces.cli.printing import AsJson, remark, say, table, when
 
@@ -25,7 +26,7 @@ async def create(
     person: Who = "", /, *, name: Annotated[str, Parameter(help="What it is for.")] = "", where: Where = HERE
 ) -> None:
     """Print a new personal token. Only on the bot's host."""
-    say(await ask(where, people.create_token, person, name))
+    say(await ask(where, tokens.create_token, person, name))
     remark(
         f"It acts as {person or 'the operator, who can open every task,'} for a year. It is not shown again."
     )
@@ -35,7 +36,7 @@ async def create(
 async def list_tokens(*, json: AsJson = False, where: Where = HERE) -> None:
     """List personal tokens."""
     table(
-        await ask(where, people.list_tokens),
+        await ask(where, tokens.list_tokens),
         json,
         "No tokens.",
         id=lambda it: it.id,
@@ -50,19 +51,19 @@ async def list_tokens(*, json: AsJson = False, where: Where = HERE) -> None:
 @token.command
 async def revoke(id: Annotated[str, Parameter(help="From `token list`.")], /, *, where: Where = HERE) -> None:
     """Revoke a personal token."""
-    await do(where, people.revoke_token, id)
+    await do(where, tokens.revoke_token, id)
 
 
 async def login(person: Who = "", /, *, where: Where = HERE) -> None:
     """Print a one-time link that signs in to the console."""
-    say(await ask(where, people.create_link, person))
+    say(await ask(where, tokens.create_link, person))
     remark("It works once, within ten minutes.")
 
 
 @keys.command(name="list")
 async def list_keys(*, json: AsJson = False, where: Where = HERE) -> None:
     """List the stored keys by their last four characters."""
-    found = await ask(where, admin.list_keys)
+    found = await ask(where, model_keys.list_keys)
     table(
         found,
         json,
@@ -77,7 +78,7 @@ async def set_key(model: Model, /, *, where: Where = HERE) -> None:
     """Store the workspace's own key for a model. It is read from stdin, or asked for unseen."""
     await do(
         where,
-        admin.set_key,
+        model_keys.set_key,
         model,
         typed(lambda: getpass.getpass("Key: ")) if sys.stdin.isatty() else piped(),
     )
@@ -86,7 +87,7 @@ async def set_key(model: Model, /, *, where: Where = HERE) -> None:
 @keys.command
 async def remove(model: Model, /, *, where: Where = HERE) -> None:
     """Remove a stored key, so that the one in the config is used again."""
-    await do(where, admin.remove_key, model)
+    await do(where, model_keys.remove_key, model)
 
 
 async def audit(
@@ -98,7 +99,7 @@ async def audit(
 ) -> None:
     """Show the audit log, newest first."""
     table(
-        await ask(where, admin.read_audit, limit, before),
+        await ask(where, audit_log.read_audit, limit, before),
         json,
         "The audit log is empty.",
         at=lambda event: when(event.at),

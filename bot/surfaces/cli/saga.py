@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from bot.core.words import counted, dollars, duration
-from bot.surfaces.api import sagas as api
+from bot.operations import sagas
 from bot.surfaces.cli.client import HERE, Where, ask, do
 from bot.surfaces.cli.printing import AsJson, dump, say, table
 from bot.surfaces.cli.task import Id, summaries
@@ -16,10 +16,15 @@ SagaId = Annotated[str, Parameter(help="A saga's id, or that of any task in it."
 
 
 @app.command(name="list")
-async def list_(*, json: AsJson = False, where: Where = HERE) -> None:
+async def list_(
+    *,
+    limit: Annotated[int, Parameter(help="How many, up to 500.", show_default=True)] = 50,
+    json: AsJson = False,
+    where: Where = HERE,
+) -> None:
     """List the sagas that have a name or more than one task."""
     table(
-        await ask(where, api.list_sagas, 50),
+        await ask(where, sagas.list_sagas, limit),
         json,
         "No sagas.",
         id=lambda saga: saga.id[:8],
@@ -32,7 +37,7 @@ async def list_(*, json: AsJson = False, where: Where = HERE) -> None:
 @app.command
 async def view(id: SagaId, /, *, json: AsJson = False, where: Where = HERE) -> None:
     """Show a saga's totals and tasks."""
-    saga = await ask(where, api.read_saga, id)
+    saga = await ask(where, sagas.read_saga, id)
     if json:
         return dump(saga)
     totals = [counted(saga.tokens, "token"), duration(saga.worked), counted(saga.approvals, "approval")]
@@ -46,16 +51,16 @@ async def rename(
     id: SagaId, /, *name: Annotated[str, Parameter(help="Its new name.")], where: Where = HERE
 ) -> None:
     """Give a saga a name."""
-    await do(where, api.rename_saga, id, " ".join(name))
+    await do(where, sagas.rename_saga, id, " ".join(name))
 
 
 @app.command
 async def merge(id: SagaId, into: SagaId, /, *, where: Where = HERE) -> None:
     """Move all of a saga's tasks into another."""
-    await do(where, api.merge_sagas, id, into)
+    await do(where, sagas.merge_sagas, id, into)
 
 
 @app.command
 async def attach(task: Id, saga: SagaId, /, *, where: Where = HERE) -> None:
     """Move a task and its subtasks into a saga."""
-    await do(where, api.attach_task, saga, task)
+    await do(where, sagas.attach_task, saga, task)

@@ -5,8 +5,8 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from bot.core.config.presets import On, PresetName
+from bot.operations.triggers import managing
 from bot.operations.triggers.managing import Summary
-from bot.surfaces.api import triggers as api
 from bot.surfaces.cli.agent import Handle
 from bot.surfaces.cli.client import HERE, Where, ask, do
 from bot.surfaces.cli.printing import AsJson, dump, say, table, when
@@ -21,29 +21,29 @@ Several = list[str] | None
 
 async def view(id: Id, /, *, json: AsJson = False, where: Where = HERE) -> None:
     """Show one, with its next times and its last run."""
-    _show(await ask(where, api.read_trigger, id), json)
+    _show(await ask(where, managing.read_trigger, id), json)
 
 
 async def pause(id: Id, /, *, where: Where = HERE) -> None:
     """Have it start nothing until it is resumed."""
-    await do(where, api.pause_trigger, id, True)
+    await do(where, managing.pause_trigger, id, True)
 
 
 async def resume(id: Id, /, *, where: Where = HERE) -> None:
     """Have it start tasks again."""
-    await do(where, api.pause_trigger, id, False)
+    await do(where, managing.pause_trigger, id, False)
 
 
 async def delete(id: Id, /, *, where: Where = HERE) -> None:
     """Delete one."""
-    await do(where, api.delete_trigger, id)
+    await do(where, managing.delete_trigger, id)
 
 
 def _commands(kind: Kind) -> App:
     async def list_(*, json: AsJson = False, where: Where = HERE) -> None:
         """List them."""
         table(
-            await ask(where, api.list_triggers, kind),
+            await ask(where, managing.list_triggers, kind),
             json,
             f"There is no {kind} yet.",
             id=lambda it: it.id,
@@ -80,13 +80,13 @@ async def create_schedule(
     """Make a schedule, and show its next three times."""
     common = {"agent": agent, "prompt": prompt, "room": room, "owner": owner}
     own = {"cron": cron, "at": at, "time_zone": time_zone, "preset": preset, "reads": reads}
-    _show(await ask(where, api.create_trigger, "schedule", common | own), json)
+    _show(await ask(where, managing.create_trigger, "schedule", common | own), json)
 
 
 @schedule.command
 async def run(id: Id, /, *, where: Where = HERE) -> None:
     """Run a schedule now, and print its task's id."""
-    say((await ask(where, api.run_trigger, id)).id)
+    say((await ask(where, managing.run_trigger, id)).id)
 
 
 @watch.command(name="create")
@@ -111,13 +111,13 @@ async def create_watch(
     common = {"agent": agent, "prompt": prompt, "room": room, "owner": owner}
     own = {"on": on, "forge": forge, "repos": repo, "branches": branch}
     generic = {"only": only, "signature_header": signature_header}
-    _show(await ask(where, api.create_trigger, "watch", {**common, **own, **generic}), json)
+    _show(await ask(where, managing.create_trigger, "watch", {**common, **own, **generic}), json)
 
 
 @watch.command
 async def secret(id: Id, /, *, where: Where = HERE) -> None:
     """Print what senders sign a webhook with."""
-    say(await ask(where, api.read_trigger_secret, id))
+    say(await ask(where, managing.read_trigger_secret, id))
 
 
 @rule.command(name="create")
@@ -136,7 +136,7 @@ async def create_rule(
     """Make a channel rule."""
     common = {"agent": agent, "prompt": prompt, "room": room, "owner": owner}
     own = {"contains": contains, "files": file, "bots": bots}
-    _show(await ask(where, api.create_trigger, "rule", {**common, **own}), json)
+    _show(await ask(where, managing.create_trigger, "rule", {**common, **own}), json)
 
 
 def _show(it: Summary, json: bool) -> None:

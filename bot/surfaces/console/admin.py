@@ -1,20 +1,20 @@
-"""The page of model keys."""
+"""Serves the page of model keys."""
 
 from aiohttp import web
 
-from bot.surfaces.api import admin
+from bot.operations import keys
 from bot.surfaces.console.visit import Visit, to
 
 
 async def show_keys(visit: Visit) -> web.Response:
-    return await visit.page("keys", stored={key.model: key for key in await admin.list_keys(visit.access)})
+    return await visit.page("keys", stored={key.model: key for key in await keys.list_keys(visit.access)})
 
 
 async def set_key(visit: Visit) -> web.Response:
-    await admin.set_key(visit.access, visit.part("model"), next(iter(visit.fields("key")), ""))
+    await keys.set_key(visit.access, visit.part("model"), next(iter(visit.fields("key")), ""))
     return to("/keys")
 
 
 async def remove_key(visit: Visit) -> web.Response:
-    await admin.remove_key(visit.access, visit.part("model"))
+    await keys.remove_key(visit.access, visit.part("model"))
     return to("/keys")

@@ -1,24 +1,22 @@
-"""The agents, and what each may use."""
+"""Shows the agents, and what each may use."""
 
 from aiohttp import web
 
-from bot.surfaces.api.agents import pause_agent
+from bot.operations.agents import list_agents, pause_agent
 from bot.surfaces.console.visit import Visit, to
 from gate.policy import matches
 from skills.tool import Tool
-from storage import notes
 
 
 async def show(visit: Visit) -> web.Response:
     config = visit.workspace.config
-    async with visit.store.reading() as tx:
-        paused, polls = await notes.read(tx, "paused"), await notes.read(tx, "polls")
     agents = []
-    for handle, agent in config.agents.items():
+    for listed in await list_agents(visit.access):
+        handle = listed.handle
         toolbox, skills = visit.site.resources.toolbox(handle, frozenset(config.sources(handle)), child=False)
         tools = [(tool, _gating(visit, handle, tool)) for _, tool in sorted(toolbox.tools.items())]
-        agents.append((handle, agent, tools, skills))
-    return await visit.page("agents", agents=agents, paused=paused, polls=polls)
+        agents.append((handle, listed, config.agents[handle], tools, skills))
+    return await visit.page("agents", agents=agents)
 
 
 async def pause(visit: Visit) -> web.Response:

@@ -1,4 +1,4 @@
-"""The page of the audit log, with names in place of ids."""
+"""Serves the page of the audit log, with names in place of ids."""
 
 import json
 from dataclasses import dataclass
@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from bot.delivery.view.names import RoomNames
-from bot.operations import memory
+from bot.operations import memory, tokens
+from bot.operations.audit_log import Event, read_audit
 from bot.operations.triggers import definitions
-from bot.surfaces.api import admin, people
-from bot.surfaces.api.admin import Event
 from bot.surfaces.console.visit import Visit, number
 from gate.roles import Roles
 from storage import audit, notes, tasks, triggers
@@ -32,9 +31,9 @@ class Row:
 
 async def show(visit: Visit) -> web.Response:
     chosen = {name: visit.query(name) for name in ("action", "actor", "task")}
-    events = await admin.read_audit(visit.access, ENTRIES_SHOWN, number(visit.query("before")), **chosen)
-    subjects = {line.id: line.line for line in await memory.visible(visit.access)}
-    subjects |= {token.id: token.label for token in await people.list_tokens(visit.access)}
+    events = await read_audit(visit.access, ENTRIES_SHOWN, number(visit.query("before")), **chosen)
+    subjects = {line.id: line.line for line in await memory.list_memory(visit.access)}
+    subjects |= {token.id: token.label for token in await tokens.list_tokens(visit.access)}
     opened = {event.task for event in events if event.task and event.detail is not None}
     async with visit.store.reading() as tx:
         subjects |= {trigger.id: definitions.title(trigger) for trigger in await triggers.select(tx)}

@@ -1,16 +1,18 @@
-"""Schedules, watches and channel rules."""
+"""Serves the pages of schedules, watches and channel rules."""
 
+from contextlib import suppress
 from typing import cast, get_args
 
 from aiohttp import web
 
 from bot.core import personal_settings
 from bot.core.config import presets
-from bot.core.refusals import Invalid, Missing
+from bot.core.refusals import Forbidden, Invalid, Missing
 from bot.delivery.view.names import RoomNames
+from bot.operations.caller import Done
 from bot.operations.triggers import definitions, managing
 from bot.surfaces.console.activity import rooms_on
-from bot.surfaces.console.visit import ROUTE, Visit, to
+from bot.surfaces.console.visit import Visit, to
 from storage import tasks
 from storage.chat import Json
 from storage.console import rooms
@@ -21,7 +23,7 @@ LISTS = ("reads", "repos", "branches", "contains", "files")
 
 
 async def show(visit: Visit, secret: tuple[str, str] | None = None) -> web.Response:
-    listed = await managing.listed(visit.access)
+    listed = await managing.list_triggers(visit.access)
     async with visit.store.reading() as tx:
         runs = [task for it in listed for task in await tasks.starting_with(tx, it.last_task or "")]
         runs = await tasks.as_shown(tx, runs)
@@ -49,22 +51,26 @@ async def create(visit: Visit) -> web.Response:
     for key in values.keys() & LISTS:
         values[key] = [item.strip() for item in ",".join(visit.fields(key)).split(",") if item.strip()]
     values["room"] = visit.field("other_room") or values["room"]
-    await managing.create(visit.access, kind, values, ROUTE, visit.key)
+    await managing.create_trigger(visit.access, kind, values, key=visit.key)
     return to("/automation")
 
 
 async def change(visit: Visit) -> web.Response:
-    """An admin can run a schedule whose task they cannot open, and then stays on this page."""
+    """Makes the change that a button names, and opens the task that it starts if this person can."""
     if (action := visit.field("do")) not in get_args(managing.Action):
         raise Invalid("Press one of the buttons.")
-    trigger = visit.part("trigger")
-    task = await managing.change(visit.access, trigger, cast(managing.Action, action), ROUTE, visit.key)
-    return to(f"/tasks/{task.id}" if task and await visit.access.can_open(task) else "/automation")
+    done = await managing.change(
+        visit.access, visit.part("trigger"), cast(managing.Action, action), visit.key
+    )
+    with suppress(Forbidden):
+        if not isinstance(done, Done):
+            return to(f"/tasks/{(await visit.access.task(done.id)).id}")
+    return to("/automation")
 
 
 async def reveal(visit: Visit) -> web.Response:
     id = visit.part("trigger")
-    return await show(visit, (id, await managing.secret(visit.access, id)))
+    return await show(visit, (id, await managing.read_trigger_secret(visit.access, id)))
 
 
 def _kind(visit: Visit) -> Kind:
@@ -75,7 +81,7 @@ def _kind(visit: Visit) -> Kind:
 
 
 async def _rooms(visit: Visit) -> dict[str, str]:
-    """From the entry of each room that this person can choose, such as "console:#team", to its name.
+    """Names each room that this person can choose, by an entry such as "console:#team".
 
     On another platform, those are their rooms in which an agent has had a task.
     """

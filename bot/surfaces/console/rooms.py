@@ -1,9 +1,9 @@
-"""The pages on which shared rooms are made and changed."""
+"""Serves the pages on which shared rooms are made and changed."""
 
 from aiohttp import web
 
 from bot.core.refusals import Invalid
-from bot.surfaces.api import rooms
+from bot.operations import rooms
 from bot.surfaces.console.visit import Visit, to
 
 
@@ -23,7 +23,7 @@ async def show(visit: Visit) -> web.Response:
 
 
 async def change_members(visit: Visit) -> web.Response:
-    """The form says which boxes were ticked when it was drawn, so only what this person changed counts."""
+    """Applies only the boxes that this person changed, so that it undoes nobody else's change."""
     id, ticked, were = visit.part("room"), set(visit.fields("member")), set(visit.fields("was"))
     await rooms.change_members(visit.access, id, add=ticked - were, remove=were - ticked)
     return to("/" if visit.person.id in were - ticked else f"/chat/{id}")

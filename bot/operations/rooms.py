@@ -1,4 +1,7 @@
-"""The console's shared rooms. Any member can make one, and anyone in a room can change it."""
+"""Makes and changes the console's shared rooms.
+
+Any member can make one, and anyone in a room can change it.
+"""
 
 import asyncio
 import unicodedata
@@ -11,7 +14,7 @@ from bot.core.refusals import Invalid, Missing, Refusal
 from bot.operations import memory
 from bot.operations.caller import Caller
 from bot.operations.triggers import definitions
-from storage import audit, listings, notes, signals, tasks, triggers
+from storage import listings, notes, signals, tasks, triggers
 from storage import memory as lines
 from storage.chat import Person
 from storage.console import rooms
@@ -25,7 +28,7 @@ LONGEST_NAME = 40
 
 
 async def candidates(caller: Caller) -> list[Person]:
-    """The agents, everyone under `[people]`, and every other member who has signed in."""
+    """Lists the agents, everyone under `[people]`, and every other member who has signed in."""
     config = caller.workspace.config
     async with caller.workspace.store.reading() as tx:
         known = {name: rooms.stranger(name) for name in config.people} | await rooms.people(tx)
@@ -34,19 +37,19 @@ async def candidates(caller: Caller) -> list[Person]:
 
 
 async def create_room(caller: Caller, name: str, members: Collection[str]) -> str:
-    """Returns its id."""
+    """Makes a room with the caller in it, and returns its id."""
     name, chosen = _checked(name), [one.id for one in await candidates(caller) if one.id in members]
-    async with caller.workspace.store.transaction() as tx:
+    async with caller.transaction() as tx:
         if not (id := await rooms.create(tx, name, [*chosen, caller.person.id])):
             raise _taken(name)
-        await audit.log(tx, "create room", caller.person.account, caller.route, None, room=name)
+        await caller.audit(tx, "create room", room=name)
     return id
 
 
 async def change_members(caller: Caller, id: str, add: Collection[str], remove: Collection[str]) -> None:
-    """Takes changes, so that it undoes nobody else's. The tasks of an agent that is removed are stopped."""
+    """Adds and removes members, and stops the tasks of an agent that is removed."""
     known = await candidates(caller)
-    async with caller.workspace.store.transaction() as tx:
+    async with caller.transaction() as tx:
         room = await _locked(tx, caller, id)
         added = [one for one in known if one.id in add and not room.has(one.id)]
         removed = [one for one in room.members if one.id in remove]
@@ -60,15 +63,13 @@ async def change_members(caller: Caller, id: str, add: Collection[str], remove: 
         changes = {"added": added, "removed": removed}
         if named := {verb: ", ".join(one.name for one in who) for verb, who in changes.items() if who}:
             await messages.note(tx, id, caller.person, " and ".join(map(" ".join, named.items())) + ".")
-            await audit.log(
-                tx, "change room", caller.person.account, caller.route, None, room=room.name, **named
-            )
+            await caller.audit(tx, "change room", room=room.name, **named)
 
 
 async def rename_room(caller: Caller, id: str, name: str) -> None:
-    """Schedules, watches and rules that name the room follow it."""
+    """Renames a room, also in the schedules, watches and rules that name it."""
     name = _checked(name)
-    async with caller.workspace.store.transaction() as tx:
+    async with caller.transaction() as tx:
         if (room := await _locked(tx, caller, id)).name == name:
             return
         if name in (await rooms.names(tx)).values():
@@ -86,28 +87,26 @@ async def rename_room(caller: Caller, id: str, name: str) -> None:
         await notes.write(tx, "ids", {f"room {new}": id})
         await _forget_ids(tx, old)
         await messages.note(tx, id, caller.person, f"renamed #{room.name} to #{name}.")
-        await audit.log(
-            tx, "rename room", caller.person.account, caller.route, None, room=name, was=room.name
-        )
+        await caller.audit(tx, "rename room", room=name, was=room.name)
     await caller.workspace.identities.learn({})
 
 
 async def delete_room(caller: Caller, id: str) -> None:
-    """With its messages, files and memory. Its tasks are stopped, and stay open to their requesters."""
+    """Deletes a room with its messages, files and memory, and stops its tasks."""
     workspace = caller.workspace
-    async with workspace.store.transaction() as tx:
+    async with caller.transaction() as tx:
         room = await _locked(tx, caller, id)
         _refuse_if_configured(caller, room, entries := _entries(room.name, id))
         for trigger in await _triggers_naming(tx, entries):
             raise Refusal(f"A {trigger.kind} of {trigger.owner.name}'s uses #{room.name}. Delete that first.")
         for agent in room.agents:
             await _stop_tasks(tx, caller, room, agent)
-        for line in await lines.select(tx, "platform = 'console' AND room = :room", room=id):
-            await memory.forget(tx, line, caller.person, caller.route)
+        for line in await lines.kept_in(tx, "console", id):
+            await memory.remove(tx, caller, line)
         files = await messages.remove_all(tx, id)
         await rooms.delete(tx, room)
         await _forget_ids(tx, entries)
-        await audit.log(tx, "delete room", caller.person.account, caller.route, None, room=room.name)
+        await caller.audit(tx, "delete room", room=room.name)
     await workspace.identities.learn({})
     folder = messages.files_in(workspace.paths.data / "accounts" / "console")
     for file in files:
@@ -148,7 +147,7 @@ async def _stop_tasks(tx: Transaction, caller: Caller, room: Room, agent: str) -
 
 
 def _entries(*references: str) -> list[str]:
-    """Each way in which a setting can name the room."""
+    """Lists each way in which a setting can name the room."""
     return [f"console:{sign}{reference}" for reference in references for sign in ("#", "")]
 
 

@@ -1,12 +1,12 @@
-"""Personal tokens and sign-in links. No route of the API makes one, so no token begets another."""
+"""Makes personal tokens and sign-in links. No route of the API does, so no token can make another."""
 
 from dataclasses import dataclass
 
 from bot.core.refusals import Invalid, Missing
-from bot.core.workspace import Workspace
 from bot.operations.caller import Caller, Done
 from bot.operations.operation import operation
-from storage import audit, credentials
+from gate.roles import Roles
+from storage import credentials
 from storage.chat import Person
 from storage.database import Transaction
 
@@ -28,46 +28,51 @@ class Token:
     used_at: int | None
 
 
-async def tokens_of(tx: Transaction, workspace: Workspace, person: Person | None) -> list[Token]:
-    """Under any of their accounts. With no person, everyone's."""
+async def tokens_of(tx: Transaction, roles: Roles, person: Person | None) -> list[Token]:
+    """Lists a person's tokens under any of their accounts, or with no person everyone's."""
     tokens = [Token(**row) for row in await credentials.tokens(tx)]
     if not person:
         return tokens
-    accounts = workspace.roles.accounts(workspace.roles.identity(person))
+    accounts = roles.accounts(roles.identity(person))
     theirs = {person.account, *(f"{platform}:{id}" for platform, id in accounts.items())}
     return [token for token in tokens if token.person in theirs]
 
 
 @operation()
 async def create_token(caller: Caller, person: str = "", label: str = "") -> str:
+    """Make a personal token."""
     holder = caller.named(person) if person else caller.person
     if len(label := caller.workspace.store.secrets.hide(" ".join(label.split()))) > LONGEST_LABEL:
         raise Invalid(f"Give the token a name of at most {LONGEST_LABEL} characters.")
-    async with caller.workspace.store.transaction() as tx:
-        others = await tokens_of(tx, caller.workspace, holder)
+    async with caller.transaction() as tx:
+        others = await tokens_of(tx, caller.workspace.roles, holder)
         if label and any(other.label == label for other in others):
             raise Invalid(f"There is already a token called “{label}”. Revoke it, or choose another name.")
         if len(others) >= MOST_TOKENS:
             raise Invalid(f"One person can have {MOST_TOKENS} tokens. Revoke one first.")
         token = await credentials.issue(tx, "token", holder, label)
-        detail = {"person": holder.account, "id": credentials.digest(token)[:8], "title": label}
-        await audit.log(tx, "create token", caller.person.account, caller.route, None, **detail)
+        await caller.audit(
+            tx, "create token", person=holder.account, id=credentials.digest(token)[:8], title=label
+        )
     return token
 
 
 @operation()
 async def create_link(caller: Caller, person: str = "") -> str:
+    """Make a link that signs in to the console once."""
     holder = caller.named(person) if person else caller.person
-    async with caller.workspace.store.transaction() as tx:
-        await audit.log(tx, "create link", caller.person.account, caller.route, None, person=holder.account)
-        return await credentials.sign_in_link(tx, caller.workspace.config.server.address, holder)
+    async with caller.transaction() as tx:
+        await caller.audit(tx, "create link", person=holder.account)
+        link = await credentials.sign_in_link(tx, caller.workspace.config.server.address, holder)
+        await caller.done(tx, link)
+    return link
 
 
 @operation("GET", "/api/tokens")
 async def list_tokens(caller: Caller) -> list[Token]:
     """List your personal tokens. An admin sees everyone's."""
     async with caller.workspace.store.reading() as tx:
-        return await tokens_of(tx, caller.workspace, None if caller.is_admin else caller.person)
+        return await tokens_of(tx, caller.workspace.roles, None if caller.is_admin else caller.person)
 
 
 @operation("DELETE", "/api/tokens/{token}")
@@ -75,8 +80,7 @@ async def revoke_token(caller: Caller, token: str) -> Done:
     """Revoke a personal token, by the id that the list gives."""
     if not (found := {each.id: each for each in await list_tokens(caller)}.get(token)):
         raise Missing("You have no token with that id. List them to see their ids.")
-    async with caller.workspace.store.transaction() as tx:
+    async with caller.transaction() as tx:
         await credentials.revoke(tx, token)
-        detail = {"person": found.person, "id": token, "title": found.label}
-        await audit.log(tx, "revoke token", caller.person.account, caller.route, None, **detail)
-    return Done(f"Token {token} is revoked.")
+        await caller.audit(tx, "revoke token", person=found.person, id=token, title=found.label)
+        return await caller.done(tx, f"Token {token} is revoked.")
