@@ -1,19 +1,21 @@
-"""Finding tasks by what they concluded."""
+"""Finds tasks by the words of their titles and of what they concluded."""
 
 import re
 from collections.abc import Callable, Sequence
 
+from storage.chat import Json
 from storage.database import Transaction
+from storage.secrets import storable
 
 INDEXED_CHARACTERS = 20_000
-_LATEST_FIRST = {"sqlite": "rowid DESC", "postgres": "ctid DESC"}
-_DIALECTS = {
+_CONCLUDED = {
     "sqlite": ("conclusions MATCH :words", "rank"),
     "postgres": (
         "words @@ plainto_tsquery('english', :words)",
-        "ts_rank(words, plainto_tsquery('english', :words)) DESC",
+        "-ts_rank(words, plainto_tsquery('english', :words))",
     ),
 }
+_TITLED = {"sqlite": "title GLOB '*' || :{} || '*'", "postgres": "title ~ :{}"}
 
 
 async def index(tx: Transaction, task: str, texts: Sequence[str]) -> None:
@@ -23,9 +25,9 @@ async def index(tx: Transaction, task: str, texts: Sequence[str]) -> None:
     )
 
 
-def among(ids: Sequence[str]) -> tuple[str, dict[str, str]]:
-    """What follows IN, and its values."""
-    values = {f"id{number}": id for number, id in enumerate(ids)}
+def among(ids: Sequence[str], prefix: str = "id") -> tuple[str, dict[str, str]]:
+    """Gives what follows IN, and its values."""
+    values = {f"{prefix}{number}": id for number, id in enumerate(ids)}
     return f"({', '.join(f':{name}' for name in values) or 'NULL'})", values
 
 
@@ -45,16 +47,24 @@ async def rewrite(tx: Transaction, tasks: Sequence[str], change: Callable[[str, 
         await index(tx, task, [change(task, text)])
 
 
-async def find(tx: Transaction, query: str, limit: int, *, ranked: bool = True) -> list[tuple[str, str]]:
-    """The id of each task that has all the words, with its text. Ranking has to weigh every match."""
-    if not (words := re.findall(r"[^\W_]+", query)[:20]):
-        return []
-    matching, best_first = _DIALECTS[tx.store.dialect]
-    order = best_first if ranked else _LATEST_FIRST[tx.store.dialect]
-    rows = await tx.run(
-        f"""SELECT task, text FROM conclusions WHERE {matching} AND workspace = :workspace
-            ORDER BY {order} LIMIT :limit""",
-        words=" ".join(f'"{word}"' for word in words),
-        limit=limit,
-    )
-    return [(row["task"], row["text"]) for row in rows]
+def concluded(tx: Transaction, query: str) -> tuple[str, Json]:
+    """Gives a query for the `task`, `text` and `score` of conclusions with all the words. Lowest is best."""
+    matching, score = _CONCLUDED[tx.store.dialect]
+    sql = f"SELECT task, text, {score} AS score FROM conclusions WHERE {matching} AND workspace = :workspace"
+    return sql, {"words": " ".join(f'"{word}"' for word in _words(query) or [""])}
+
+
+def titled(tx: Transaction, query: str) -> tuple[str, Json]:
+    """Gives the condition that a task's title holds all the words. It needs no run to have ended."""
+    if not _words(query):  # A sign or an emoji is looked for as it stands.
+        return "replace(title, :sign, '') <> title", {"sign": storable(query)}
+    # Both cases of each letter are spelled out, since SQLite itself knows only those of ASCII.
+    patterns = {
+        f"word{number}": "".join(f"[{letter}{letter.swapcase()[0]}]" for letter in word)
+        for number, word in enumerate(_words(query))
+    }
+    return " AND ".join(map(_TITLED[tx.store.dialect].format, patterns)), dict(patterns)
+
+
+def _words(query: str) -> list[str]:
+    return re.findall(r"[^\W_]+", query[:1000])[:20]

@@ -1,19 +1,23 @@
 """What one person can open and answer right now. Room membership is asked for, never stored."""
 
+import asyncio
 import logging
+from itertools import compress
 
 from adapters.errors import PlatformError, Unavailable
 from bot.core.config.schema import PLATFORMS
 from bot.core.refusals import Forbidden, Missing, TryLater
 from bot.core.workspace import Workspace
 from gate.roles import OPERATOR
-from storage import tasks
+from storage import listings, tasks
 from storage.chat import Person
 from storage.journal import Journal
 from storage.steps import Asked
 from storage.tasks import Task, account_name
 
 log = logging.getLogger(__name__)
+
+ROOMS_AT_ONCE = 8
 
 
 class Access:
@@ -56,6 +60,25 @@ class Access:
             id = self.accounts.get(platform)
             self._rooms[platform, room] = bool(id and room) and id in await self._members(account, room)
         return self._rooms[platform, room]
+
+    async def audience(self) -> listings.Audience | None:
+        """Says what this person can open, so that a query can filter before it pages. None is everything."""
+        if self.person.account == OPERATOR.account:
+            return None
+        rooms = {platform: list(await self.rooms_on(platform)) for platform in self.accounts}
+        return listings.Audience(list(map(":".join, self.accounts.items())), rooms)
+
+    async def rooms_on(self, platform: str) -> dict[str, str]:
+        """Maps each shared room that holds a task and this person to an agent that has worked there."""
+        async with self.workspace.store.reading() as tx:
+            used = await listings.shared_rooms(tx, platform)
+        turn = asyncio.Semaphore(ROOMS_AT_ONCE)
+
+        async def is_in(room: str) -> bool:
+            async with turn:
+                return await self.is_in(tasks.account_name(platform, used[room]), room)
+
+        return dict(compress(used.items(), await asyncio.gather(*map(is_in, used))))
 
     async def waiting(self) -> list[Task]:
         """The tasks whose card this person can answer, oldest first."""

@@ -3,7 +3,7 @@
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
-from bot.core.access import Access
+from bot.core.access import Access, still_a_member
 from bot.core.config.schema import PLATFORMS
 from bot.core.refusals import Forbidden, Invalid, suggestion
 from bot.core.workspace import Workspace
@@ -36,6 +36,10 @@ class Caller(Access):
     async def audit(self, tx: Transaction, action: str, task: str | None = None, /, **detail: object) -> None:
         """Records in the audit log that this person did something, and by which route."""
         await audit.log(tx, action, self.person.account, self.route, task, **detail)
+
+    async def must_be_a_member(self) -> None:
+        if not await still_a_member(self.workspace, self.person):
+            raise Forbidden("You are no longer a member here.")
 
     def must_be_admin(self, to: str) -> None:
         if not self.is_admin:

@@ -6,12 +6,12 @@ A task starts as a saga of its own, and its subtasks, branches and handoffs join
 from dataclasses import dataclass
 
 from bot.core.refusals import Forbidden, Invalid, Missing, Refusal
+from bot.core.workspace import Workspace
 from bot.operations.caller import Caller, Done
 from bot.operations.operation import Limit, Number, operation
-from bot.operations.tasks.summary import Summary, TaskId
+from bot.operations.tasks.summary import Summary, TaskId, summary_of
 from storage import listings, notes, sagas, tasks
 from storage import steps as s
-from storage.database import Store
 from storage.journal import Journal
 from storage.tasks import Task
 
@@ -45,13 +45,13 @@ class Saga:
 @operation("GET", "/api/sagas")
 async def list_sagas(caller: Caller, limit: Limit = 20, offset: Number = 0) -> list[Saga]:
     """List the sagas that have a name or more than one task, latest first."""
-    return [await totals(caller.workspace.store, each) for each in await latest(caller, limit, offset)]
+    return [await totals(caller.workspace, each) for each in await latest(caller, limit, offset)]
 
 
 @operation("GET", "/api/sagas/{saga}")
 async def read_saga(caller: Caller, saga: str) -> Saga:
     """Read a saga's tasks and totals."""
-    return await totals(caller.workspace.store, await find(caller, saga))
+    return await totals(caller.workspace, await find(caller, saga))
 
 
 @operation("PUT", "/api/sagas/{saga}/name")
@@ -112,17 +112,19 @@ async def find(caller: Caller, id: str) -> Contents:
     raise Missing(f"You can see no saga {id}.")
 
 
-async def totals(store: Store, saga: Contents) -> Saga:
+async def totals(workspace: Workspace, saga: Contents) -> Saga:
     tokens = worked = approvals = 0
+    listed = []
     for task in saga.tasks:
-        async with store.reading() as tx:
+        async with workspace.store.reading() as tx:
+            listed.append(await summary_of(tx, workspace, task))
             record = (await Journal.open(tx, await tasks.get(tx, task.id))).record
         tokens, worked = tokens + record.tokens, worked + record.worked
         approvals += sum(
             isinstance(step, s.Decided) and step.verdict == "approve" and step.final
             for step in record.steps[record.own_from :]
         )
-    listed, cost = [Summary.of(task) for task in saga.tasks], listings.total_cost(saga.tasks)
+    cost = listings.total_cost(saga.tasks)
     return Saga(saga.id, saga.name, listed, saga.hidden, cost, tokens, worked, approvals)
 
 

@@ -194,3 +194,12 @@ async def test_a_task_is_listed_as_waiting_while_its_subtask_does(team, cli):
     assert (await cli.json("task", "view", parent["id"]))["task"]["state"] == "approval"
     [saga] = await cli.json("saga", "list")
     assert [it["state"] for it in saga["tasks"]] == ["approval"] * 2
+
+
+async def test_a_paused_agents_task_is_listed_and_shown_as_paused(team, cli):
+    await team.start()
+    await cli("agent", "pause", "helper")
+    id = await cli("task", "create", "helper", "hello", "--for", "ada")
+
+    assert "paused" in await cli("task", "list") and f"{id} · paused" in await cli("task", "view", id)
+    assert [task["state"] for task in await cli.json("task", "list")] == ["working"]

@@ -11,8 +11,9 @@ from bot.core.config.load import load
 from bot.core.workspace import opened
 from bot.delivery.sending.sender import Sender
 from bot.operations.caller import Caller
-from bot.operations.tasks import acting as task_operations
-from bot.surfaces.api.tasks import create_task, read_task, reply_to_task
+from bot.operations.tasks import deciding
+from bot.operations.tasks.acting import create_task, reply_to_task
+from bot.operations.tasks.reading import list_waiting, read_task
 from storage.chat import Person
 from tests.console.visitors import Visitor
 from tests.stand_ins.model import call, says
@@ -115,8 +116,10 @@ async def test_a_line_kept_on_a_childs_card_is_kept_to_the_roots_room(team):
     async with from_outside(team) as ada:
         await create_task(ada, "helper", "have it shipped")
         await team.gets_dm("ada", "Deploy (ops)")
-        [child] = await ada.waiting()
-        await task_operations.control(ada, child, "reject", "cli", reason="I resign on Friday", remember=True)
+        [card] = await list_waiting(ada)
+        await deciding.decide(
+            ada, card.task, card.number, "reject", reason="I resign on Friday", remember=True
+        )
         await team.gets_dm("ada", "It was turned down.")
 
     assert team.query("SELECT room FROM memory") == [(await team.chat.dm("ada"),)]

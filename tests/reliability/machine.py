@@ -15,7 +15,6 @@ from adapters.errors import PlatformError, Unavailable
 from adapters.events import Click, Deleted, Edited
 from adapters.interface import Found, Limit
 from bot.app.upkeep import archive, people, restoring
-from bot.core.access import Access
 from bot.core.config.load import load
 from bot.core.refusals import Refusal
 from bot.core.workspace import opened
@@ -23,7 +22,8 @@ from bot.delivery.sending.sender import Sender
 from bot.engine.agents.resources import Resources
 from bot.engine.run.advance import advance
 from bot.engine.runtime import Runtime
-from bot.operations.tasks import acting as task_operations
+from bot.operations.caller import Caller
+from bot.operations.tasks import deciding
 from bot.operations.tools.catalogue import own_tools
 from bot.surfaces.chat import changes, controls, messages
 from bot.surfaces.chat.incoming import Incoming
@@ -238,9 +238,7 @@ class Machine:
 
     async def use_the_api(self, person, control, task, card):
         with suppress(Refusal):
-            await task_operations.control(
-                Access(self.workspace, person), task, control, "api", card=card.step.seq
-            )
+            await deciding.control(Caller(self.workspace, person, "api"), task, control, card=card.step.seq)
 
     async def send(self):
         """Give the outbox one try."""

@@ -1,6 +1,6 @@
 """Small things to store, and to read back."""
 
-from storage import notes, tasks
+from storage import notes, search, tasks
 from storage.chat import Person
 from storage.journal import Journal
 from storage.steps import Said
@@ -34,3 +34,8 @@ async def note(store, **values):
 async def noted(store):
     async with store.reading() as tx:
         return await notes.read(tx, "test")
+
+
+async def concluded(tx, query):
+    sql, values = search.concluded(tx, query)
+    return [(row["task"], row["text"]) for row in await tx.run(f"{sql} ORDER BY score", **values)]

@@ -9,7 +9,7 @@ from storage.secrets import Secrets
 from tests.bots import COMMAND, InProcess
 from tests.fleet.fleet import Fleet
 from tests.stand_ins.model import call
-from tests.storage.rows import new_task, note, noted, said, say
+from tests.storage.rows import concluded, new_task, note, noted, said, say
 from tests.team import Team
 
 
@@ -79,7 +79,7 @@ async def test_every_table_is_copied_even_one_added_later(stores):
         tables = await tx.run("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
         assert {*counts, "migrations"} == {row[0] for row in tables}
         assert list((await tx.run("SELECT count(*), max(big) FROM added"))[0]) == [450, 2**62 + 449]
-        assert await search.find(tx, "deploy", 1) == [(task.id, "We deployed it.")]
+        assert await concluded(tx, "deploy") == [(task.id, "We deployed it.")]
 
 
 async def test_a_target_that_holds_the_workspace_is_refused(stores):

@@ -11,7 +11,7 @@ from storage.outbox import OutboxEntry
 from storage.parts import Usage
 from storage.secrets import Secrets
 from storage.steps import Said
-from tests.storage.rows import ANN, new_task, note, noted, said, say
+from tests.storage.rows import ANN, concluded, new_task, note, noted, said, say
 
 
 async def test_any_text_can_be_stored(connect, store):
@@ -109,7 +109,7 @@ async def test_a_signal_comes_once_its_rows_can_be_read(store):
 async def test_search_stems_words_wants_them_all_and_takes_no_syntax(store):
     async def found(query):
         async with store.reading() as tx:
-            return [task for task, _ in await search.find(tx, query, 5)]
+            return [task for task, _ in await concluded(tx, query)]
 
     async with store.transaction() as tx:
         await search.index(tx, "once", ["We deployed the billing worker on a quiet Friday afternoon."])
@@ -145,7 +145,7 @@ async def test_two_workspaces_in_one_database_share_nothing(connect):
             assert [task.id for task in await tasks.select(tx, "wake_at <= :at", at=now())] == [own]
             assert await inbox.unread(tx, "slack/helper", "C1", 9) == [("key", {"for": store.workspace})]
             assert [e.wanted for e in await outbox.pending(tx, "slack/helper", "lane")] == [store.workspace]
-            assert await search.find(tx, "words", 9) == [(own, "the same words")]
+            assert await concluded(tx, "words") == [(own, "the same words")]
             assert await spend.on_the_shared_key_this_month(tx) == 5
 
 

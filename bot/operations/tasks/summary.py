@@ -5,7 +5,10 @@ from typing import Annotated
 
 from pydantic import Field
 
+from bot.core.workspace import Workspace
+from bot.delivery.view.states import Halt, halts_of
 from storage.chat import State
+from storage.database import Transaction
 from storage.tasks import Origin, Task
 
 TaskId = Annotated[str, Field(description="A task's id, or the start of it.")]
@@ -13,7 +16,10 @@ TaskId = Annotated[str, Field(description="A task's id, or the start of it.")]
 
 @dataclass(frozen=True, slots=True)
 class Summary:
-    """Times are milliseconds since 1970. The cost is in millionths of a dollar, or null if not known."""
+    """Times are milliseconds since 1970. The cost is in millionths of a dollar, or null if not known.
+
+    `halted` says why a task that is working does nothing: its agent is paused, or gone from the config.
+    """
 
     id: str
     agent: str
@@ -26,8 +32,12 @@ class Summary:
     cost: int | None
     created_at: int
     updated_at: int
+    halted: Halt | None = None
 
-    @classmethod
-    def of(cls, task: Task) -> "Summary":
-        same = {field.name: getattr(task, field.name) for field in fields(cls) if field.name != "requester"}
-        return cls(requester=task.requester.name, **same)
+
+async def summary_of(tx: Transaction, workspace: Workspace, task: Task) -> Summary:
+    same = {
+        it.name: getattr(task, it.name) for it in fields(Summary) if it.name not in ("requester", "halted")
+    }
+    halt = (await halts_of(tx, workspace))(task.agent) if task.state == "working" else None
+    return Summary(requester=task.requester.name, halted=halt, **same)

@@ -12,13 +12,15 @@ from bot.core.plans import DEEPEST, MOST_CHILDREN, MOST_NODES, Node, Plan
 from bot.core.words import STATES, one_line
 from bot.engine.agents.context import BotContext
 from bot.engine.tasks import starting
-from bot.operations.tasks import acting as task_operations
+from bot.operations.tasks import acting
 from skills.tool import Result, ToolError, tool
-from storage import tasks
+from storage import listings, tasks
 from storage.chat import Person
 from storage.journal import Journal
 from storage.parts import Preview
 from storage.steps import Delegated, Said
+
+MOST_LISTED = 20
 
 Text = Annotated[str, Field(min_length=1)]
 
@@ -91,17 +93,16 @@ async def handoff(context: BotContext, agent: str, task: Text) -> str:
 @tool("read", "Look for earlier requests", listed=False)
 async def my_tasks(context: BotContext) -> Result:
     """List the latest tasks of whoever is asking, to find one for amend_task. If several fit, ask which."""
-    access = Access(context.workspace, context.speaker)
+    accounts = Access(context.workspace, context.speaker).accounts
     async with context.store.reading() as tx:
-        others = [
-            task for task in await tasks.requested_by(tx, access.accounts, 20) if task.id != context.task.id
-        ]
-    shown = [task for task in others if await context.room.could_open(task)]
+        latest = await listings.latest_in_each_room(tx, accounts, MOST_LISTED)
+    others = [task for task in latest if task.id != context.task.id]
+    shown = [task for task in others if await context.room.could_open(task)][:MOST_LISTED]
     lines = [
         json.dumps({"id": t.id, "agent": t.agent, "state": t.state, "title": t.title}, ensure_ascii=False)
         for t in shown
     ]
-    if hidden := len(others) - len(shown):
+    if hidden := sum(task not in shown for task in others[:MOST_LISTED]):
         lines.append(f"[{hidden} more cannot be shown in this room. They can ask you in a DM.]")
     async with context.store.reading() as tx:
         quotes = await tasks.titles_as_quotes(tx, shown)
@@ -143,7 +144,7 @@ async def amend_task(context: BotContext, id: Text, message: Text) -> str:
     """Pass a person's change on to one of their other tasks, running or finished."""
     task, access = await _amended(context, id), Access(context.workspace, context.confirmer)
     async with context.store.transaction() as tx:
-        await task_operations.say(tx, access, task, message, "another thread", context.key)
+        await acting.reply(tx, access, task, message, "another thread", context.key)
     return f"Passed on. That task was: {STATES[task.state]}. Its answer comes in its own thread."
 
 

@@ -17,6 +17,7 @@ from bot.delivery.view.names import RoomNames
 from bot.operations.caller import Caller, Done
 from bot.operations.operation import operation
 from bot.operations.tasks.summary import Summary as TaskSummary
+from bot.operations.tasks.summary import summary_of
 from bot.operations.triggers import definitions, firing, signing
 from storage import tasks, triggers
 from storage.chat import Json, Person, State
@@ -131,7 +132,7 @@ async def run_trigger(caller: Caller, trigger: str, *, key: str = "") -> TaskSum
         if not await tasks.starting_with(tx, task := firing.task_id(workspace, found, key)):
             await triggers.put(tx, await firing.on_demand(tx, workspace, found, key))
             await _changed(tx, caller, found, "run", f"Started task {task}.")
-        return TaskSummary.of(await tasks.get(tx, task))
+        return await summary_of(tx, workspace, await tasks.get(tx, task))
 
 
 @operation("DELETE", "/api/triggers/{trigger}")

@@ -1,21 +1,33 @@
-"""Buttons, reactions and typed words, on their way to the one decision function."""
+"""Finds the task and the card that a button, a reaction or a typed word means, and decides on it."""
 
 from dataclasses import replace
 
 from adapters.events import Click
 from adapters.interface import Place
 from adapters.markdown import literal
-from bot.core.access import Access
 from bot.core.refusals import Refusal
-from bot.operations import memory
-from bot.surfaces.chat.incoming import Incoming
+from bot.operations.caller import Done
+from bot.operations.tasks import deciding
+from bot.surfaces.chat.incoming import ChatCaller, Incoming
 from bot.surfaces.chat.rules import Typed, said
-from gate.decisions import VERDICTS, Request, decide
+from gate.decisions import VERDICTS
 from storage import outbox, tasks
 from storage.chat import Message
+from storage.database import Transaction
 from storage.journal import Journal
 from storage.outbox import OutboxEntry
 from storage.tasks import Task
+
+
+class _Deciding(ChatCaller):
+    """Someone who decides in a shared thread, where the answer must say whom it is for."""
+
+    async def must_be_a_member(self) -> None:
+        """Leaves that to the gate, since the platform has just said what their standing is."""
+
+    async def done(self, tx: Transaction, message: str) -> Done:
+        await self.incoming.tell(tx, self.place, literal(message), self.person)
+        return Done(message)
 
 
 async def clicked(incoming: Incoming, click: Click) -> None:
@@ -34,8 +46,10 @@ async def clicked(incoming: Incoming, click: Click) -> None:
     if click.route == "reaction" and card is None and click.control != "stop":
         return
     if task:
-        request = Request(click.person, click.control, click.route, card, click.reason)
-        await _decide(incoming, task, request, Place(click.room, click.thread), remember=click.remember)
+        caller = _Deciding(incoming, click.person, Place(click.room, click.thread), click.route)
+        await deciding.control(
+            caller, task, click.control, card=card, reason=click.reason, remember=click.remember
+        )
     elif click.route != "reaction":
         raise Refusal("I find no task for that button, so nothing changed. DM me “tasks” to see yours.")
 
@@ -62,10 +76,9 @@ async def typed(
     person = await incoming.account.directory.person(message.author.id) or replace(
         message.author, standing="guest"
     )
-    request = Request(person, word.control, "word", entry.step if entry else None, word.reason)
-    if word.reason:
-        request = replace(request, typed_in=(message.room, message.id))
-    await _decide(incoming, task, request, here)
+    caller, card = _Deciding(incoming, person, here), entry.step if entry else None
+    typed_in = (message.room, message.id) if word.reason else ("", "")
+    await deciding.control(caller, task, word.control, card=card, reason=word.reason, typed_in=typed_in)
 
 
 async def _pass_files_on(incoming: Incoming, message: Message, task: Task) -> None:
@@ -91,24 +104,3 @@ async def _card_meant(incoming: Incoming, home: Task) -> tuple[Task, OutboxEntry
         task, cards = replace(task, state=record.state), record.cards  # A card may have come just now.
         key = incoming.workspace.paths.post(task, cards[max(cards)].step) if cards else None
         return task, await outbox.get(tx, incoming.name, key) if key else None
-
-
-async def _decide(
-    incoming: Incoming, task: Task, request: Request, where: Place, *, remember: bool = False
-) -> None:
-    workspace, person = incoming.workspace, request.person
-    access = Access(workspace, person)
-    request = replace(request, in_room=access.is_admin and await access.can_open(task))
-    room = await memory.scope_of(workspace, task) if remember else None
-    async with incoming.settling() as tx:
-        journal = await Journal.open(tx, await tasks.get(tx, task.id))
-        told = await decide(journal, request, workspace.roles)
-        if remember and not told:
-            try:
-                told = await memory.keep(
-                    tx, memory.drafted("", task.account, room, task.id, person, request.reason), request.route
-                )
-            except Refusal as refusal:
-                told = str(refusal)
-        if told:
-            await incoming.tell(tx, where, literal(told), person)

@@ -82,7 +82,8 @@ class Intake:
         except (Unavailable, StorageError):
             raise
         except Refusal as refusal:
-            await _answer(incoming, event, str(refusal))
+            if not incoming.settled:  # A refused decision has been answered along with its audit entry.
+                await _answer(incoming, event, str(refusal))
         except Exception as error:
             log.exception("%s skipped an event that it could not read", self._host.name)
             if not incoming.settled and await _is_for_me(incoming, event):

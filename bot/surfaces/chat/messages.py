@@ -6,7 +6,8 @@ from adapters.interface import Place
 from adapters.markdown import literal
 from bot.core.refusals import Forbidden, Invalid
 from bot.core.words import clipped, one_line
-from bot.engine.tasks import family, starting
+from bot.engine.tasks import starting
+from bot.operations.tasks import acting
 from bot.surfaces.chat import controls, triggers, words
 from bot.surfaces.chat.incoming import Incoming
 from bot.surfaces.chat.rules import (
@@ -105,15 +106,14 @@ def _check_length(incoming: Incoming, message: Message) -> None:
 async def _say(
     incoming: Incoming, tx: Transaction, task: str, message: Message, *, context: bool, account: str = ""
 ) -> None:
-    journal = await Journal.open(tx, await tasks.get(tx, task))
     step = replace(said(message), account=account)
     if context:
+        journal = await Journal.open(tx, await tasks.get(tx, task))
         journal.add(replace(step, role="context", text=clipped(message.text, LONGEST_CONTEXT)))
         await journal.save_without_waking()
     else:
         _check_length(incoming, message)
-        journal.add(replace(step, role=await family.role_of_a_reply(journal)))
-        await journal.wake()
+        await acting.say(tx, task, step)
 
 
 def title_of(message: Message, handle: str) -> str:

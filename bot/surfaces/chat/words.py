@@ -8,8 +8,8 @@ from adapters.markdown import literal
 from bot.core import personal_settings
 from bot.core.refusals import Forbidden
 from bot.delivery.view.overview import overview
-from bot.engine.tasks import branching
 from bot.operations import agents, memory, settings, tokens
+from bot.operations.tasks import acting
 from bot.surfaces.chat import triggers
 from bot.surfaces.chat.incoming import ChatCaller, Incoming
 from bot.surfaces.chat.rules import KEEP_REASON
@@ -27,6 +27,7 @@ Send me a message, or mention me in a room. Its thread becomes a task, and any r
 PAUSED = "Paused. I keep every message, and do nothing until you say “resume”."
 RESUMED = "Resumed. I am picking up what came in meanwhile."
 LINK = "Open <{}> to sign in to the console. It works once, for ten minutes."
+BRANCHED = "Branched into a new thread in this room. This one stays as it is."
 SHARED = "Shared. It now applies in every room."
 
 
@@ -102,12 +103,7 @@ async def _branch(asking: Asking) -> None:
     new = Task(
         tasks.new_id(), task.agent, "branch", author, task.platform, task.room, None, task.title, task.direct
     )
-    await branching.copy_files(incoming.workspace, task, new)
-    async with incoming.settling() as tx:
-        await branching.branch(tx, incoming.workspace, task, replace(new, source=source), None)
-        await incoming.tell(
-            tx, asking.place, "Branched into a new thread in this room. This one stays as it is."
-        )
+    await acting.branch(asking.access.answering(BRANCHED), task, replace(new, source=source))
 
 
 WORDS: dict[str, Callable[[Asking], Awaitable[object]]] = {

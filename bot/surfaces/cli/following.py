@@ -5,7 +5,7 @@ import asyncio
 from rich.console import Group
 from rich.live import Live
 
-from bot.surfaces.api import tasks as api
+from bot.operations.tasks import reading
 from bot.surfaces.cli import deciding
 from bot.surfaces.cli.client import Client
 from bot.surfaces.cli.drawing import Drawn, console
@@ -27,7 +27,7 @@ class Screen:
         self.console, self.unfolded, self.json = console(), unfolded, json
         self._shown: set[object] = set()
 
-    def show(self, thread: api.Thread, *, progress: bool) -> None:
+    def show(self, thread: reading.Thread, *, progress: bool) -> None:
         waiting = {card.number for card in thread.cards if card.task == thread.task.id}
         for entry in thread.entries:
             if entry.post.kind == "progress" and not progress:
@@ -42,10 +42,10 @@ class Screen:
                 hint = HINTS[card.state].format(task=card.task[:8], number=card.number)
                 self.console.print(deciding.drawn(card), f"{hint}\n", markup=False, highlight=False)
 
-    def _is_new(self, item: api.Entry | api.Card) -> bool:
+    def _is_new(self, item: reading.Entry | reading.Card) -> bool:
         key = (
             (item.step, item.post.text, item.post.doing, item.post.state)
-            if isinstance(item, api.Entry)
+            if isinstance(item, reading.Entry)
             else item
         )
         new = key not in self._shown
@@ -55,7 +55,7 @@ class Screen:
 
 async def follow(bot: Client, id: str, *, json: bool, every: float) -> State:
     """On a terminal the progress is redrawn in place. Elsewhere it is printed whenever it changes."""
-    screen, thread = Screen(json=json), await bot(api.read_task, id)
+    screen, thread = Screen(json=json), await bot(reading.read_task, id)
     if thread.task.state not in ENDED:
         bot.warn_if_down()
     in_place = screen.console.is_terminal and not json
@@ -68,4 +68,4 @@ async def follow(bot: Client, id: str, *, json: bool, every: float) -> State:
                 working = (it for it in thread.entries if it.post.kind == "progress")
                 live.update(Group(*(Drawn(it.author, it.post) for it in working)), refresh=True)
             await asyncio.sleep(every)
-            thread = await bot(api.read_task, thread.task.id, thread.since)
+            thread = await bot(reading.read_task, thread.task.id, thread.since)

@@ -1,16 +1,21 @@
 """`threadwork task`. Drawing a thread needs slow imports, so only the commands that do it pay for them."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
 from bot.core.refusals import Invalid, Missing
 from bot.core.words import dollars
-from bot.surfaces.api import tasks as api
+from bot.delivery.view.states import HALTS
+from bot.operations.tasks import listing
+from bot.operations.tasks.summary import Summary
 from bot.surfaces.cli.client import HERE, Where, ask, connected, do, piped
 from bot.surfaces.cli.printing import AsJson, dump, remark, say, table, when
 from storage.chat import State
+
+if TYPE_CHECKING:
+    from bot.operations.tasks.deciding import Verdict
 
 app = App(name="task")
 
@@ -33,8 +38,10 @@ async def create(
     where: Where = HERE,
 ) -> None:
     """Start a task, and print its id."""
+    from bot.operations.tasks.acting import create_task
+
     async with connected(where) as bot:
-        task = await bot(api.create_task, agent, _joined(" ".join(text), prompt, piped()), requester)
+        task = await bot(create_task, agent, _joined(" ".join(text), prompt, piped()), requester)
         bot.warn_if_down()
     dump(task) if json else say(task.id)
 
@@ -51,21 +58,23 @@ async def list_(
 ) -> None:
     """List tasks, newest first."""
     async with connected(where) as bot:
-        page = await bot(api.list_tasks, state, agent, search, min(limit, 500))
+        page = await bot(listing.list_tasks, state, agent, search, min(limit, 500))
         found = page.tasks
         while page.next and len(found) < limit:
-            page = await bot(api.list_tasks, state, agent, search, min(limit - len(found), 500), page.next)
+            page = await bot(
+                listing.list_tasks, state, agent, search, min(limit - len(found), 500), page.next
+            )
             found += page.tasks
     summaries(found, json)
 
 
-def summaries(tasks: list[api.Summary], json: bool) -> None:
+def summaries(tasks: list[Summary], json: bool) -> None:
     table(
         tasks,
         json,
         "No tasks.",
         id=lambda task: task.id[:8],
-        state=lambda task: task.state,
+        state=_state,
         agent=lambda task: task.agent,
         requester=lambda task: task.requester,
         started=lambda task: when(task.created_at),
@@ -76,8 +85,10 @@ def summaries(tasks: list[api.Summary], json: bool) -> None:
 @app.command
 async def waiting(*, json: AsJson = False, where: Where = HERE) -> None:
     """List the cards that you can answer."""
+    from bot.operations.tasks.reading import list_waiting
+
     table(
-        await ask(where, api.list_waiting),
+        await ask(where, list_waiting),
         json,
         "Nothing waits on you.",
         task=lambda card: card.task[:8],
@@ -97,22 +108,26 @@ async def view(
     where: Where = HERE,
 ) -> None:
     """Show a task's thread."""
-    thread = await ask(where, api.read_task, id)
-    if json:
-        return dump(thread)
+    from bot.operations.tasks.reading import read_task
     from bot.surfaces.cli.following import Screen
 
+    thread = await ask(where, read_task, id)
+    if json:
+        return dump(thread)
+
     task = thread.task
-    say(f"{task.id} · {task.state} · {task.origin} · {when(task.created_at)} · cost {dollars(task.cost)}\n")
+    say(f"{task.id} · {_state(task)} · {task.origin} · {when(task.created_at)} · cost {dollars(task.cost)}\n")
     Screen(unfolded=unfold).show(thread, progress=True)
 
 
 @app.command
 async def steps(id: Id, /, *, where: Where = HERE) -> None:
     """Print a task's record, one step of JSON to a line."""
+    from bot.operations.tasks.reading import read_steps
+
     async with connected(where) as bot:
         since = 0
-        while page := await bot(api.read_steps, id, since):
+        while page := await bot(read_steps, id, since):
             since += len(page)
             for step in page:
                 dump(step, indent=None)
@@ -123,9 +138,11 @@ async def file(
     id: Id, name: Annotated[str, Parameter(help="As `task view` shows it.")], /, *, where: Where = HERE
 ) -> None:
     """Write a file that the agent attached to stdout, which must not be a terminal."""
+    from bot.operations.tasks.reading import read_attachment
+
     if sys.stdout.isatty():
         sys.exit("Say where it should go, as in `threadwork task file ID NAME > FILE`.")
-    sys.stdout.buffer.write(await ask(where, api.read_attachment, id, name))
+    sys.stdout.buffer.write(await ask(where, read_attachment, id, name))
 
 
 @app.command
@@ -138,7 +155,7 @@ async def watch(id: Id = "", /, *, json: AsJson = False, where: Where = HERE) ->
 
     async with connected(where) as bot:
         if not (id := id or piped()):
-            if not (newest := (await bot(api.list_tasks, limit=1)).tasks):
+            if not (newest := (await bot(listing.list_tasks, limit=1)).tasks):
                 raise Missing("There is no task to watch. Start one with `threadwork task create`.")
             id = newest[0].parent or newest[0].id
         state = await follow(bot, id, json=json, every=1 if where.url else 0.2)
@@ -148,7 +165,9 @@ async def watch(id: Id = "", /, *, json: AsJson = False, where: Where = HERE) ->
 @app.command
 async def reply(id: Id, /, *text: Words, where: Where = HERE) -> None:
     """Say something to a task: a correction, an answer or a follow-up. It is never taken for a decision."""
-    await do(where, api.reply_to_task, id, _joined(" ".join(text), piped()))
+    from bot.operations.tasks.acting import reply_to_task
+
+    await do(where, reply_to_task, id, _joined(" ".join(text), piped()))
 
 
 @app.command
@@ -194,7 +213,9 @@ async def reconcile(
 @app.command
 async def stop(id: Id, /, *, where: Where = HERE) -> None:
     """Stop a task and its subtasks. Nothing is undone."""
-    await do(where, api.stop_task, id)
+    from bot.operations.tasks.deciding import stop_task
+
+    await do(where, stop_task, id)
 
 
 @app.command
@@ -206,7 +227,13 @@ async def branch(
     where: Where = HERE,
 ) -> None:
     """Start a new task from this one's record, and print its id."""
-    say((await ask(where, api.branch_task, id, step, " ".join(text))).id)
+    from bot.operations.tasks.acting import branch_task
+
+    say((await ask(where, branch_task, id, step, " ".join(text))).id)
+
+
+def _state(task: Summary) -> str:
+    return HALTS[task.halted].lower() if task.halted else task.state
 
 
 def _joined(*texts: str) -> str:
@@ -217,13 +244,14 @@ async def _decide(
     where: Where,
     id: str,
     number: int | None,
-    verdict: api.Verdict | None,
+    verdict: "Verdict | None",
     *,
     confirm: bool = False,
     reason: str = "",
     remember: bool = False,
 ) -> None:
     """No verdict means that the person is to be asked whether an effect happened."""
+    from bot.operations.tasks.deciding import decide
     from bot.surfaces.cli import deciding
 
     async with connected(where) as bot:
@@ -236,4 +264,4 @@ async def _decide(
                 verdict = "happened" if deciding.agrees("Did this happen?") else "did not happen"
             elif confirm and sys.stdin.isatty() and not deciding.agrees("Approve this?"):
                 return remark("Nothing was decided.")
-        say((await bot(api.decide, id, number, verdict, reason, remember)).message)
+        say((await bot(decide, id, number, verdict, reason, remember)).message)

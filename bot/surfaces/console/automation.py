@@ -11,7 +11,6 @@ from bot.core.refusals import Forbidden, Invalid, Missing
 from bot.delivery.view.names import RoomNames
 from bot.operations.caller import Done
 from bot.operations.triggers import definitions, managing
-from bot.surfaces.console.activity import rooms_on
 from bot.surfaces.console.visit import Visit, to
 from storage import tasks
 from storage.chat import Json
@@ -89,7 +88,7 @@ async def _rooms(visit: Visit) -> dict[str, str]:
         mine = await rooms.shared_with(tx, visit.person.id)
     found, names = {f"console:#{name}": f"#{name}" for name in mine.values()}, RoomNames(visit.workspace)
     for platform in sorted(visit.access.accounts.keys() - {"console"}):
-        for room, agent in (await rooms_on(visit.access, platform)).items():
+        for room, agent in (await visit.access.rooms_on(platform)).items():
             if name := await names.of(platform, agent, room):
                 found[f"{platform}:{room}"] = name
     return found

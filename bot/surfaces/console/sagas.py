@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from bot.operations import sagas
-from bot.surfaces.api.addresses import task_at
+from bot.operations.tasks.addresses import task_at
 from bot.surfaces.console.visit import Visit, number, to
 
 PAGE = 50
@@ -19,7 +19,7 @@ async def show(visit: Visit) -> web.Response:
     found = await sagas.find(visit.access, visit.part("saga"))
     others = [other for other in await sagas.latest(visit.access, 4 * PAGE) if other.id != found.id]
     return await visit.page(
-        "saga", saga=await sagas.totals(visit.store, found), tasks=found.tasks, others=others
+        "saga", saga=await sagas.totals(visit.workspace, found), tasks=found.tasks, others=others
     )
 
 

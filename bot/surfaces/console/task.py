@@ -8,18 +8,17 @@ from typing import cast, get_args
 from aiohttp import web
 
 from adapters.errors import PlatformError
-from bot.core.refusals import Forbidden, Invalid, Missing
+from bot.core.refusals import Invalid, Missing, Refusal
 from bot.core.words import STATES
 from bot.core.workspace import Workspace
 from bot.delivery.view import buttons
 from bot.delivery.view.scenes import scene_of
 from bot.delivery.view.states import HALTS, halts_of
 from bot.delivery.view.wanted import Wanted
-from bot.operations.tasks import acting as task_operations
-from bot.surfaces.api import tasks as api
+from bot.operations.tasks import acting, deciding
 from bot.surfaces.console import transcript
 from bot.surfaces.console.transcript import ThreadItem
-from bot.surfaces.console.visit import ROUTE, Visit, download, number, to
+from bot.surfaces.console.visit import Visit, download, number, to
 from storage import listings, outbox, tasks
 from storage.chat import Control, Json
 from storage.database import Transaction
@@ -61,7 +60,7 @@ async def trace(visit: Visit) -> web.Response:
 
 async def file(visit: Visit) -> web.StreamResponse:
     step, index = number(visit.part("step")), number(visit.part("file")) or 0
-    task = await _open_or_deciding(visit, step)
+    task = await deciding.task_of_card(visit.access, visit.part("task"), step)
     async with visit.store.reading() as tx:
         scene = await scene_of(tx, visit.workspace, task)
         turns = [turn for run in scene.record.runs for turn in transcript.posts(scene, run)]
@@ -75,20 +74,24 @@ async def control(visit: Visit) -> web.Response:
     chosen, card = chosen_control(visit), number(visit.field("card"))
     if card is None and chosen != "stop":
         raise Invalid("Decide with the buttons on the card, so that it is clear which one you saw.")
-    task, remember = await _open_or_deciding(visit, card), bool(visit.field("remember"))
-    await task_operations.control(
-        visit.access, task, chosen, ROUTE, card=card, reason=visit.field("reason"), remember=remember
-    )
+    task = await deciding.task_of_card(visit.access, visit.part("task"), card)
+    reason, remember = visit.field("reason"), bool(visit.field("remember"))
+    if unkept := await deciding.control(
+        visit.access, task, chosen, card=card, reason=reason, remember=remember
+    ):
+        raise Refusal(f"Your decision stands. {unkept}")
     return visit.back()
 
 
 async def reply(visit: Visit) -> web.Response:
-    await api.reply_to_task(visit.access, visit.part("task"), visit.field("text"), visit.key)
+    await acting.reply_to_task(visit.access, visit.part("task"), visit.field("text"), visit.key)
     return visit.back()
 
 
 async def branch(visit: Visit) -> web.Response:
-    new = await api.branch_task(visit.access, visit.part("task"), number(visit.field("step")), key=visit.key)
+    new = await acting.branch_task(
+        visit.access, visit.part("task"), number(visit.field("step")), key=visit.key
+    )
     return to(f"/tasks/{new.id}")
 
 
@@ -98,29 +101,9 @@ def chosen_control(visit: Visit) -> Control:
     return cast(Control, chosen)
 
 
-async def waiting_card(visit: Visit, tx: Transaction, task: Task) -> list[ThreadItem]:
-    """The card that the task waits on, if any."""
-    if task.state not in WAITING:
-        return []
-    return [turn for turn in transcript.cards(await scene_of(tx, visit.workspace, task)) if turn.waits]
-
-
 async def offered(visit: Visit, task: Task, turn: ThreadItem) -> ThreadItem:
     """The turn with the buttons that this person can use."""
     return replace(turn, post=turn.post and await buttons.offered(visit.access, task, turn.card, turn.post))
-
-
-async def _open_or_deciding(visit: Visit, card: int | None) -> Task:
-    """A named approver may be unable to open a task, and still gets the card that waits on them."""
-    try:
-        return await visit.access.task(visit.part("task"))
-    except Forbidden:
-        for task in await visit.access.waiting():
-            if task.id == visit.part("task"):
-                async with visit.store.reading() as tx:
-                    if any(turn.card == card for turn in await waiting_card(visit, tx, task)):
-                        return task
-        raise
 
 
 async def _subtasks(tx: Transaction, task: Task) -> list[Task]:

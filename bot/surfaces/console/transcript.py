@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from adapters.posts import Post
 from bot.core.words import counted, one_line
+from bot.delivery.view import messages
 from bot.delivery.view.thread import Scene, shown
 from bot.surfaces.console.graph import Graph, laid_out
 from storage import steps as s
@@ -60,15 +61,10 @@ def turns(scene: Scene, runs: list[Run], held: Mapping[str, str]) -> list[Thread
     record, task = scene.record, scene.task
     skipped = record.runs[: len(record.runs) - len(runs)]
     since = skipped[-1].start.seq if skipped else 0
-    said = [step for step in record.steps[since:] if isinstance(step, s.Said)]
-    first = {step.message: step for step in reversed(said) if step.message}
-    last = {step.message: step for step in said if step.message}
-    found = []
-    for step in said:
-        if first.get(step.message, step) is step:
-            now = last.get(step.message, step)
-            words = _readable(record, replace(step, text=now.text, edited=now.edited))
-            found.append(ThreadItem(task.id, step.seq, step.at, step.author, step.seq, said=words))
+    found = [
+        ThreadItem(task.id, step.seq, step.at, step.author, step.seq, said=_readable(record, step))
+        for step in messages.as_edited(record, since)
+    ]
     for use in (use for run in runs for use in run.uses if use.children and use.call.tool == "plan"):
         first_node = use.children[0].spawned
         graph = laid_out(use, task.agent, held)
