@@ -65,3 +65,7 @@ async def distinct(tx: Transaction, column: Literal["action", "actor"]) -> list[
     """Every value that the log can be filtered by."""
     rows = await tx.run(f"SELECT DISTINCT {column} FROM audit WHERE workspace = :workspace ORDER BY 1")
     return [row[0] for row in rows]
+
+
+async def remove_before(tx: Transaction, cutoff: int) -> None:
+    await tx.run("DELETE FROM audit WHERE workspace = :workspace AND at < :cutoff", cutoff=cutoff)

@@ -34,6 +34,12 @@ def now() -> int:
     return time.time_ns() // 1_000_000
 
 
+def among(items: Iterable[str]) -> tuple[str, dict[str, str]]:
+    """The list that follows IN in a query, and the values of its parameters."""
+    values = {f"item{number}": item for number, item in enumerate(items)}
+    return f"({', '.join(f':{name}' for name in values) or 'NULL'})", values
+
+
 class Connection(Protocol):
     dialect: Literal["sqlite", "postgres"]
 

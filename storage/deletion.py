@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from storage import codec, memory, notes, search, tasks
 from storage.chat import Json
-from storage.database import Row, Store, Transaction
+from storage.database import Row, Store, Transaction, among
 from storage.steps import Step
 from storage.tasks import Task
 
@@ -44,7 +44,7 @@ _OF_A_DM = (
 async def remove_tasks(tx: Transaction, gone: Sequence[Task]) -> list[str]:
     """Returns the bodies of the console messages that went with them."""
     ids = [task.id for task in gone]
-    listed, values = search.among(ids)
+    listed, values = among(ids)
     await search.forget(tx, *ids)
     for table, column in (("memory", "task"), ("triggers", "last_task")):
         sql = f"UPDATE {table} SET {column} = NULL WHERE workspace = :workspace AND {column} IN {listed}"
@@ -154,3 +154,26 @@ async def remove_belongings(tx: Transaction, ids: Mapping[str, str], dms: Iterab
     rooms = [{"room": room} for room in dms]
     for sql in _OF_A_DM:
         await tx.run_each(sql, rooms)
+
+
+async def overwrite(store: Store) -> None:
+    """Clear deleted text out of SQLite's search index, its free pages and its log."""
+    if store.dialect == "sqlite":
+        async with store.reading() as tx:
+            await tx.run("INSERT INTO conclusions (conclusions) VALUES ('optimize')")
+            await tx.run("PRAGMA temp_store = FILE")  # Or the whole copy would be built in memory.
+            await tx.run("VACUUM")
+            await tx.run("PRAGMA temp_store = MEMORY")
+            await tx.run("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+async def remove_old_notices(tx: Transaction, cutoff: int) -> None:
+    sql = """DELETE FROM outbox
+             WHERE workspace = :workspace AND task IS NULL AND pending = 0 AND created_at < :cutoff"""
+    await tx.run(sql, cutoff=cutoff)
+
+
+async def old_tasks(tx: Transaction, cutoff: int, after: str) -> list[Task]:
+    """The next page, by id, of the tasks that have not changed since `cutoff`. Subtasks are left out."""
+    condition = "parent IS NULL AND updated_at < :cutoff AND id > :after ORDER BY id LIMIT 100"
+    return await tasks.select(tx, condition, cutoff=cutoff, after=after)

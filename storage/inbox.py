@@ -7,7 +7,7 @@ from storage import signals
 from storage.chat import Json
 from storage.database import Transaction
 
-_UNREAD = "workspace = :workspace AND account = :account AND payload IS NOT NULL"
+UNREAD = "workspace = :workspace AND account = :account AND payload IS NOT NULL"
 
 
 async def put(tx: Transaction, account: str, deliveries: Iterable[tuple[str, str, Json]]) -> None:
@@ -19,7 +19,7 @@ async def put(tx: Transaction, account: str, deliveries: Iterable[tuple[str, str
     await tx.run_each(
         f"""INSERT INTO inbox (workspace, account, key, room, position, payload)
             VALUES (:workspace, :account, :key, :room,
-                    (SELECT coalesce(max(position), 0) + 1 FROM inbox WHERE {_UNREAD} AND room = :room),
+                    (SELECT coalesce(max(position), 0) + 1 FROM inbox WHERE {UNREAD} AND room = :room),
                     :payload)
             ON CONFLICT DO NOTHING""",
         rows,
@@ -30,7 +30,7 @@ async def put(tx: Transaction, account: str, deliveries: Iterable[tuple[str, str
 
 async def unread(tx: Transaction, account: str, room: str, limit: int) -> list[tuple[str, Json]]:
     rows = await tx.run(
-        f"""SELECT key, payload FROM inbox WHERE {_UNREAD} AND room = :room AND unreadable = 0
+        f"""SELECT key, payload FROM inbox WHERE {UNREAD} AND room = :room AND unreadable = 0
             ORDER BY position LIMIT :limit""",
         account=account,
         room=room,
@@ -51,20 +51,19 @@ async def done(tx: Transaction, account: str, key: str) -> None:
 
 
 async def set_aside(tx: Transaction, account: str, key: str) -> None:
-    await tx.run(f"UPDATE inbox SET unreadable = 1 WHERE {_UNREAD} AND key = :key", account=account, key=key)
+    await tx.run(f"UPDATE inbox SET unreadable = 1 WHERE {UNREAD} AND key = :key", account=account, key=key)
 
 
 async def flag_unread(tx: Transaction, account: str, flag: str) -> None:
     """Set a key to true in the payload of each of an account's rows that is still to be read."""
-    sql = """UPDATE inbox SET payload = :opening || substr(payload, 2)
-             WHERE workspace = :workspace AND account = :account AND payload IS NOT NULL"""
+    sql = f"UPDATE inbox SET payload = :opening || substr(payload, 2) WHERE {UNREAD}"
     await tx.run(sql, opening=f'{{"{flag}": true, ', account=account)
 
 
 async def resume(tx: Transaction, account: str) -> None:
     """Have every row that is not handled read, including those set aside."""
     for row in await tx.run(
-        f"UPDATE inbox SET unreadable = 0 WHERE {_UNREAD} RETURNING room", account=account
+        f"UPDATE inbox SET unreadable = 0 WHERE {UNREAD} RETURNING room", account=account
     ):
         tx.signal(signals.INBOX.of(account), row["room"])
 

@@ -8,12 +8,35 @@ from pydantic_core import PydanticSerializationError
 from storage import codec, deleted_messages, search, signals, spend, tasks
 from storage import steps as s
 from storage.chat import Json, State
-from storage.damaged import Damaged
 from storage.database import NEWER, StorageError, Transaction
 from storage.record import Record
+from storage.refusal import Refusal
 from storage.tasks import Task
 
 IDLE_RECORDS_KEPT = 64
+
+
+class Damaged(Record):
+    """Stands in for a record that cannot be read, as one run that failed and says why.
+
+    The unreadable part may hold an effect or an erasure, so none of the record is shown or acted on, and the
+    stored steps are left as they are. This has as many steps as are stored, so that none is read again.
+    """
+
+    def __init__(self, length: int, first_unreadable: int) -> None:
+        self.problem = (
+            f"Step {first_unreadable} of this task cannot be read, so it cannot go on. "
+            "Check what was done, and start a new task."
+        )
+        between = (s.TookIn(seq=seq) for seq in range(1, length - 1))
+        super().__init__(
+            [s.RunStarted(), *between, s.RunEnded("failed", self.problem, seq=max(1, length - 1))]
+        )
+
+    def turn_away(self, *steps: s.Step) -> None:
+        """Refuse a request to this task, with the reason. Any other step is dropped in silence."""
+        if any(isinstance(step, s.Said) and step.role != "context" for step in steps):
+            raise Refusal(self.problem)
 
 
 class Journal:

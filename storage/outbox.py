@@ -3,6 +3,7 @@
 `pending` is 0 once an entry is sent, 1 while it is due, and 2 while it is held.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Literal
 
@@ -138,3 +139,24 @@ async def disown_replies(tx: Transaction, task: str, since: int) -> None:
         task=task,
         since=since,
     )
+
+
+async def rewrite(tx: Transaction, task: str, change: Callable[[int, str], str]) -> None:
+    """Change all that a task has posted. `change` is given an entry's step, and what is wanted there."""
+    sql = "SELECT key, account, lane, step, wanted FROM outbox WHERE task = :id OR about = :id"
+    for row in await tx.run(sql, id=task):
+        if (wanted := change(row["step"], row["wanted"])) != row["wanted"]:
+            await tx.run(
+                """UPDATE outbox SET wanted = :wanted, pending = CASE WHEN pending = 0 THEN 1 ELSE pending END
+                   WHERE workspace = :workspace AND key = :key""",
+                wanted=wanted,
+                key=row["key"],
+            )
+            tx.signal(signals.OUTBOX.of(row["account"]), row["lane"])
+
+
+async def unsent(tx: Transaction, task: str, home: str) -> list[Row]:
+    """The entries of a task and of its home, in their thread, that have no message and are not due."""
+    sql = """SELECT key, task, step, wanted, pending FROM outbox
+             WHERE task IN (:task, :home) AND lane = :home AND message IS NULL AND pending <> 1"""
+    return await tx.run(sql, task=task, home=home)

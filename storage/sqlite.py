@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -78,3 +78,9 @@ async def open_store(path: Path, secrets: Secrets, workspace: str = "default") -
                 await asyncio.wait([commit])
     finally:
         await connection.close()
+
+
+def snapshot(path: Path, target: Path) -> None:
+    """Copy a database as it stood at one moment, whoever is writing to it. This blocks."""
+    with closing(sqlite3.connect(path, timeout=30)) as live:
+        live.execute("VACUUM INTO ?", [str(target)])

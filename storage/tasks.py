@@ -100,6 +100,10 @@ async def create(tx: Transaction, task: Task) -> Task | None:
     return task if rows else None
 
 
+async def find(tx: Transaction, id: str) -> Task | None:
+    return next(iter(await select(tx, "id = :id", id=id)), None)
+
+
 async def get(tx: Transaction, id: str) -> Task:
     return (await select(tx, "id = :id", id=id))[0]
 

@@ -16,7 +16,7 @@ from adapters.interface import Account, Action, Found, Host, Limit, Place
 from adapters.posts import Post
 from storage import tasks
 from storage.chat import Attachment, Json, Message, Person
-from storage.console import rooms
+from storage.console import message_rows, rooms
 from storage.database import Store, Transaction
 
 
@@ -80,12 +80,12 @@ class Writer:
 
     async def delete(self, room: str, message: str) -> None:
         async with self.store.transaction() as tx:
-            await messages.remove(tx, room, message)
+            await message_rows.remove(tx, room, message)
 
     async def react(self, room: str, message: str, emoji: str) -> str:
         """With real buttons, a message only ever needs one reaction."""
         async with self.store.transaction() as tx:
-            await messages.mark(tx, room, message, emoji)
+            await message_rows.mark(tx, room, message, emoji)
         return emoji
 
     async def unreact(self, room: str, message: str, reaction: str) -> None:

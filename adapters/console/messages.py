@@ -5,16 +5,15 @@ import os
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pydantic import TypeAdapter
 
 from adapters.posts import Post
-from storage import signals, tasks
+from storage import tasks
 from storage.chat import Attachment, Message, Person
-from storage.database import Transaction
-
-_ONE = "workspace = :workspace AND room = :room AND id = :id"
+from storage.console import message_rows
+from storage.database import Row, Transaction
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,69 +60,32 @@ def codec(kind: type) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def _encoded(message: Stored) -> str:
+def encoded(message: Stored) -> str:
     return codec(Stored).dump_json(message, exclude_defaults=True).decode()
 
 
-async def _select(tx: Transaction, condition: str, **values: object) -> list[Stored]:
-    rows = await tx.run(f"SELECT body, reaction FROM console_messages WHERE {condition}", **values)
-    return [codec(Stored).validate_python(json.loads(body) | {"reaction": emoji}) for body, emoji in rows]
+def decoded(row: Row) -> Stored:
+    fields = json.loads(row["body"]) | {"reaction": row["reaction"]}
+    return cast(Stored, codec(Stored).validate_python(fields))
 
 
 async def get(tx: Transaction, room: str, id: str) -> Stored | None:
-    return next(iter(await _select(tx, _ONE, room=room, id=id)), None)
+    return next(map(decoded, await message_rows.get(tx, room, id)), None)
 
 
 async def latest(tx: Transaction, room: str, thread: str, limit: int, before: int = 2**62) -> list[Stored]:
     """A thread's replies, or with no `thread` the top-level messages. Oldest first."""
-    condition = """workspace = :workspace AND room = :room AND thread = :thread AND at < :before
-                   ORDER BY at DESC LIMIT :limit"""
-    return (await _select(tx, condition, room=room, thread=thread, before=before, limit=limit))[::-1]
-
-
-async def reply_counts(tx: Transaction, room: str, roots: list[str]) -> dict[str, int]:
-    """Without deleted replies, the only ones whose body has that key."""
-    ids = {f"root{number}": id for number, id in enumerate(roots)}
-    sql = f"""SELECT thread, count(*) FROM console_messages WHERE workspace = :workspace AND room = :room
-              AND thread IN (:{", :".join(ids)}) AND body NOT LIKE '%"deleted":%' GROUP BY thread"""
-    return {row[0]: row[1] for row in await tx.run(sql, room=room, **ids)} if ids else {}
+    return [decoded(row) for row in reversed(await message_rows.latest(tx, room, thread, limit, before))]
 
 
 async def add(tx: Transaction, message: Stored) -> Stored | None:
-    """None if its id is taken. No two messages in a room have the same time."""
-    [(at,)] = await tx.run(
-        """UPDATE console_rooms SET clock = CASE WHEN clock < :now THEN :now ELSE clock + 1 END
-           WHERE workspace = :workspace AND id = :room RETURNING clock""",
-        room=message.room,
-    )
-    message = replace(message, at=at)
-    rows = await tx.run(
-        """INSERT INTO console_messages VALUES (:workspace, :room, :id, :thread, :at, :body, '')
-           ON CONFLICT DO NOTHING RETURNING id""",
-        room=message.room,
-        id=message.id,
-        thread=message.thread,
-        at=at,
-        body=_encoded(message),
-    )
-    tx.signal(signals.CONSOLE_ROOM, message.room)
-    return message if rows else None
+    """Store a message, and return it with its time. None if its id is taken."""
+    new = replace(message, at=await message_rows.next_time(tx, message.room))
+    return new if await message_rows.add(tx, new.room, new.id, new.thread, new.at, encoded(new)) else None
 
 
 async def change(tx: Transaction, message: Stored) -> None:
-    sql = f"UPDATE console_messages SET body = :body WHERE {_ONE}"
-    await tx.run(sql, room=message.room, id=message.id, body=_encoded(message))
-    tx.signal(signals.CONSOLE_ROOM, message.room)
-
-
-async def mark(tx: Transaction, room: str, id: str, emoji: str) -> None:
-    await tx.run(f"UPDATE console_messages SET reaction = :emoji WHERE {_ONE}", room=room, id=id, emoji=emoji)
-    tx.signal(signals.CONSOLE_ROOM, room)
-
-
-async def remove(tx: Transaction, room: str, id: str) -> None:
-    await tx.run(f"DELETE FROM console_messages WHERE {_ONE}", room=room, id=id)
-    tx.signal(signals.CONSOLE_ROOM, room)
+    await message_rows.change(tx, message.room, message.id, encoded(message))
 
 
 async def note(tx: Transaction, room: str, author: Person, text: str, thread: str = "") -> None:
@@ -131,11 +93,8 @@ async def note(tx: Transaction, room: str, author: Person, text: str, thread: st
 
 
 async def remove_all(tx: Transaction, room: str) -> list[Upload]:
-    """Returns their files, which are still on disk."""
-    condition = "workspace = :workspace AND room = :room"
-    found = await _select(tx, condition, room=room)
-    await tx.run(f"DELETE FROM console_messages WHERE {condition}", room=room)
-    return [file for message in found for file in message.files]
+    """Delete a room's messages. Returns their files, which are still on disk."""
+    return [file for row in await message_rows.remove_all(tx, room) for file in decoded(row).files]
 
 
 def files_in(accounts: Path) -> Path:
@@ -144,7 +103,7 @@ def files_in(accounts: Path) -> Path:
 
 
 def keep_file(folder: Path, id: str, name: str, content: bytes) -> Upload:
-    """It is on disk before any message names it. Blocks."""
+    """Write a file to disk, before any message names it. This blocks."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / id).open("wb") as file:
         file.write(content)

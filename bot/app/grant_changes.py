@@ -1,17 +1,17 @@
-"""Standing permissions are written in the config. Each change to them goes into the audit log at start."""
+"""Writes to the audit log, at start, each change to the standing permissions in the config."""
 
-from bot.core.workspace import Workspace
+from bot.core.config.schema import Config
 from storage import audit, notes
+from storage.database import Store
 
 
-async def audit_changes(workspace: Workspace) -> None:
-    agents = workspace.config.agents.items()
+async def audit_changes(store: Store, config: Config) -> None:
     now = {
         f"{handle} {tool}": grant.granted_by
-        for handle, agent in agents
+        for handle, agent in config.agents.items()
         for tool, grant in agent.grants.items()
     }
-    async with workspace.store.transaction() as tx:
+    async with store.transaction() as tx:
         tx.lock("grants")
         before = await notes.read(tx, "grants")
         for action, changed in (
@@ -20,14 +20,7 @@ async def audit_changes(workspace: Workspace) -> None:
         ):
             for name, admin in sorted(changed):
                 agent, _, tool = name.partition(" ")
-                await audit.log(
-                    tx,
-                    action,
-                    admin if action == "grant" else "operator",
-                    "config",
-                    None,
-                    agent=agent,
-                    tool=tool,
-                )
+                actor = admin if action == "grant" else "operator"
+                await audit.log(tx, action, actor, "config", None, agent=agent, tool=tool)
                 await notes.remove(tx, "grants", name)
         await notes.write(tx, "grants", now)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from aiohttp import web
@@ -11,6 +10,7 @@ from bot.core.refusals import Refusal
 from bot.core.workspace import Workspace
 from bot.surfaces.api import tokens
 from storage.database import Row, StorageError
+from storage.measures import MEASURES
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
@@ -18,38 +18,6 @@ if TYPE_CHECKING:
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 REST = 20
 """After an answer, the database is left alone for this many times as long as that took."""
-
-
-@dataclass(frozen=True, slots=True)
-class Measure:
-    name: str
-    help: str
-    labels: tuple[str, ...]
-    value: str
-    table: str
-    condition: str = "1 = 1"
-
-    @property
-    def sql(self) -> str:
-        return f"""SELECT {", ".join(self.labels)}, {self.value} FROM {self.table}
-                   WHERE workspace = :workspace AND {self.condition} GROUP BY {", ".join(self.labels)}"""
-
-
-MEASURES = (
-    Measure("tasks", "Stored tasks.", ("agent", "state"), "count(*)", "tasks"),
-    Measure(
-        "longest_wait_seconds", "Since the last step of the task that has waited longest for a person.",
-        ("state",), "(:now - min(updated_at)) / 1000.0",
-        "tasks", "state IN ('approval', 'question', 'unconfirmed')",
-    ),
-    Measure("inbox_events", "Events not yet read.", ("account",), "count(*)", "inbox", "payload IS NOT NULL"),
-    Measure(
-        "outbox_posts", "Posts and edits not yet sent.", ("account",), "count(*)",
-        "outbox", "pending <> 0 AND pending = 1",
-    ),
-    Measure("model_tokens_total", "Tokens read and written by models.", ("agent",), "sum(tokens)", "spend"),
-    Measure("model_dollars_total", "Spent on priced models.", ("agent",), "sum(cost) / 1e6", "spend"),
-)  # fmt: skip
 
 
 def add_to(app: web.Application, workspace: Workspace) -> None:
@@ -63,7 +31,7 @@ def add_to(app: web.Application, workspace: Workspace) -> None:
             await tokens.person(request, workspace)
             async with turn:
                 if (began := clock()) >= good_until:
-                    found = [await _read(workspace, measure) for measure in MEASURES]
+                    found = [await measure.read(workspace.store) for measure in MEASURES]
                     good_until = clock() + min(60, REST * (clock() - began))
                     body = await asyncio.to_thread(_written, found)
         except Refusal as refusal:
@@ -73,11 +41,6 @@ def add_to(app: web.Application, workspace: Workspace) -> None:
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
 
     app.router.add_get("/metrics", metrics)
-
-
-async def _read(workspace: Workspace, measure: Measure) -> list[Row]:
-    async with workspace.store.reading() as tx:
-        return await tx.run(measure.sql)
 
 
 def _written(found: list[list[Row]]) -> bytes:

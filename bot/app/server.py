@@ -23,7 +23,9 @@ async def serving(runtime: Runtime, gateways: Sequence[Gateway]) -> AsyncIterato
 
     async def health(request: web.Request) -> web.Response:
         problems = [f"{g.host.name}: {problem}\n" for g in gateways if (problem := g.problem)]
-        problems += (f"{problem}\n" for problem in await storage_problems(workspace))
+        problems += (
+            f"{problem}\n" for problem in await storage_problems(workspace.store, workspace.paths.data)
+        )
         return web.Response(text="".join(problems) or "ok\n", status=503 if problems else 200)
 
     async def callback(request: web.Request) -> web.StreamResponse:

@@ -41,9 +41,9 @@ async def serve(loaded: Loaded, stop: asyncio.Event, role: Role = "all") -> None
             stack.enter_context(alone_in(loaded.data_dir))
         workspace = await stack.enter_async_context(opened(loaded, as_the_bot=True))
         if workspace.store.dialect == "sqlite":
-            await stack.enter_async_context(keeping_spare_space(workspace))
+            await stack.enter_async_context(keeping_spare_space(workspace.paths.data))
         runtime = Runtime(workspace, Resources(loaded, own_tools))
-        housekeeping.follow_deletions(workspace)
+        housekeeping.follow_deletions(workspace.store)
         agents = config.agents.items() if role != "worker" else ()
         gateways = [
             Gateway(workspace, on, handle) for handle, agent in agents for on in (*agent.platforms, "console")
@@ -52,7 +52,7 @@ async def serve(loaded: Loaded, stop: asyncio.Event, role: Role = "all") -> None
             await stack.enter_async_context(serving(runtime, gateways))
         for key, problem in await runtime.resources.start(workspace.store, stack):
             log.warning("%s: %s", key, problem)
-        await grant_changes.audit_changes(workspace)
+        await grant_changes.audit_changes(workspace.store, workspace.config)
 
         parts: list[asyncio.Task[object]] = []
         stack.push_async_callback(_cancel, parts)

@@ -18,13 +18,12 @@ from pydantic import TypeAdapter
 from adapters.errors import PlatformError, Refused, Unavailable
 from adapters.interface import Directory
 from bot.core.lanes import Lanes
-from storage import signals
+from storage import gateway_questions, signals
 from storage.database import StorageError, Store
 from storage.retrying import nap
 
 PATIENCE = 30
 """Seconds. A download gets ten times as long."""
-ABANDONED_AFTER = 600_000
 
 
 @cache
@@ -68,22 +67,16 @@ class RemoteDirectory:
         """Takes the answer or else asks again, which outlasts a change of gateway or a lost connection."""
         with suppress(StorageError):
             async with self._store.transaction() as tx:
-                sql = "DELETE FROM errands WHERE id = :id AND answer IS NOT NULL RETURNING answer"
-                for row in await tx.run(sql, id=id):
-                    return json.loads(row["answer"])
-                sql = """INSERT INTO errands VALUES (:workspace, :id, :account, :question, NULL, :now)
-                         ON CONFLICT DO NOTHING"""
-                await tx.run(sql, id=id, account=self._account, question=question)
-                tx.signal(signals.QUESTION.of(self._account), id)
+                answer = await gateway_questions.take_answer_or_ask(tx, id, self._account, question)
+            return answer and json.loads(answer)
         return None
 
 
 def answering(store: Store, account: str, directory: Directory, folder: Path) -> Lanes:
     async def answer(id: str, poked: asyncio.Event) -> None:
         async with store.reading() as tx:
-            sql = "SELECT question FROM errands WHERE id = :id AND answer IS NULL AND created_at > :since"
-            rows = await tx.run(sql, id=id, since=tx.now - ABANDONED_AFTER)
-        for method, arguments in (json.loads(row["question"]) for row in rows):
+            questions = await gateway_questions.unanswered(tx, id)
+        for method, arguments in map(json.loads, questions):
             given, result = _codecs(method)
             try:
                 value = await getattr(directory, method)(*given.validate_python(arguments))
@@ -93,16 +86,11 @@ def answering(store: Store, account: str, directory: Directory, folder: Path) ->
             except PlatformError as error:
                 said = {"error": str(error), "final": isinstance(error, Refused)}
             async with store.transaction() as tx:
-                await tx.run(
-                    "UPDATE errands SET answer = :answer WHERE id = :id", id=id, answer=json.dumps(said)
-                )
-                tx.signal(signals.ANSWER.of(id), id)
-                sql = "DELETE FROM errands WHERE workspace = :workspace AND created_at < :since RETURNING id"
-                abandoned = await tx.run(sql, since=tx.now - ABANDONED_AFTER)
-            for row in abandoned:
-                await asyncio.to_thread((folder / row["id"]).unlink, missing_ok=True)
+                abandoned = await gateway_questions.answer(tx, id, json.dumps(said))
+            for old in abandoned:
+                await asyncio.to_thread((folder / old).unlink, missing_ok=True)
 
-    lanes = Lanes(f"An errand for {account}", answer)
+    lanes = Lanes(f"A question for {account}", answer)
     store.listen(signals.QUESTION.of(account), lanes.poke)
     return lanes
 

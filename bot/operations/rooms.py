@@ -17,7 +17,7 @@ from bot.operations.triggers import definitions
 from storage import listings, notes, signals, tasks, triggers
 from storage import memory as lines
 from storage.chat import Person
-from storage.console import rooms
+from storage.console import message_rows, rooms
 from storage.console.rooms import Room
 from storage.database import Transaction
 from storage.journal import Journal
@@ -143,7 +143,7 @@ async def _stop_tasks(tx: Transaction, caller: Caller, room: Room, agent: str) -
                 await journal.wake()
         for message in await messages.latest(tx, room.id, home.thread, 200) if home.thread else ():
             if message.post and message.post.kind == "progress":
-                await messages.remove(tx, room.id, message.id)
+                await message_rows.remove(tx, room.id, message.id)
 
 
 def _entries(*references: str) -> list[str]:

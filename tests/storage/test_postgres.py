@@ -105,6 +105,6 @@ async def test_processes_that_start_together_audit_a_new_grant_once(connect, dat
     agent = SimpleNamespace(grants={"deploy": SimpleNamespace(granted_by="ada")})
     config = SimpleNamespace(agents={"helper": agent})
     workspaces = [SimpleNamespace(config=config, store=await connect()) for _ in range(3)]
-    await asyncio.gather(*map(grant_changes.audit_changes, workspaces))
+    await asyncio.gather(*(grant_changes.audit_changes(each.store, each.config) for each in workspaces))
 
     assert database.query("SELECT action FROM audit") == [("grant",)]

@@ -79,7 +79,7 @@ async def test_it_all_goes_with_its_task(team, folder, how):
         else:
             async with workspace.store.reading() as tx:
                 task = await tasks.get(tx, folder.name)
-            await deleting.delete_task(workspace, task)
+            await deleting.delete_task(workspace.store, workspace.paths.data, task)
     assert not os.listdir(folder.parent)  # noqa: PTH208
 
 
@@ -94,7 +94,7 @@ async def test_files_that_a_failed_deletion_left_go_at_the_next_start(team, fold
         with monkeypatch.context() as broken:
             broken.setattr(trees, "remove", fail)
             with pytest.raises(OSError, match=task.id):
-                await deleting.delete_task(workspace, task)
+                await deleting.delete_task(workspace.store, workspace.paths.data, task)
             await new_task(workspace.store)
             team.query("UPDATE tasks SET state = 'finished', updated_at = updated_at - 31 * 86400000")
             with pytest.raises(OSError, match="Input/output"):

@@ -93,7 +93,7 @@ async def delete_task(
         async with opened(loaded) as workspace:
             task = await Access(workspace, OPERATOR).task(id)
             _confirm(f"task {task.id}, “{task.title}”,", yes)
-            await deleting.delete_task(workspace, task)
+            await deleting.delete_task(workspace.store, workspace.paths.data, task)
     print(f"Deleted task {task.id}. Its messages in Slack, Matrix or Mattermost stay there.")
 
 

@@ -4,7 +4,6 @@ import json
 import os
 import sqlite3
 import zlib
-from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
@@ -13,7 +12,7 @@ from bot.app.upkeep import zipped_files
 from bot.app.upkeep.zipped_files import Packer
 from bot.core.config.load import Loaded
 from bot.core.refusals import Invalid, Refusal
-from storage import trees
+from storage import sqlite, trees
 
 DATABASE = "threadwork.db"
 FOLDERS = ("accounts", "tasks", "sent")
@@ -81,10 +80,9 @@ def _add_files(packer: Packer, data: Path, scratch: Path) -> None:
 
 
 def _add_database(packer: Packer, name: str, path: Path, scratch: Path) -> None:
-    """As it stood at one moment, whoever is writing to it."""
+    """Pack a snapshot of an SQLite file."""
     try:
-        with closing(sqlite3.connect(path, timeout=30)) as live:
-            live.execute("VACUUM INTO ?", [str(scratch)])
+        sqlite.snapshot(path, scratch)
     except sqlite3.Error as error:
         raise Refusal(f"{path} cannot be copied: {error}.") from None
     packer.add_file(name, scratch)

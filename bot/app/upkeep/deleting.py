@@ -12,12 +12,10 @@ from pathlib import Path
 
 from adapters.console import messages
 from bot.core.refusals import Refusal
-from bot.core.workspace import Workspace
 from gate.roles import OPERATOR
 from storage import audit, deletion, notes, search, signals, tasks, trees
-from storage.damaged import Damaged
 from storage.database import Store, Transaction
-from storage.journal import Journal
+from storage.journal import Damaged, Journal
 from storage.tasks import Task
 
 ENDED = ("finished", "failed", "stopped", "out_of_budget")
@@ -28,23 +26,15 @@ _FILES_LEFT = "files to delete"
 _IDS_LEFT = "ids to delete"
 
 
-async def delete_task(workspace: Workspace, task: Task) -> None:
+async def delete_task(store: Store, data: Path, task: Task) -> None:
     if task.parent:
         raise Refusal(f"That is part of task {task.home}. Delete that one.")
-    async with workspace.store.transaction() as tx:
+    async with store.transaction() as tx:
         if not await remove_rows(tx, [task], unname=True):
             raise Refusal(f"That task has not ended. Run `threadwork task stop {task.id}` first.")
         await audit.log(tx, "delete task", OPERATOR.account, "cli", task.id)
-    await finish(workspace)
-    await overwrite(workspace.store)
-
-
-async def remove(workspace: Workspace, home: Task, *, unless_after: int) -> bool:
-    """Delete a task that has grown old. Its id stays in what other tasks say."""
-    async with workspace.store.transaction() as tx:
-        removed = await remove_rows(tx, [home], unless_after=unless_after)
-    await _remove_files(workspace)  # `finish` tells of any that stay.
-    return bool(removed)
+    await finish(store, data)
+    await deletion.overwrite(store)
 
 
 async def remove_rows(
@@ -54,7 +44,7 @@ async def remove_rows(
     gone = []
     for id in sorted(home.id for home in homes):
         tx.lock(id)
-        for home in await tasks.select(tx, "id = :id", id=id):
+        if home := await tasks.find(tx, id):
             family = await tasks.family(tx, home)
             if all([await is_done(tx, task) and task.updated_at <= unless_after for task in family]):
                 gone += family
@@ -80,30 +70,30 @@ async def discard_uploads(tx: Transaction, bodies: Iterable[str]) -> None:
     await notes.write(tx, _FILES_LEFT, {str(file): "" for file in files})
 
 
-async def finish(workspace: Workspace) -> None:
+async def finish(store: Store, data: Path) -> None:
     """Do what is left of every deletion so far. If a file cannot go, it raises once all the others have."""
-    async with workspace.store.reading() as tx:
+    async with store.reading() as tx:
         ids = await notes.read(tx, _IDS_LEFT)
     if ids:
-        await _unname(workspace.store, ids.keys())
-        await _done(workspace.store, _IDS_LEFT, ids)
-    for path, error in (await _remove_files(workspace)).items():
-        raise OSError(error.errno, error.strerror, str(workspace.paths.data / path))
+        await _unname(store, ids.keys())
+        await _done(store, _IDS_LEFT, ids)
+    for path, error in (await remove_files(store, data)).items():
+        raise OSError(error.errno, error.strerror, str(data / path))
 
 
-async def _remove_files(workspace: Workspace) -> dict[str, OSError]:
+async def remove_files(store: Store, data: Path) -> dict[str, OSError]:
     """Returns the paths that could not go. They stay noted."""
     failed = {}
-    async with workspace.store.reading() as tx:
+    async with store.reading() as tx:
         left = await notes.read(tx, _FILES_LEFT)
         # The same cause gives the same id, so a new task may have come to own the folder.
         paths = [path for path, id in left.items() if not await tasks.starting_with(tx, id)]
     for path in paths:
         try:
-            await asyncio.to_thread(trees.remove, workspace.paths.data / path)
+            await asyncio.to_thread(trees.remove, data / path)
         except OSError as error:
             failed[path] = error
-    await _done(workspace.store, _FILES_LEFT, left.keys() - failed.keys())
+    await _done(store, _FILES_LEFT, left.keys() - failed.keys())
     return failed
 
 
@@ -129,14 +119,3 @@ async def _unname(store: Store, ids: Set[str]) -> None:
                     if column is deletion.STEPS:
                         await search.rewrite(tx, [row["task"] for row in rows], lambda _, text: without(text))
                     tx.signal(signals.STEPS_REWRITTEN)
-
-
-async def overwrite(store: Store) -> None:
-    """SQLite leaves deleted text in its search index, its free pages and its log."""
-    if store.dialect == "sqlite":
-        async with store.reading() as tx:
-            await tx.run("INSERT INTO conclusions (conclusions) VALUES ('optimize')")
-            await tx.run("PRAGMA temp_store = FILE")  # Or the whole copy would be built in memory.
-            await tx.run("VACUUM")
-            await tx.run("PRAGMA temp_store = MEMORY")
-            await tx.run("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -14,7 +15,6 @@ from bot.app.upkeep import deleting
 from bot.app.upkeep.deleting import GONE
 from bot.app.upkeep.provenance import Reach
 from bot.app.upkeep.traces import Them, Words
-from bot.core.workspace import Workspace
 from bot.delivery.view.wanted import Wanted
 from gate.roles import OPERATOR
 from storage import codec, deletion, search, signals, tasks, trees
@@ -27,20 +27,19 @@ from storage.tasks import Task
 WHY_NOT_RUN = "It held the words of someone whose data was deleted"
 
 
-async def from_tasks(workspace: Workspace, ids: Sequence[str], them: Them, reach: Reach) -> set[str]:
+async def from_tasks(store: Store, data: Path, ids: Sequence[str], them: Them, reach: Reach) -> set[str]:
     """Returns the tasks that held something of theirs."""
     changed = set()
-    async with workspace.store.transaction() as tx:
+    async with store.transaction() as tx:
         for id in ids:
-            for task in await tasks.select(tx, "id = :id", id=id):
-                if await _from_task(tx, workspace, task, them, reach):
-                    changed.add(id)
+            if (task := await tasks.find(tx, id)) and await _from_task(tx, data, task, them, reach):
+                changed.add(id)
         await search.rewrite(tx, [*changed], lambda id, text: Words(reach.lines(id)).out_of(text))
         tx.signal(signals.STEPS_REWRITTEN)
     return changed
 
 
-async def _from_task(tx: Transaction, workspace: Workspace, task: Task, them: Them, reach: Reach) -> bool:
+async def _from_task(tx: Transaction, data: Path, task: Task, them: Them, reach: Reach) -> bool:
     tx.lock(task.home)
     rows = await deletion.readable_steps(tx, task.id)
     old = [step for _, step in rows]
@@ -64,7 +63,7 @@ async def _from_task(tx: Transaction, workspace: Workspace, task: Task, them: Th
     # The thread's root stays, or nothing more would be posted under it.
     journal.add(*map(s.Erased, sorted({"none", *theirs} - {"", task.thread or ""})))
     for path in journal.stray_files | _files_of_the_root(old, task, theirs):
-        await asyncio.to_thread(trees.unlink, workspace.paths.data / "tasks", f"{task.home}/{path}")
+        await asyncio.to_thread(trees.unlink, data / "tasks", f"{task.home}/{path}")
     journal.add(*(closing := _closing_changed_calls(journal.record, old)))
     await (journal.wake() if closing else journal.save_without_waking())
     return True
@@ -128,8 +127,7 @@ class Posts:
             await deleting.discard_uploads(tx, [row["body"]])
             new = replace(old, author=self._them.unnamed(old.author), text=GONE, files=())
         if new != old:
-            body = messages.codec(messages.Stored).dump_json(new, exclude_defaults=True).decode()
-            await deletion.rewrite(tx, deletion.CONSOLE, row, body)
+            await deletion.rewrite(tx, deletion.CONSOLE, row, messages.encoded(new))
 
     def _without(self, post: Post, key: str, room: str) -> Post:
         if key in self._quoting_them:

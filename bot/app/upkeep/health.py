@@ -4,8 +4,8 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from pathlib import Path
 
-from bot.core.workspace import Workspace
 from storage import notes
 from storage.database import StorageError, Store
 from storage.volume import Spare, Volume
@@ -16,16 +16,16 @@ EVERY_SECONDS = 1
 PATIENCE_SECONDS = 8
 
 
-async def problems(workspace: Workspace) -> list[str]:
+async def problems(store: Store, data: Path) -> list[str]:
     """What is wrong with the database and with the volume of `data_dir`, each after its config key."""
     found = []
     try:
         async with asyncio.timeout(PATIENCE_SECONDS):
-            volume = await asyncio.to_thread(Volume.at, workspace.paths.data)
+            volume = await asyncio.to_thread(Volume.at, data)
             if volume.shortage:
                 left = f"its volume is nearly full, with {volume.shortage}"
                 found.append(f"data_dir: {left}; delete tasks, or make the volume larger")
-            await _try_out(workspace.store)
+            await _try_out(store)
     except TimeoutError:
         found.append(f"storage: the database or the disk did not answer within {PATIENCE_SECONDS} s")
     except StorageError as error:
@@ -47,7 +47,7 @@ async def _try_out(store: Store) -> None:
 
 
 @asynccontextmanager
-async def keeping_spare_space(workspace: Workspace) -> AsyncIterator[None]:
+async def keeping_spare_space(data: Path) -> AsyncIterator[None]:
     """For SQLite, which shares its volume with tasks' files and with whatever else is on it."""
 
     async def keep(spare: Spare) -> None:
@@ -58,7 +58,7 @@ async def keeping_spare_space(workspace: Workspace) -> AsyncIterator[None]:
                 log.debug("No space could be set aside for the database: %s", error)
             await asyncio.sleep(EVERY_SECONDS)
 
-    with closing(Spare(workspace.paths.data)) as spare:
+    with closing(Spare(data)) as spare:
         keeping = asyncio.create_task(keep(spare))
         try:
             yield

@@ -3,11 +3,12 @@
 import asyncio
 import logging
 import stat
+from pathlib import Path
 
 from bot.app.upkeep import deleting, wrong_clock
 from bot.core.workspace import Workspace
-from storage import clock, signals, tasks
-from storage.database import StorageError
+from storage import audit, clock, deletion, signals
+from storage.database import StorageError, Store
 
 log = logging.getLogger(__name__)
 
@@ -17,15 +18,14 @@ BREATH_SECONDS = 0.05
 """Between two deletions, so that people's tasks get the database first."""
 
 
-def follow_deletions(workspace: Workspace) -> None:
+def follow_deletions(store: Store) -> None:
     """Drop this process's copies of records whenever any process deletes from them."""
-    store = workspace.store
     store.listen(signals.STEPS_REWRITTEN, lambda key: store.records.clear())
     store.if_missed(signals.STEPS_REWRITTEN, lambda key: store.records.clear())
 
 
 async def run(workspace: Workspace) -> None:
-    _make_private(workspace)
+    _make_private(workspace.paths.data)
     async with asyncio.TaskGroup() as duties:
         duties.create_task(wrong_clock.follow(workspace.store))
         duties.create_task(_expire_each_hour(workspace))
@@ -42,43 +42,36 @@ async def _expire_each_hour(workspace: Workspace) -> None:
 
 async def expire(workspace: Workspace) -> None:
     await _apply_retention(workspace)
-    await deleting.finish(workspace)
+    await deleting.finish(workspace.store, workspace.paths.data)
 
 
 async def _apply_retention(workspace: Workspace) -> None:
     retention, store = workspace.config.retention, workspace.store
     async with store.transaction() as tx:
-        now, gaps = tx.now, await clock.gaps(tx)
-    if retention.audit_days:
-        async with store.transaction() as tx:
-            sql = "DELETE FROM audit WHERE workspace = :workspace AND at < :cutoff"
-            await tx.run(sql, cutoff=wrong_clock.surely_older(retention.audit_days * A_DAY, now, gaps))
-    if not retention.task_days:
-        return
-    cutoff, after, count = wrong_clock.surely_older(retention.task_days * A_DAY, now, gaps), "", 0
-    async with store.transaction() as tx:
-        await tx.run(
-            """DELETE FROM outbox
-               WHERE workspace = :workspace AND task IS NULL AND pending = 0 AND created_at < :cutoff""",
-            cutoff=cutoff,
-        )
+        gaps = await clock.gaps(tx)
+        if days := retention.audit_days:
+            await audit.remove_before(tx, wrong_clock.surely_older(days * A_DAY, tx.now, gaps))
+        if not (days := retention.task_days):
+            return
+        cutoff, after, count = wrong_clock.surely_older(days * A_DAY, tx.now, gaps), "", 0
+        await deletion.remove_old_notices(tx, cutoff)
     while True:
         async with store.reading() as tx:
-            condition = "parent IS NULL AND updated_at < :cutoff AND id > :after ORDER BY id LIMIT 100"
-            old = await tasks.select(tx, condition, cutoff=cutoff, after=after)
+            old = await deletion.old_tasks(tx, cutoff, after)
         if not old:
             break
         for task in old:
-            count += await deleting.remove(workspace, task, unless_after=cutoff)
+            async with store.transaction() as tx:
+                count += bool(await deleting.remove_rows(tx, [task], unless_after=cutoff))
+            await deleting.remove_files(store, workspace.paths.data)  # `finish` tells of any that stay.
             await asyncio.sleep(BREATH_SECONDS)
         after = old[-1].id
     if count:
         log.info("Deleted %d tasks that were older than retention.task_days", count)
 
 
-def _make_private(workspace: Workspace) -> None:
+def _make_private(folder: Path) -> None:
     """A folder made by hand, or by a container engine, is usually open to all."""
-    folder = workspace.paths.data
     try:
         if (mode := stat.S_IMODE(folder.stat().st_mode)) & 0o077:
             folder.chmod(mode & ~0o077)

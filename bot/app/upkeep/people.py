@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
 from bot.app.upkeep import deleting, erasing, provenance
@@ -20,7 +21,7 @@ from gate.roles import OPERATOR
 from storage import audit, deletion, memory, notes, tasks, triggers
 from storage.chat import Person
 from storage.console import rooms
-from storage.database import Store, Transaction
+from storage.database import Store
 from storage.tasks import Task
 
 T = TypeVar("T")
@@ -46,7 +47,7 @@ async def delete_person(workspace: Workspace, person: Person) -> Deleted:
         if busy := [task.id for task in own if not await deleting.is_done(tx, task)]:
             raise Refusal(f"These tasks of theirs have not ended. Stop them first: {', '.join(busy)}")
         remembered = [kept for kept in await memory.select(tx) if kept.author in them.accounts]
-        set_up = [each for each in await triggers.select(tx, "1 = 1") if them.are(each.owner)]
+        set_up = [each for each in await triggers.select(tx) if them.are(each.owner)]
         families = {task.id for home in own for task in await tasks.family(tx, home)}
     reach = await _reach(store, identity, them, remembered)
 
@@ -54,16 +55,18 @@ async def delete_person(workspace: Workspace, person: Person) -> Deleted:
     await erasing.Posts(them, reach, _in_notices(listed, own)).erase(store)
     others = set[str]()
     for some in _batches(sorted(reach.tasks() - families)):
-        others |= await erasing.from_tasks(workspace, some, them, reach)
+        others |= await erasing.from_tasks(store, workspace.paths.data, some, them, reach)
     async with store.transaction() as tx:
-        await _leave_triggers(tx, them)
+        for trigger in await triggers.take_all(tx):
+            if them.are(trigger.owner):
+                await signing.forget(tx, trigger.id)
         dms = {rooms.dm_id(agent, identity) for agent in workspace.config.agents}
         await deletion.remove_belongings(tx, ids, dms | {task.room for task in own if task.direct})
-    await _remove_tasks(workspace, own)
+    await _remove_tasks(store, workspace.paths.data, own)
     async with store.transaction() as tx:
         await notes.remove(tx, UNDER_WAY, identity)
         await audit.log(tx, "delete person", OPERATOR.account, "cli", None, person=identity)
-    await deleting.overwrite(store)
+    await deletion.overwrite(store)
     return Deleted(own, others)
 
 
@@ -90,18 +93,12 @@ def _in_notices(listed: list[str], own: list[Task]) -> Callable[[str], Words]:
     return cache(lambda room: Words(anywhere | titles[room]))
 
 
-async def _leave_triggers(tx: Transaction, them: Them) -> None:
-    for trigger in await triggers.take_all(tx):
-        if them.are(trigger.owner):
-            await signing.forget(tx, trigger.id)
-
-
-async def _remove_tasks(workspace: Workspace, own: list[Task]) -> None:
+async def _remove_tasks(store: Store, data: Path, own: list[Task]) -> None:
     gone = set[str]()
     for some in _batches(own):
-        async with workspace.store.transaction() as tx:
+        async with store.transaction() as tx:
             gone |= await deleting.remove_rows(tx, some, unname=True)
-    await deleting.finish(workspace)
+    await deleting.finish(store, data)
     if woken := [task.id for task in own if task.id not in gone]:
         raise Refusal(
             f"These tasks of theirs have just woken. Stop them, then run this again: {', '.join(woken)}"

@@ -13,7 +13,7 @@ from bot.app.upkeep import archive, safe_restart
 from bot.core.config.load import Loaded
 from bot.core.refusals import Refusal
 from bot.core.workspace import opened
-from storage import trees
+from storage import restores, trees
 
 
 async def restore(loaded: Loaded, source: Path) -> tuple[int, Path | None]:
@@ -25,7 +25,7 @@ async def restore(loaded: Loaded, source: Path) -> tuple[int, Path | None]:
             _keep_newer_keys(loaded.data_dir, staged)
             config = loaded.config.model_copy(update={"data_dir": staged})
             async with opened(replace(loaded, config=config)) as workspace:
-                under_way = await safe_restart.make_safe(workspace)
+                under_way = await safe_restart.make_safe(workspace.store, workspace.config)
             return under_way, _swap(loaded.data_dir, staged)
         finally:
             trees.remove(staged)
@@ -33,17 +33,14 @@ async def restore(loaded: Loaded, source: Path) -> tuple[int, Path | None]:
 
 async def after_restore(loaded: Loaded) -> int:
     async with _stopped(loaded), opened(loaded) as workspace:
-        return await safe_restart.make_safe(workspace)
+        return await safe_restart.make_safe(workspace.store, workspace.config)
 
 
 @asynccontextmanager
 async def _stopped(loaded: Loaded) -> AsyncIterator[None]:
     if loaded.config.storage.url:  # Its processes may be on any host.
         async with opened(loaded) as workspace, workspace.store.reading() as tx:
-            if await tx.run(
-                """SELECT 1 FROM pg_stat_activity WHERE datname = current_database()
-                   AND usename = current_user AND pid <> pg_backend_pid()"""
-            ):
+            if await restores.others_are_connected(tx):
                 raise Refusal("Something else is connected to the database. Stop every bot process first.")
     with alone_in(loaded.data_dir):
         yield

@@ -9,16 +9,15 @@ from functools import partial
 
 from adapters.interface import RESTORED
 from bot.core.config.schema import PLATFORMS, Config
-from bot.core.workspace import Workspace
 from bot.operations.tools.catalogue import DELEGATING, own_tools
 from bot.operations.triggers.definitions import next_run
 from bot.surfaces.chat.replays import REPLAYING
 from bot.surfaces.webhooks import deliveries
 from gate.policy import matches
 from gate.roles import OPERATOR
-from storage import audit, notes, outbox, tasks, triggers
+from storage import audit, notes, outbox, restores, triggers
 from storage import steps as s
-from storage.database import Transaction
+from storage.database import Store, Transaction
 from storage.journal import Journal
 from storage.record import Record
 
@@ -30,13 +29,13 @@ WARNING = (
 )
 
 
-async def make_safe(workspace: Workspace) -> int:
+async def make_safe(store: Store, config: Config) -> int:
     """Returns how many tasks were under way."""
-    async with workspace.store.transaction() as tx:
-        under_way = await tasks.select(tx, "state IN ('working', 'approval', 'question', 'unconfirmed')")
+    async with store.transaction() as tx:
+        under_way = await restores.tasks_under_way(tx)
         for task in under_way:
             journal = await Journal.open(tx, task)
-            for step in halting(journal.record, partial(_only_reads, workspace.config, task.agent)):
+            for step in halting(journal.record, partial(_only_reads, config, task.agent)):
                 journal.add(step)
             await journal.wake()
             # Its progress message may have become the answer, which must not be edited or deleted.
@@ -80,20 +79,12 @@ def _only_reads(config: Config, agent: str, name: str) -> bool:
 
 
 async def _start_afresh(tx: Transaction) -> None:
-    for (account,) in await tx.run(  # By what is stored: an account may rejoin the config later.
-        """SELECT owner FROM notes WHERE workspace = :workspace UNION
-           SELECT account FROM inbox WHERE workspace = :workspace"""
-    ):
+    for account in await restores.known_accounts(tx):  # An account may rejoin the config later.
         platform, _, agent = account.partition("/")
         if agent and platform in (*PLATFORMS, "console"):
             await notes.write(tx, REPLAYING, {account: ""})
             await notes.write(tx, account, {RESTORED: str(tx.now)})
-    await tx.run(
-        """UPDATE inbox SET payload = NULL
-           WHERE workspace = :workspace AND account = :webhooks AND payload IS NOT NULL""",
-        webhooks=deliveries.INBOX,
-    )
-    for table in ("credentials", "leases", "errands", "held_events"):  # A token may have been revoked since.
-        await tx.run(f"DELETE FROM {table} WHERE workspace = :workspace")
-    for trigger in await triggers.select(tx, "due_at IS NOT NULL"):
-        await triggers.put(tx, replace(trigger, due_at=next_run(trigger, tx.now)))
+    await restores.discard_what_may_be_stale(tx, deliveries.INBOX)
+    for trigger in await triggers.select(tx):
+        if trigger.due_at is not None:
+            await triggers.put(tx, replace(trigger, due_at=next_run(trigger, tx.now)))

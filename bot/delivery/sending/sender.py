@@ -129,8 +129,8 @@ class Sender:
         """Notices that belong to no task share one queue."""
         if entry.lane not in self._queue_of:
             async with self._store.reading() as tx:
-                found = await tasks.select(tx, "id = :id", id=entry.task or "")
-            queue = self._queue_of[entry.lane] = self._queues[found[0].requester.account if found else ""]
+                task = await tasks.find(tx, entry.task or "")
+            queue = self._queue_of[entry.lane] = self._queues[task.requester.account if task else ""]
             queue.add(entry.lane)
 
     async def _send(self, job: Job, request: Request) -> None:

@@ -71,9 +71,6 @@ async def say_it_is_stuck(store: Store, id: str) -> None:
     """Once, and without reading the record, which may be what is broken."""
     wanted = Wanted(Post("notice", text=f"{BROKEN} I keep trying.")).encoded()
     async with store.transaction() as tx:
-        for task in await tasks.select(tx, "id = :id", id=id):
-            if (home := await tasks.home_of(tx, task)).thread:
-                await outbox.want(
-                    tx,
-                    OutboxEntry(f"{id}.stuck", home.account, wanted, home.room, thread=home.thread, about=id),
-                )
+        if (task := await tasks.find(tx, id)) and (home := await tasks.home_of(tx, task)).thread:
+            entry = OutboxEntry(f"{id}.stuck", home.account, wanted, home.room, thread=home.thread, about=id)
+            await outbox.want(tx, entry)

@@ -5,7 +5,7 @@ from bot.core.workspace import Workspace
 from bot.delivery.view.entries import root_key
 from bot.delivery.view.thread import Scene
 from bot.delivery.view.wanted import Wanted
-from storage import notes, tasks
+from storage import notes, outbox, tasks
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.tasks import Task
@@ -28,12 +28,7 @@ async def scene_of(tx: Transaction, workspace: Workspace, task: Task) -> Scene:
 
 async def _unposted(tx: Transaction, task: Task) -> frozenset[int]:
     """The steps of answers and open cards that were given up on, or whose thread's root was."""
-    rows = await tx.run(
-        """SELECT key, task, step, wanted, pending FROM outbox
-           WHERE task IN (:id, :home) AND lane = :home AND message IS NULL AND pending <> 1""",
-        id=task.id,
-        home=task.home,
-    )
+    rows = await outbox.unsent(tx, task.id, task.home)
     needed = [(row, it.post) for row in rows if (it := Wanted.decoded(row["wanted"])).keep == "always"]
     rootless = any(row["key"] == root_key(task) for row, _ in needed)
     return frozenset(

@@ -9,10 +9,9 @@ from bot.engine.tasks import starting, stray_files
 from skills.space import NoSpace, leave_room
 from storage import steps as s
 from storage import tasks, tree_copies, trees
-from storage.damaged import Damaged
 from storage.database import Transaction
 from storage.deleted_messages import files_of
-from storage.journal import Journal
+from storage.journal import Damaged, Journal
 from storage.tasks import Task
 
 

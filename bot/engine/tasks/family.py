@@ -11,8 +11,7 @@ from bot.engine.tasks import starting
 from storage import steps as s
 from storage import tasks
 from storage.chat import Person
-from storage.damaged import Damaged
-from storage.journal import Journal
+from storage.journal import Damaged, Journal
 
 VERDICT = "\n\nYou are the reviewer. Start your answer with ACCEPT, or with REWORK and what must change."
 

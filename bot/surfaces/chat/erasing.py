@@ -10,7 +10,7 @@ from bot.core.workspace import Workspace
 from bot.delivery.view.cards import card_post
 from bot.delivery.view.wanted import Wanted
 from bot.engine.tasks import stray_files
-from storage import audit, deletion, posts_of_tasks, search, signals, tasks
+from storage import audit, deletion, outbox, search, signals, tasks
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.record import Record
@@ -91,4 +91,4 @@ async def _rewrite_posts(tx: Transaction, task: Task, change: Callable[[int, Pos
         post = wanted.post and change(step, wanted.post)
         return encoded if post == wanted.post else replace(wanted, post=post).encoded()
 
-    await posts_of_tasks.rewrite(tx, task.id, in_entry)
+    await outbox.rewrite(tx, task.id, in_entry)

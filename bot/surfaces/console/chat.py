@@ -16,7 +16,7 @@ from bot.surfaces.console.task import chosen_control
 from bot.surfaces.console.visit import Visit, download, number, to
 from skills.space import NoSpace, leave_room
 from storage import listings, outbox, tasks
-from storage.console import rooms
+from storage.console import message_rows, rooms
 from storage.console.rooms import Room
 from storage.database import Transaction
 from storage.tasks import Task, account_name
@@ -39,7 +39,7 @@ async def show(visit: Visit) -> web.Response:
     most_replies = number(visit.query("replies")) or REPLIES_SHOWN
     async with visit.store.reading() as tx:
         roots = await messages.latest(tx, room.id, "", most_roots + 1)
-        counts = await messages.reply_counts(tx, room.id, [message.id for message in roots])
+        counts = await message_rows.reply_counts(tx, room.id, [message.id for message in roots])
         replies = await messages.latest(tx, room.id, root.id, most_replies + 1) if root else []
         task = await tasks.in_thread(tx, "console", room.id, root.id) if root else None
         task = task and (await tasks.as_shown(tx, [task]))[0]
