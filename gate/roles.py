@@ -27,7 +27,11 @@ class Roles:
 
     def identity(self, person: Person) -> str:
         """The same for all of one person's linked accounts."""
-        account = person.id if person.platform == "console" else person.account
+        return self.owner_of(person.account)
+
+    def owner_of(self, account: str) -> str:
+        """The identity behind an account that is written out, such as "slack:U123"."""
+        account = account.removeprefix("console:")
         return self.names.get(account, account)
 
     def is_admin(self, person: Person) -> bool:

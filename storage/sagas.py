@@ -2,18 +2,20 @@
 
 from collections.abc import Iterable
 
-from storage import tasks
+from storage import listings, tasks
 from storage.database import Transaction
 from storage.tasks import Task
 
 
-async def latest(tx: Transaction) -> list[str]:
-    """Lists the sagas that have a name or more than one task, latest first."""
+async def latest(tx: Transaction, audience: listings.Audience | None, limit: int, offset: int) -> list[str]:
+    """Lists the sagas with a name or several tasks in which an audience can open one, latest first."""
+    is_open, values = listings.open_to(audience)
     rows = await tx.run(
-        """SELECT saga FROM tasks WHERE workspace = :workspace AND (saga <> id OR id IN (
+        f"""SELECT saga FROM tasks WHERE workspace = :workspace AND {is_open} AND (saga <> id OR id IN (
                SELECT saga FROM tasks WHERE workspace = :workspace AND saga <> id
                UNION SELECT name FROM notes WHERE workspace = :workspace AND owner = 'sagas'))
-           GROUP BY saga ORDER BY max(created_at) DESC, saga"""
+           GROUP BY saga ORDER BY max(created_at) DESC, saga LIMIT :limit OFFSET :offset""",
+        **values | {"limit": limit, "offset": offset},
     )
     return [row["saga"] for row in rows]
 

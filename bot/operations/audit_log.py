@@ -9,7 +9,7 @@ from bot.core.refusals import Refusal
 from bot.operations.caller import Caller
 from bot.operations.operation import Limit, Number, operation
 from storage import audit
-from storage.chat import Json, Person
+from storage.chat import Json
 
 Actor = Annotated[str, Field(description="An account such as `slack:U123`. Those linked to it count too.")]
 
@@ -37,8 +37,8 @@ async def read_audit(
 ) -> list[Event]:
     """Read the audit log, newest first, from `before` a time. For admins."""
     caller.must_be_admin("read the audit log")
-    roles, (platform, _, id) = caller.workspace.roles, actor.partition(":")
-    linked = roles.accounts(roles.identity(Person(platform, id, ""))) if id else {}
+    roles = caller.workspace.roles
+    linked = roles.accounts(roles.owner_of(actor)) if ":" in actor else {}
     actors = [actor, *map(":".join, linked.items())] if actor else []
     async with caller.workspace.store.reading() as tx:
         rows = await audit.entries(tx, limit, before, action=action, actors=actors, task=task)

@@ -150,9 +150,7 @@ async def find(access: Access, id: str) -> Memory:
 
 
 def is_author(access: Access, line: Memory) -> bool:
-    platform, _, id = line.author.partition(":")
-    roles = access.workspace.roles
-    return roles.identity(Person(platform, id, "")) == roles.identity(access.person)
+    return access.workspace.roles.owner_of(line.author) == access.identity
 
 
 async def _can_see(access: Access, line: Memory) -> bool:

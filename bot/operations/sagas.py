@@ -97,9 +97,10 @@ async def attach_task(caller: Caller, saga: str, task: TaskId, *, from_any_saga:
 
 async def latest(caller: Caller, limit: int, offset: int = 0) -> list[Contents]:
     """Lists a page of the sagas in which the caller can open a task."""
+    audience = await caller.audience()
     async with caller.workspace.store.reading() as tx:
-        ids = await sagas.latest(tx)
-    return [found for id in ids if (found := await _contents(caller, id))][offset : offset + limit]
+        ids = await sagas.latest(tx, audience, limit, offset)
+    return [found for id in ids if (found := await _contents(caller, id))]
 
 
 async def find(caller: Caller, id: str) -> Contents:

@@ -16,3 +16,4 @@ async def test_other_peoples_sagas_take_no_place_on_a_page_of_mine(team):
 
     await ann.ok("PUT", f"sagas/{await task(ann, 'alone')}/name", name="Named")
     assert [saga["name"] for saga in await ann.ok("GET", "sagas?limit=2")] == ["Named", "newer"]
+    assert [saga["name"] for saga in await ann.ok("GET", "sagas?limit=2&offset=2")] == ["older"]

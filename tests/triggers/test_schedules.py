@@ -7,6 +7,7 @@ from adapters.errors import Refused
 from adapters.mattermost.directory import Directory
 from bot.core.refusals import Forbidden, Invalid, Missing, Refusal
 from bot.operations.triggers import firing, managing
+from bot.surfaces.chat.incoming import Incoming
 from tests.stand_ins.model import call
 from tests.triggers.automation import ANNS, acting_as, dm_thread, make_due, says_word, start, tasks
 from tests.waiting import until
@@ -132,6 +133,25 @@ async def test_with_no_silent_post_the_root_waits_until_someone_is_needed(team):
     assert (await (await dm_thread(team, "ann", "From schedule")).card()).notified == {"ann"}
     assert "Waiting on you: 1" in str(await team.chat.home("ann"))
     assert "Nothing waits on you" in str(await team.chat.home("bob"))
+
+
+@pytest.mark.parametrize("action", ["pause", "run", "delete"])
+async def test_a_word_whose_answer_is_not_stored_changes_nothing(team, patch, action):
+    await start(team)
+    async with acting_as(team, "ann") as ann:
+        table = {"agent": "helper", "prompt": "Triage", "cron": "0 9 1 1 *"}
+        made = await managing.create_trigger(ann, "schedule", table)
+    tell = Incoming.tell
+
+    async def failing(incoming, tx, place, what, *rest, **named):
+        if what != "No answer.":
+            raise Refusal("No answer.")
+        await tell(incoming, tx, place, what, *rest, **named)
+
+    patch(Incoming, "tell", failing)
+    await says_word(team, "ann", f"schedules {action} {made.id}", "No answer.")
+
+    assert team.query("SELECT paused, last_task FROM triggers") == [("", None)]
 
 
 async def test_only_its_owner_or_an_admin_changes_it(team):

@@ -1,4 +1,4 @@
-"""From a table of settings to a stored trigger, back again, and into words."""
+"""Turns a table of settings into a stored trigger, back again, and into words."""
 
 from dataclasses import replace
 
@@ -27,14 +27,14 @@ def table_of(trigger: Trigger) -> Definition:
 
 
 def named(name: str) -> Person:
-    """Someone under `[people]`."""
+    """Gives the person behind a name under `[people]`."""
     return Person("console", name, name.capitalize())
 
 
 async def drafted(
     tx: Transaction, workspace: Workspace, id: str, kind: Kind, table: Definition, owner: Person
 ) -> Trigger:
-    """With what the table leaves open filled in. It is not stored yet."""
+    """Makes a trigger from a table, filling in what that leaves open, without storing it."""
     settings = table.model_dump(mode="json", exclude_defaults=True, exclude={"secret"})
     if isinstance(table, Schedule) and not table.time_zone:
         own = await personal.of(tx, workspace.roles.identity(owner))
@@ -71,7 +71,7 @@ def title(trigger: Trigger) -> str:
 
 
 def timing(trigger: Trigger) -> str:
-    """What sets it off, in words."""
+    """Says in words what sets a trigger off."""
     table = table_of(trigger)
     if isinstance(table, Schedule):
         return times.explained(table.when, table.time_zone)

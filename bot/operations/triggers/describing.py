@@ -1,4 +1,4 @@
-"""A schedule, watch or rule in words, for chat and for a model. Pure."""
+"""Puts a schedule, watch or rule into words, for chat and for a model."""
 
 from adapters.markdown import literal
 from bot.core.config import times
@@ -14,7 +14,7 @@ DONE: dict[Action, str] = {
 
 
 def described(each: Summary) -> str:
-    """In Markdown."""
+    """Describes a trigger in Markdown."""
     facts = [f"{each.when}, for {each.owner.name} in {each.room_name or 'a DM'}"]
     if each.paused:
         facts.append(f"Paused: {each.paused}")

@@ -1,4 +1,4 @@
-"""The secrets that webhooks are signed with."""
+"""Stores the secrets that webhooks are signed with."""
 
 import secrets
 
@@ -20,7 +20,7 @@ async def forget(tx: Transaction, watch: str) -> None:
 
 
 async def secret_of(tx: Transaction, workspace: Workspace, watch: str) -> str:
-    """Empty if it has none."""
+    """Reads a watch's secret, which is empty if it has none."""
     if table := workspace.config.watches.get(watch):
         return table.secret.get_secret_value() if table.secret else ""
     sealed = (await notes.read(tx, _OWNER)).get(watch)

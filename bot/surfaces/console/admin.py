@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from bot.operations import keys
-from bot.surfaces.console.visit import Visit, to
+from bot.surfaces.console.visit import Visit, button, to
 
 
 async def show_keys(visit: Visit) -> web.Response:
@@ -15,6 +15,4 @@ async def set_key(visit: Visit) -> web.Response:
     return to("/keys")
 
 
-async def remove_key(visit: Visit) -> web.Response:
-    await keys.remove_key(visit.access, visit.part("model"))
-    return to("/keys")
+remove_key = button(keys.remove_key, then="/keys")

@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from bot.operations.agents import list_agents, pause_agent
-from bot.surfaces.console.visit import Visit, to
+from bot.surfaces.console.visit import Visit, button
 from gate.policy import matches
 from skills.tool import Tool
 
@@ -19,16 +19,6 @@ async def show(visit: Visit) -> web.Response:
     return await visit.page("agents", agents=agents)
 
 
-async def pause(visit: Visit) -> web.Response:
-    await pause_agent(visit.access, visit.part("agent"), True)
-    return to("/agents")
-
-
-async def resume(visit: Visit) -> web.Response:
-    await pause_agent(visit.access, visit.part("agent"), False)
-    return to("/agents")
-
-
 def _gating(visit: Visit, handle: str, tool: Tool) -> str:
     agent = visit.workspace.config.agents[handle]
     if matches(tool.name, agent.two_approvals):
@@ -38,3 +28,7 @@ def _gating(visit: Visit, handle: str, tool: Tool) -> str:
     if tool.personal or tool.effect == "irreversible" or matches(tool.name, agent.ask):
         return "Asks first"
     return "Asks for some calls" if tool.asks else ""
+
+
+pause = button(pause_agent, then="/agents", paused=True)
+resume = button(pause_agent, then="/agents", paused=False)

@@ -62,8 +62,7 @@ class Names:
     rooms: RoomNames
 
     def person(self, account: str) -> str:
-        platform, _, id = account.partition(":")
-        identity = self.roles.identity(Person(platform, id, "")) if id else account
+        identity = self.roles.owner_of(account)
         return (self.people.get(identity) or rooms.stranger(identity)).name
 
     async def row(self, event: Event) -> Row:

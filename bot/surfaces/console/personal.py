@@ -5,7 +5,7 @@ from aiohttp import web
 from bot.core import personal_settings
 from bot.delivery.view.names import RoomNames
 from bot.operations import memory, settings, tokens
-from bot.surfaces.console.visit import Visit, to
+from bot.surfaces.console.visit import Visit, button, to
 from storage.console import rooms
 
 
@@ -22,16 +22,6 @@ async def remember(visit: Visit) -> web.Response:
     agent = visit.field("agent")
     room = rooms.dm_id(agent, visit.person.id)
     await memory.remember(visit.access, agent, visit.field("line"), room=room, key=visit.key)
-    return to("/memory")
-
-
-async def share(visit: Visit) -> web.Response:
-    await memory.share_memory(visit.access, visit.part("line"))
-    return to("/memory")
-
-
-async def forget(visit: Visit) -> web.Response:
-    await memory.forget(visit.access, visit.part("line"))
     return to("/memory")
 
 
@@ -55,6 +45,6 @@ async def create_token(visit: Visit) -> web.Response:
     return await show(visit, await tokens.create_token(visit.access, label=visit.field("label")))
 
 
-async def revoke_token(visit: Visit) -> web.Response:
-    await tokens.revoke_token(visit.access, visit.part("token"))
-    return to("/settings")
+share = button(memory.share_memory, then="/memory")
+forget = button(memory.forget, then="/memory")
+revoke_token = button(tokens.revoke_token, then="/settings")

@@ -4,7 +4,7 @@ from aiohttp import web
 
 from bot.core.refusals import Invalid
 from bot.operations import rooms
-from bot.surfaces.console.visit import Visit, to
+from bot.surfaces.console.visit import Visit, button, to
 
 
 async def new(visit: Visit) -> web.Response:
@@ -34,6 +34,4 @@ async def rename(visit: Visit) -> web.Response:
     return to(f"/chat/{visit.part('room')}")
 
 
-async def delete(visit: Visit) -> web.Response:
-    await rooms.delete_room(visit.access, visit.part("room"))
-    return to("/")
+delete = button(rooms.delete_room, then="/")

@@ -1,6 +1,7 @@
 """One request to the console: who asks, what they sent, and the ways to answer."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -120,6 +121,18 @@ class Visit:
 
 def to(path: str) -> web.Response:
     return web.Response(status=303, headers={"Location": path})
+
+
+def button(
+    operation: Callable[..., Awaitable[object]], *, then: str, **fixed: object
+) -> Callable[[Visit], Awaitable[web.Response]]:
+    """Makes a handler that calls an operation with the parts of its path, and goes on to a page."""
+
+    async def pressed(visit: Visit) -> web.Response:
+        await operation(visit.access, *map(visit.part, visit.request.match_info), **fixed)
+        return to(then)
+
+    return pressed
 
 
 def number(text: str) -> int | None:
