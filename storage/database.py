@@ -113,8 +113,7 @@ class Store:
     def __init__(self, connection: Connection, workspace: str, secrets: Secrets) -> None:
         self.connection, self.dialect = connection, connection.dialect
         self.workspace, self.secrets = workspace, secrets
-        self._listeners: dict[str, Listener] = {}
-        self._if_missed: dict[str, Listener] = {}
+        self._listeners: dict[str, tuple[Listener, Listener | None]] = {}
         self.tell_others: Callable[[Sequence[Signal]], None] = lambda signals: None
         """For a command, whose signals are for the bot that runs on the same file."""
         self.records: OrderedDict[str, Record] = OrderedDict()
@@ -167,24 +166,20 @@ class Store:
         if commit and on_disk:
             await asyncio.shield(commit)
 
-    def listen(self, topic: Topic, listener: Listener) -> None:
-        """Have the key of each signal on the topic passed to `listener`, in place of any earlier one."""
-        self._listeners[topic] = listener
+    def listen(self, topic: Topic, listener: Listener, *, if_missed: Listener | None = None) -> None:
+        """Pass each key on the topic to `listener`, and an empty one to `if_missed` if any may be lost."""
+        self._listeners[topic] = listener, if_missed
 
     def stop_listening(self, topic: Topic) -> None:
         del self._listeners[topic]
 
-    def if_missed(self, topic: Topic, look: Listener) -> None:
-        """Have `look` called, with an empty key, whenever signals on the topic may have been lost."""
-        self._if_missed[topic] = look
-
     def deliver(self, topic: str, key: str) -> None:
-        if listener := self._listeners.get(topic):
-            listener(key)
+        if listening := self._listeners.get(topic):
+            listening[0](key)
 
     def missed_signals(self) -> None:
-        for look in list(self._if_missed.values()):
-            look("")
+        for if_missed in [each for _, each in self._listeners.values() if each]:
+            if_missed("")
 
     def _deliver_all(self, signals: Sequence[Signal]) -> None:
         for topic, key in signals:

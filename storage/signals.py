@@ -1,7 +1,15 @@
 """The topics on which one part of the bot tells another, in any process, that there may be work.
 
-`Transaction.signal` sends a key on a topic, and `Store.listen` receives it.
+`Transaction.signal` sends a key on a topic, and `Store.listen` receives it. PostgreSQL carries
+signals between processes. With SQLite, a named pipe carries those of a command to the running bot.
 """
+
+import asyncio
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 
 class Topic(str):
@@ -36,3 +44,28 @@ IDS = Topic("ids")
 """The platform id of a configured person or room has been learnt."""
 STEPS_REWRITTEN = Topic("deleted")
 """Stored steps have gone or changed, so no process may go on from its copy of them."""
+
+
+def send(pipe: Path, signals: Sequence[tuple[str, str]]) -> None:
+    """Write signals to the pipe. If no bot listens they are dropped, as it looks for work when it starts."""
+    with suppress(OSError), os.fdopen(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK), "wb", buffering=0) as file:
+        for signal in signals:
+            file.write(json.dumps(signal).encode() + b"\n")
+
+
+@contextmanager
+def receiving(pipe: Path, deliver: Callable[[str, str], None]) -> Iterator[None]:
+    pipe.unlink(missing_ok=True)
+    os.mkfifo(pipe, 0o600)
+    descriptor, loop = os.open(pipe, os.O_RDWR | os.O_NONBLOCK), asyncio.get_running_loop()
+
+    def read() -> None:
+        for line in os.read(descriptor, 1 << 20).splitlines():
+            deliver(*json.loads(line))
+
+    loop.add_reader(descriptor, read)
+    try:
+        yield
+    finally:
+        loop.remove_reader(descriptor)
+        os.close(descriptor)

@@ -18,8 +18,7 @@ class Identities:
         self.ids: dict[str, str] = {}
         """By what the config names: "slack/helper", "slack U123" or "room slack:#ops"."""
         self._relearning = Lanes("Reading ids", lambda key, poked: self.learn({}))
-        store.listen(signals.IDS, self._relearning.poke)
-        store.if_missed(signals.IDS, self._relearning.poke)
+        store.listen(signals.IDS, self._relearning.poke, if_missed=self._relearning.poke)
 
     async def learn(self, ids: Mapping[str, str]) -> None:
         """Store these, and read all that are known."""

@@ -12,7 +12,7 @@ from bot.core.connections import Connections
 from bot.core.identities import Identities
 from bot.core.paths import Paths
 from gate.roles import Roles
-from storage import notes, relay, sqlite
+from storage import notes, signals, sqlite
 from storage.database import Store
 
 
@@ -50,9 +50,9 @@ async def opened(loaded: Loaded, *, as_the_bot: bool = False) -> AsyncIterator[W
                 sqlite.open_store(loaded.data_dir / "threadwork.db", loaded.secrets, name)
             )
             if as_the_bot:
-                stack.enter_context(relay.receiving(pipe, store.deliver))
+                stack.enter_context(signals.receiving(pipe, store.deliver))
             else:
-                store.tell_others = partial(relay.send, pipe)
+                store.tell_others = partial(signals.send, pipe)
         identities = Identities(loaded.config, store)
         stack.push_async_callback(identities.close)
         await identities.learn({})

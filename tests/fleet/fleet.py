@@ -7,7 +7,7 @@ import secrets
 import signal
 from contextlib import contextmanager
 
-from storage import relay
+from storage import signals
 from tests.bots import Bot, health
 from tests.forking import Fork
 from tests.ops import free_port
@@ -129,5 +129,5 @@ class Fleet(Bot):
             self.query("SELECT pg_notify(?, ?)", channel, json.dumps(["test", topic, key]))
 
         (data := self.folder / "data").mkdir(mode=0o700, exist_ok=True)
-        with relay.receiving(data / "signals", notify):
+        with signals.receiving(data / "signals", notify):
             yield

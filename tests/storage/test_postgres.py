@@ -50,8 +50,7 @@ async def test_committed_signals_reach_each_process_of_the_workspace_once(connec
 
 async def test_after_a_lost_connection_listeners_look_for_what_they_missed(connect, store, database):
     missed, heard = [], []
-    store.listen(signals.TASK_DUE, heard.append)
-    store.if_missed(signals.TASK_DUE, missed.append)
+    store.listen(signals.TASK_DUE, heard.append, if_missed=missed.append)
     hang_up(database)
     await until(lambda: missed)
 

@@ -10,7 +10,7 @@ from bot.core.config.load import load
 from bot.core.workspace import opened
 from bot.operations.caller import Caller
 from bot.operations.triggers.definitions import named
-from storage import relay, signals
+from storage import signals
 from tests.team import Thread
 from tests.waiting import until
 
@@ -31,7 +31,7 @@ async def acting_as(team, name):
 
 def make_due(team, seconds_ago=0):
     team.query("UPDATE triggers SET due_at = (strftime('%s', 'now') - ?) * 1000", seconds_ago)
-    relay.send(team.bot.folder / "data" / "signals", [(signals.TRIGGERS, "")])
+    signals.send(team.bot.folder / "data" / "signals", [(signals.TRIGGERS, "")])
 
 
 def tasks(team):

@@ -20,8 +20,11 @@ BREATH_SECONDS = 0.05
 
 def follow_deletions(store: Store) -> None:
     """Drop this process's copies of records whenever any process deletes from them."""
-    store.listen(signals.STEPS_REWRITTEN, lambda key: store.records.clear())
-    store.if_missed(signals.STEPS_REWRITTEN, lambda key: store.records.clear())
+
+    def drop(key: str) -> None:
+        store.records.clear()
+
+    store.listen(signals.STEPS_REWRITTEN, drop, if_missed=drop)
 
 
 async def run(workspace: Workspace) -> None:

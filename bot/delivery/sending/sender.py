@@ -39,15 +39,12 @@ class Sender:
         self._queues: defaultdict[str, set[str]] = defaultdict(set)
         """By requester: the lanes that have had to wait for the budget."""
         self._queue_of: dict[str, set[str]] = {}
-        self._rescans = Lanes(f"Sending as {name}", lambda key, poked: self._rescan())
+        self._rescans = Lanes(f"Sending as {name}", lambda key, poked: self.start())
 
     async def start(self) -> None:
-        self._store.if_missed(signals.OUTBOX.of(self._name), self._rescans.poke)
-        await self._rescan()
-
-    async def _rescan(self) -> None:
+        """Send all that is pending, and whatever is signalled from now on."""
         async with self._store.reading() as tx:
-            self._store.listen(signals.OUTBOX.of(self._name), self._lanes.poke)
+            self._store.listen(signals.OUTBOX.of(self._name), self._lanes.poke, if_missed=self._rescans.poke)
             for lane in await outbox.pending_lanes(tx, self._name):
                 self._in_doubt.add(lane)
                 self._lanes.poke(lane)

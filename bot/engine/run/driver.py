@@ -26,9 +26,8 @@ class Driver:
         self._alarm, self._alarm_at = asyncio.Event(), 0
 
     async def run(self) -> NoReturn:
-        self._store.listen(signals.TASK_DUE, self._lanes.poke)
+        self._store.listen(signals.TASK_DUE, self._lanes.poke, if_missed=lambda key: self._alarm.set())
         self._store.listen(signals.ALARM, self._set_alarm)
-        self._store.if_missed(signals.TASK_DUE, lambda key: self._alarm.set())
         while True:
             self._alarm.clear()
             self._alarm_at = now() + LONGEST_NAP

@@ -98,8 +98,7 @@ class Temporal:
     async def working(self, runtime: Runtime, grace: float) -> AsyncIterator[None]:
         self._runtime = runtime
         assert self._workspace.config.temporal
-        self._workspace.store.listen(signals.TASK_STEERED, self._poke)
-        self._workspace.store.if_missed(signals.TASK_STEERED, self._poke)
+        self._workspace.store.listen(signals.TASK_STEERED, self._poke, if_missed=self._poke)
         worker = Worker(
             self._client,
             task_queue=self._queue,

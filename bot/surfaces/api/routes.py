@@ -27,8 +27,7 @@ Handler = Callable[[web.Request, Polls], Awaitable[web.Response]]
 
 def add_to(app: web.Application, runtime: Runtime) -> None:
     polls, workspace = Polls(runtime), runtime.workspace
-    workspace.store.listen(signals.LEASES, polls.ring)
-    workspace.store.if_missed(signals.LEASES, polls.ring)
+    workspace.store.listen(signals.LEASES, polls.ring, if_missed=polls.ring)
 
     async def answer(handler: Handler, request: web.Request) -> web.Response:
         try:

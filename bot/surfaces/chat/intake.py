@@ -43,7 +43,6 @@ class Intake:
 
     async def start(self) -> None:
         await self._replays.load()
-        self._workspace.store.if_missed(signals.INBOX.of(self._host.name), self._rescans.poke)
         if self._replays.expected:
             self._rescans.poke("")
         else:
@@ -54,7 +53,8 @@ class Intake:
             while self._account.listener.problem:  # noqa: ASYNC110 - a listener announces nothing.
                 await asyncio.sleep(0.02)
             await self._replays.mark()
-        self._workspace.store.listen(signals.INBOX.of(self._host.name), self._lanes.poke)
+        topic = signals.INBOX.of(self._host.name)
+        self._workspace.store.listen(topic, self._lanes.poke, if_missed=self._rescans.poke)
         await self._host.retry_unreadable()
 
     async def close(self) -> None:
