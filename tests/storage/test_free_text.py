@@ -37,7 +37,7 @@ STRUCTURE = {
     "Copy": "account room",
     "Person": "platform id",
     "Attachment": "source",
-    "Message": "room id thread mentions reply_to",
+    "Message": "room id thread mentions reply_to code",
 }
 """The strings that code follows. A new field goes either here or in `FREE_TEXT`."""
 
