@@ -1,4 +1,4 @@
-"""Queries behind the lists of tasks that people read."""
+"""Finds the lists of tasks that people read."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -134,31 +134,31 @@ async def shared_rooms(tx: Transaction, platform: str) -> dict[str, str]:
 
 
 async def under_way_in(tx: Transaction, platform: str, room: str) -> list[Task]:
-    """The tasks in a room that work or wait, without their subtasks."""
+    """Lists the tasks in a room that work or wait, without their subtasks."""
     condition = """platform = :platform AND room = :room AND parent IS NULL
                    AND state IN ('working', 'approval', 'question', 'unconfirmed')"""
     return await tasks.select(tx, condition, platform=platform, room=room)
 
 
 async def in_threads(tx: Transaction, roots: Sequence[str]) -> list[Task]:
-    """The tasks whose thread has one of these roots, on any platform."""
+    """Lists the tasks whose thread has one of these roots, on any platform."""
     listed, values = search.among(roots)
     return await tasks.select(tx, f"thread IN {listed}", **values)
 
 
 async def with_whole_costs(tx: Transaction, listed: list[Task]) -> list[Task]:
-    """The same tasks, each with the cost of its subtasks added to its own."""
+    """Gives the same tasks, each with the cost of its subtasks added to its own."""
     homes, values = search.among([task.home for task in listed])
     parts = await tasks.select(tx, f"home IN {homes} AND parent IS NOT NULL", **values)
     return [replace(task, cost=total_cost([task, *below(task, parts)])) for task in listed]
 
 
 def below(task: Task, family: Sequence[Task]) -> list[Task]:
-    """Those of a family that this task has delegated, directly or through another."""
+    """Picks those of a family that this task has delegated, directly or through another."""
     return [each for each in family if each.parent and task.id in (each.parent, each.home)]
 
 
 def total_cost(among: Sequence[Task]) -> int | None:
-    """None if any one is not known."""
+    """Adds up the costs, or gives None if any one is not known."""
     costs = [task.cost for task in among]
     return None if None in costs else sum(filter(None, costs))

@@ -32,13 +32,13 @@ def among(ids: Sequence[str], prefix: str = "id") -> tuple[str, dict[str, str]]:
 
 
 async def forget(tx: Transaction, *tasks: str) -> None:
-    """SQLite reads the whole index for this, so name many tasks at once."""
+    """Takes tasks out of the index. SQLite reads all of it for this, so name many at once."""
     listed, values = among(tasks)
     await tx.run(f"DELETE FROM conclusions WHERE workspace = :workspace AND task IN {listed}", **values)
 
 
 async def rewrite(tx: Transaction, tasks: Sequence[str], change: Callable[[str, str], str]) -> None:
-    """`change` is given a task's id and one of its texts."""
+    """Rewrites what is indexed. `change` is given a task's id and one of its texts."""
     listed, values = among(tasks)
     sql = f"SELECT task, text FROM conclusions WHERE workspace = :workspace AND task IN {listed}"
     found = await tx.run(sql, **values)

@@ -1,4 +1,4 @@
-"""What one person can open and answer right now. Room membership is asked for, never stored."""
+"""Says what one person can open and answer right now. Room membership is asked for, never stored."""
 
 import asyncio
 import logging
@@ -21,7 +21,7 @@ ROOMS_AT_ONCE = 8
 
 
 class Access:
-    """Lives for one request, and asks about each room once."""
+    """Checks one person's access for one request, and asks about each room once."""
 
     def __init__(self, workspace: Workspace, person: Person) -> None:
         self.workspace, self.person = workspace, person
@@ -31,7 +31,7 @@ class Access:
         self._rooms: dict[tuple[str, str], bool] = {}
 
     async def task(self, id: str) -> Task:
-        """The task with this id, or with an id that starts so, if this person can open it."""
+        """Finds the task with this id, or with an id that starts so, if this person can open it."""
         async with self.workspace.store.reading() as tx:
             found = await tasks.starting_with(tx, id)
         if len(found) != 1:
@@ -81,7 +81,7 @@ class Access:
         return dict(compress(used.items(), await asyncio.gather(*map(is_in, used))))
 
     async def waiting(self) -> list[Task]:
-        """The tasks whose card this person can answer, oldest first."""
+        """Lists the tasks whose card this person can answer, oldest first."""
         async with self.workspace.store.reading() as tx:
             waiting = await tasks.waiting(tx)
         return [task for task in waiting if self.person.standing == "member" and await self._can_answer(task)]
@@ -117,7 +117,7 @@ class Access:
 
 
 async def still_a_member(workspace: Workspace, person: Person) -> bool:
-    """Whether this person still belongs here. One platform's word that they do is enough.
+    """Says whether this person still belongs here. One platform's word that they do is enough.
 
     Raises `TryLater` if none says so and one could not be asked.
     """

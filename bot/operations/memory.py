@@ -126,7 +126,9 @@ async def keep(tx: Transaction, line: Memory, route: str) -> str:
     if line.room == "":  # It would apply to everyone's tasks that have no room yet.
         raise Invalid("This task has no room yet, so nothing was kept. DM me “remember” and the line.")
     if len(await memory.applying_in(tx, line.agent, line.platform, line.room or "")) >= MOST_LINES:
-        raise Invalid(f"I already keep {MOST_LINES} lines. DM me “memory”, and forget some first.")
+        raise Invalid(
+            f"I already keep {MOST_LINES} lines. Nothing was kept. DM me “memory”, and forget some first."
+        )
     await memory.put(tx, replace(line, line=tx.store.secrets.hide(line.line), created_at=tx.now))
     await audit.log(tx, "remember", line.author, route, line.task, agent=line.agent, id=line.id)
     return f"Kept for {where(line.room)}. DM me “memory” to see or change it."

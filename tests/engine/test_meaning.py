@@ -4,7 +4,7 @@ from dataclasses import fields, replace
 
 import pytest
 
-from bot.surfaces.chat.rules import Say, Situation, Start, TurnAway, Typed, Word, meaning
+from bot.core.meaning import Say, Situation, Start, TurnAway, Typed, Word, meaning
 from storage.chat import Attachment, Message
 from tests.gate.cast import ANN, GUS, ROBO
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from adapters.events import Deleted, Edited, seen_late
+from bot.core.meaning import said
 from bot.core.words import clipped
 from bot.surfaces.chat import erasing, messages
 from bot.surfaces.chat.incoming import Incoming
-from bot.surfaces.chat.rules import said
 from storage import held, tasks
 from storage.chat import Message
 from storage.database import Transaction

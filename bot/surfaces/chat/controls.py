@@ -5,11 +5,11 @@ from dataclasses import replace
 from adapters.events import Click
 from adapters.interface import Place
 from adapters.markdown import literal
+from bot.core.meaning import Typed, said
 from bot.core.refusals import Refusal
 from bot.operations.caller import Done
 from bot.operations.tasks import deciding
 from bot.surfaces.chat.incoming import ChatCaller, Incoming
-from bot.surfaces.chat.rules import Typed, said
 from gate.decisions import VERDICTS
 from storage import outbox, tasks
 from storage.chat import Message
@@ -82,7 +82,7 @@ async def typed(
 
 
 async def _pass_files_on(incoming: Incoming, message: Message, task: Task) -> None:
-    """Ahead of the decision, so that the run has them when it goes on, and whatever becomes of it."""
+    """Gives the task a message's files ahead of the decision, so that it has them whatever is decided."""
     if not message.attachments:
         return
     async with incoming.workspace.store.transaction() as tx:
@@ -93,7 +93,7 @@ async def _pass_files_on(incoming: Incoming, message: Message, task: Task) -> No
 
 
 async def _card_meant(incoming: Incoming, home: Task) -> tuple[Task, OutboxEntry | None]:
-    """The one that waits in this thread, or else the task's latest."""
+    """Finds the card that waits in this thread, or else the task's latest."""
     async with incoming.workspace.store.reading() as tx:
         family = await tasks.family(tx, await tasks.get(tx, home.id))
         waiting = [task for task in family if task.state in VERDICTS]

@@ -4,13 +4,7 @@ from dataclasses import replace
 
 from adapters.interface import Place
 from adapters.markdown import literal
-from bot.core.refusals import Forbidden, Invalid
-from bot.core.words import clipped, one_line
-from bot.engine.tasks import starting
-from bot.operations.tasks import acting
-from bot.surfaces.chat import controls, triggers, words
-from bot.surfaces.chat.incoming import Incoming
-from bot.surfaces.chat.rules import (
+from bot.core.meaning import (
     KEEP_REASON,
     Say,
     Situation,
@@ -24,6 +18,12 @@ from bot.surfaces.chat.rules import (
     thread_word,
     typed_control,
 )
+from bot.core.refusals import Forbidden, Invalid
+from bot.core.words import clipped, one_line
+from bot.engine.tasks import starting
+from bot.operations.tasks import acting
+from bot.surfaces.chat import controls, triggers, words
+from bot.surfaces.chat.incoming import Incoming
 from storage import outbox, tasks
 from storage.chat import Message, State
 from storage.database import Transaction

@@ -14,9 +14,9 @@ from adapters.events import Click, Edited, Event, Unreadable
 from adapters.interface import REPLAYED, Place
 from adapters.posts import PART, SETTLED
 from bot.core.config.triggers import Rule
+from bot.core.meaning import Say, Situation, Start, Word, meaning
 from bot.operations.triggers.definitions import table_of
 from bot.surfaces.chat.incoming import Incoming
-from bot.surfaces.chat.rules import Say, Situation, Start, Word, meaning
 from bot.surfaces.chat.triggers import fits
 from storage import inbox, notes, outbox, tasks, triggers
 from storage.chat import Json, Message

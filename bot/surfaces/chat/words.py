@@ -6,13 +6,13 @@ from dataclasses import replace
 from adapters.interface import Place
 from adapters.markdown import literal
 from bot.core import personal_settings
+from bot.core.meaning import KEEP_REASON
 from bot.core.refusals import Forbidden
 from bot.delivery.view.overview import overview
 from bot.operations import agents, memory, settings, tokens
 from bot.operations.tasks import acting
 from bot.surfaces.chat import triggers
 from bot.surfaces.chat.incoming import ChatCaller, Incoming
-from bot.surfaces.chat.rules import KEEP_REASON
 from storage import tasks
 from storage.chat import Message
 from storage.tasks import Task
@@ -92,7 +92,7 @@ async def _settings(asking: Asking) -> None:
 
 
 async def _branch(asking: Asking) -> None:
-    """In the same room, so that it has the same readers."""
+    """Branches into the same room, so that the branch has the same readers."""
     incoming, task, author = asking.incoming, asking.task, asking.message.author
     if not task:
         return await asking.answer("There is no task of mine here. Reply “branch” in the task's own thread.")

@@ -1,4 +1,4 @@
-"""Lists of tasks: all that a person can open, and those that wait on them."""
+"""Serves the list of all the tasks that a person can open, and of those that wait on them."""
 
 import re
 from typing import get_args
@@ -30,7 +30,7 @@ async def show(visit: Visit) -> web.Response:
 
 
 async def waiting(visit: Visit) -> web.Response:
-    """A card that is on the screen keeps its place when it is settled, and new ones come after it."""
+    """Shows the waiting cards. One that is on the screen keeps its place when it is settled."""
     shown = re.findall(r"([0-9a-f]{16})-([0-9]{1,9})", visit.request.headers.get("Shown-Cards", ""))
     kept = [card for id, step in shown[:MOST_KEPT] for card in await _card(visit, id, int(step))]
     cards, waiting = {turn.id: (task, turn) for task, turn in kept}, await visit.access.waiting()
@@ -49,7 +49,7 @@ async def waiting(visit: Visit) -> web.Response:
 
 
 async def _card(visit: Visit, id: str, step: int) -> list[tuple[Task, ThreadItem]]:
-    """A card by its number, for whoever can open its task or is one of its approvers."""
+    """Finds a card by its number, for whoever can open its task or is one of its approvers."""
     async with visit.store.reading() as tx:
         if not (found := await tasks.starting_with(tx, id)):
             return []

@@ -8,9 +8,9 @@ from aiohttp import web
 
 from adapters.console import messages, speaking
 from adapters.console.messages import Stored, Upload
+from bot.core.meaning import Situation, Start, meaning
 from bot.core.refusals import Forbidden, Invalid, Missing, Refusal
 from bot.delivery.view import buttons
-from bot.surfaces.chat.rules import Situation, Start, meaning
 from bot.surfaces.console import guard
 from bot.surfaces.console.task import chosen_control
 from bot.surfaces.console.visit import Visit, download, number, to

@@ -1,4 +1,4 @@
-"""A task's page: its thread, its trace, and what a person can do to it."""
+"""Serves a task's page: its thread, its trace, and what a person can do to it."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -102,7 +102,7 @@ def chosen_control(visit: Visit) -> Control:
 
 
 async def offered(visit: Visit, task: Task, turn: ThreadItem) -> ThreadItem:
-    """The turn with the buttons that this person can use."""
+    """Gives the turn with the buttons that this person can use."""
     return replace(turn, post=turn.post and await buttons.offered(visit.access, task, turn.card, turn.post))
 
 
@@ -111,7 +111,7 @@ async def _subtasks(tx: Transaction, task: Task) -> list[Task]:
 
 
 async def _held(tx: Transaction, workspace: Workspace, subtasks: list[Task]) -> dict[str, str]:
-    """What keeps each of these from working, for those that have not ended."""
+    """Says what keeps each of these from working, for those that have not ended."""
     halt_of = await halts_of(tx, workspace)
     halted = {it.id: HALTS[halt] for it in subtasks if it.state == "working" and (halt := halt_of(it.agent))}
     waiting = {it.id: STATES[it.state] for it in subtasks if it.state in WAITING}
@@ -119,7 +119,7 @@ async def _held(tx: Transaction, workspace: Workspace, subtasks: list[Task]) -> 
 
 
 async def _about(visit: Visit, task: Task) -> Json:
-    """What both tabs show around the thread or the trace. The totals include the subtasks."""
+    """Gathers what both tabs show around the thread or the trace. The totals include the subtasks."""
     async with visit.store.reading() as tx:
         [task], children = await tasks.as_shown(tx, [await tasks.get(tx, task.id)]), await _subtasks(tx, task)
         records = [(await Journal.open(tx, each)).record for each in (task, *children)]
@@ -143,7 +143,7 @@ async def _about(visit: Visit, task: Task) -> Json:
 
 
 async def _as_streamed(tx: Transaction, workspace: Workspace, task: Task, turn: ThreadItem) -> ThreadItem:
-    """What the model is writing is not in the record yet, but it is on its way to the thread."""
+    """Shows what the model is writing, which is on its way to the thread and not in the record yet."""
     if turn.post and turn.post.kind == "progress":
         step = (await Journal.open(tx, await tasks.get(tx, task.id))).record.steps[turn.step]
         entry = await outbox.get(tx, task.account, f"{workspace.paths.post(task, step)}r")
@@ -153,7 +153,7 @@ async def _as_streamed(tx: Transaction, workspace: Workspace, task: Task, turn: 
 
 
 async def _thread_link(visit: Visit, task: Task) -> str:
-    """The operator can open every task, but reads only the console's rooms that they are in."""
+    """Links to the thread, unless it is in a console room that the visitor is not in."""
     if not (task.thread and (directory := visit.workspace.connections.get(task.account))):
         return ""
     with suppress(PlatformError):

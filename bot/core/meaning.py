@@ -1,4 +1,4 @@
-"""What a message is to an agent. Pure."""
+"""Says what a message is to an agent: a request, a reply, a control or a word. Pure."""
 
 import re
 from dataclasses import dataclass
