@@ -35,6 +35,10 @@ class BadSetting(Unavailable):
         self.key = key
 
 
+class BadConfig(BadSetting):
+    """A wrong setting outside the account's table, so its `key` starts from the top of the file."""
+
+
 class Refused(PlatformError):
     """The platform said no, and would say it again."""
 

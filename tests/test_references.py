@@ -62,7 +62,7 @@ def tables(table=Config, name=""):
             else f"`{json.dumps(default)}`"
         )
         listed = f" One of `{'`, `'.join(choices)}`." if len(choices) > 1 else ""
-        rows.append(f"| `{key}` | {shown} | {described[key]}{listed} |\n")
+        rows.append(f"| `{key}` | {shown} | {field.description or described[key]}{listed} |\n")
     yield f"\n## {f'`[{name}]`' if name else 'At the top'}\n\n| Key | Default | Meaning |\n|---|---|---|\n"
     yield from rows
     for model, path in inner:

@@ -85,30 +85,33 @@ def _fingerprint(published: Json, user: str, device: str) -> str | None:
 
 async def _device(server: Homeserver, settings: Settings, kept: _Secrets) -> str:
     """Give `server` a token that works, and return the id of its device."""
-    if settings.access_token:
-        server.token = settings.access_token.get_secret_value()
-        if not (server.token.isascii() and server.token.isprintable()):
-            raise server.signed_out
-        return await _who_am_i(server)
-    assert settings.password
-    server.signed_out = BadSetting("password", "the agent was signed out; restart it to sign in again")
-    if token := kept.values.get("token"):
-        server.token = token
-        with suppress(BadSetting):
-            return await _who_am_i(server)
-    server.token = ""
-    try:
-        session = await server.request(
-            *Api.login(server.user, settings.password.get_secret_value(), "Threadwork")
-        )
-    except Refused as error:
-        raise BadSetting("password", f"check the password and user_id; {error}") from error
-    server.token = session["access_token"]
-    await asyncio.to_thread(kept.save, token=server.token)
-    return await _who_am_i(server)
+    if settings.password:
+        server.signed_out = BadSetting("password", "the agent was signed out; restart it to sign in again")
+        if token := kept.values.get("token"):
+            server.token = token
+            with suppress(BadSetting):
+                return await own_device(server)
+    await get_token(server, settings)
+    if settings.password:
+        await asyncio.to_thread(kept.save, token=server.token)
+    return await own_device(server)
 
 
-async def _who_am_i(server: Homeserver) -> str:
+async def get_token(server: Homeserver, settings: Settings) -> None:
+    """Give `server` the token in the settings, or sign in with their password as a new device."""
+    server.token = settings.access_token.get_secret_value() if settings.access_token else ""
+    if not (server.token.isascii() and server.token.isprintable()):
+        raise server.signed_out
+    if settings.password:
+        login = Api.login(server.user, settings.password.get_secret_value(), "Threadwork")
+        try:
+            server.token = (await server.request(*login))["access_token"]
+        except Refused as error:
+            raise BadSetting("password", f"check the password and user_id; {error}") from error
+
+
+async def own_device(server: Homeserver) -> str:
+    """The id of the token's device, provided that it is the agent's."""
     try:
         who = await server.call(Api.whoami)
     except Refused as error:

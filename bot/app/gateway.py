@@ -1,13 +1,15 @@
 """An account's life: signing in, listening and sending, and signing off."""
 
 import asyncio
-import importlib
 import logging
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import NoReturn
+from pkgutil import resolve_name
+from typing import Any, NoReturn
 
+from adapters.console import account as console
+from adapters.descriptor import described
 from adapters.errors import BadSetting, PlatformError
 from adapters.interface import Account
 from bot.core import remote_directory
@@ -40,7 +42,7 @@ class Gateway:
         self._why_not_in = why
 
     async def run(self, alone: Callable[[], bool]) -> NoReturn:
-        """Until cancelled. Raises `ConfigError` for a setting that the platform rejects at sign-in.
+        """Keep the account connected. Raises `ConfigError` for a setting that is rejected at sign-in.
 
         `alone` says whether this process is still the only gateway.
         """
@@ -87,10 +89,9 @@ class Gateway:
     async def sign_in(self, stack: AsyncExitStack) -> tuple[Account, IdLookup]:
         host, platform = self.host, self.host.platform
         host.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Each platform's library is slow to import, so only those in use are.
-        connect = importlib.import_module(f"adapters.{platform}.account").connect
+        connect = console.connect if platform == "console" else resolve_name(described(platform).connect)
         try:
-            account: Account = await stack.enter_async_context(connect(self._settings(), host))
+            account: Account = await stack.enter_async_context(connect(self.settings(), host))
         except BadSetting as error:
             raise ConfigError((f"agents.{host.handle}.{platform}.{error.key}", str(error))) from None
         names = IdLookup(self._workspace, platform, host.handle, account.directory)
@@ -98,8 +99,8 @@ class Gateway:
         await self._workspace.identities.learn({host.name: account.me.id})
         return account, names
 
-    def _settings(self) -> object:
-        """With paths taken from the config file's folder. The console has none, and lives in the database."""
+    def settings(self) -> Any:
+        """The account's settings, with paths from the config's folder. The console takes the store."""
         if self.host.platform == "console":
             return self._store
         settings = getattr(self._workspace.config.agents[self.host.handle], self.host.platform)

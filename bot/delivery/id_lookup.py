@@ -7,6 +7,7 @@ import asyncio
 import logging
 from contextlib import suppress
 
+from adapters.descriptor import described
 from adapters.errors import PlatformError
 from adapters.interface import Directory
 from bot.core.config import trigger_checks
@@ -99,6 +100,6 @@ class IdLookup:
             return person.id
         who = self._people[name]
         log.log(level, "people.%s.%s: there is no such account as %s", who, self._platform, reference)
-        if self._platform == "mattermost":  # Anyone could take a free username, and this entry's rights.
+        if described(self._platform).reuses_names:  # Whoever took the name would get this entry's rights.
             self._sought.pop(name, None)
         return None

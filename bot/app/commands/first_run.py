@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter, validators
 
+from adapters import PLATFORMS
 from bot.surfaces.cli.common import DEFAULT_CONFIG, ConfigPath, configured, explained
 
 
@@ -52,7 +53,7 @@ async def demo(
 
 def init(
     *,
-    platform: Literal["slack", "matrix", "mattermost", "console"] | None = None,
+    platform: Literal[(*PLATFORMS, "console")] | None = None,  # type: ignore[valid-type]
     agent: str | None = None,
     provider: Literal["anthropic", "openai", "openrouter", "local"] | None = None,
     model: str | None = None,

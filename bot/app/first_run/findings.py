@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
-from adapters.errors import BadSetting, PlatformError
+from adapters.errors import BadConfig, BadSetting, PlatformError
 from bot.core.config.errors import ConfigError
 from storage.database import StorageError
 
@@ -26,7 +26,7 @@ class Findings:
         self.show(level, key, text)
 
     async def check(self, key: str, test: Awaitable[str]) -> None:
-        """`test` says what is well, or raises. A warning that an adapter logs meanwhile is a finding too."""
+        """Run a test, which says what is well or raises. An adapter's warnings meanwhile are findings too."""
         async with self.watching(key):
             self.add("ok", key, await asyncio.wait_for(test, PATIENCE))
 
@@ -44,7 +44,7 @@ class Findings:
             for where, fix in error.problems:
                 self.add("FAIL", where, fix)
         except BadSetting as error:
-            self.add("FAIL", f"{key}.{error.key}", str(error))
+            self.add("FAIL", error.key if isinstance(error, BadConfig) else f"{key}.{error.key}", str(error))
         except PlatformError as error:
             self.add("FAIL", key, f"{str(error).rstrip('.')}. Check the address and the network.")
         except StorageError as error:

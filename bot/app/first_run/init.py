@@ -7,19 +7,15 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import quote
 
 from dotenv import set_key
 from pydantic import TypeAdapter, ValidationError
 
-from adapters.matrix import settings as matrix
-from adapters.mattermost import settings as mattermost
-from adapters.slack import settings as slack
-from adapters.slack.manifest import manifest
+from adapters.descriptor import Check, Platform, described
 from bot.app.first_run import providers
 from bot.core.config.errors import problems_in
 from bot.core.config.load import saved_beside
@@ -29,29 +25,14 @@ from bot.surfaces.cli.common import DEFAULT_CONFIG
 from storage.settings import Address
 
 DESCRIPTION = "Helps the team with everyday work"
-CREATE_APP = "https://api.slack.com/apps?new_app=1&manifest_json="
-SLACK_STEPS = """
-Create the app from that manifest with this link:
 
-{link}
-
-Then generate an app-level token with connections:write under Basic Information, and
-install the app under OAuth & Permissions.
-"""
-YOUR_ACCOUNT = {
-    "slack": ("Your Slack member ID (profile, ⋮, Copy member ID)", slack.check_reference),
-    "matrix": ("Your own Matrix ID, such as @ann:example.org", matrix.check_reference),
-    "mattermost": ("Your own Mattermost username", mattermost.check_reference),
-}
-
-Check = Callable[[str], str]
 _name: Check = TypeAdapter(Name).validate_python
 _address: Check = TypeAdapter(Address).validate_python
 
 
 @dataclass
 class Interview:
-    """A question is put only on a terminal, and only if no flag has answered it."""
+    """Puts the questions, though only on a terminal, and only those that no flag has answered."""
 
     flags: Mapping[str, str | None]
     saved: Mapping[str, str]
@@ -75,8 +56,11 @@ class Interview:
                     raise Invalid(f"--{flag}: {said}") from None
                 print(f"  {said}")
 
+    def server(self, question: str, api_path: str) -> str:
+        return self.ask("url", question, lambda answer: re.sub(f"{api_path}(/.*)?$", "", _address(answer)))
+
     def secret(self, variable: str, question: str) -> str:
-        """Never from a flag, which other users of the machine could read. Returns what stands for it."""
+        """Ask for a secret, and return what stands for it. No flag gives one, as others could read it."""
         if self.saved.get(variable):
             print(f"Keeping the {variable} that is in .env.")
         else:
@@ -92,16 +76,15 @@ class Interview:
 
 
 def init(path: Path, flags: Mapping[str, str | None]) -> list[str]:
-    """Returns what to tell the person. Nothing is written until all is answered."""
+    """Write the files once all is answered, and return what to tell the person."""
     if path.exists():
         raise Invalid(f"{path} exists. Edit it, or pass --config with a new name.")
     env = path.parent / ".env"
     interview = Interview(flags, saved_beside(path))
     with suppress(ImportError):
         import readline  # noqa: F401 - it makes the arrow keys work in `input`.
-    platform = interview.ask(
-        "platform", "Slack, Matrix, Mattermost or console", _one_of(*PLATFORMS, "console")
-    )
+    question = f"{', '.join(map(str.capitalize, PLATFORMS))} or console"
+    platform = interview.ask("platform", question, _one_of(*PLATFORMS, "console"))
     agent = interview.ask("agent", "The agent's handle", _handle, "helper")
     tables = [
         "# `threadwork doctor` checks this file. Each ${VARIABLE} is read from the .env beside it.\n",
@@ -111,13 +94,11 @@ def init(path: Path, flags: Mapping[str, str | None]) -> list[str]:
         ),
     ]
     if platform != "console":
-        account = _account(interview, platform, agent)
-        comment = "Its account."
-        if platform == "matrix":
-            comment += ' Only [people] may instruct it, until you add members = ["@*:example.org"].'
-        you = {platform: _admin(interview, platform, account)}
+        chosen = described(platform)
+        account = chosen.questions(interview, agent, DESCRIPTION)
+        you = {platform: _admin(interview, chosen, account)}
         tables += [
-            _table(f"agents.{agent}.{platform}", comment, **account),
+            _table(f"agents.{agent}.{platform}", chosen.comment, **account),
             _table("people.admin", "You. An admin can decide in any task they can open.", admin=True, **you),
         ]
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -167,44 +148,17 @@ def _model(interview: Interview) -> dict[str, str]:
     return {"provider": provider, "model": interview.ask("model", "The model's id", default=usual)} | table
 
 
-def _account(interview: Interview, platform: str, agent: str) -> dict[str, str]:
-    if platform == "slack":
-        app = manifest(agent, DESCRIPTION)
-        link = CREATE_APP + quote(json.dumps(app, separators=(",", ":")), safe="")
-        print(json.dumps(app, indent=2), SLACK_STEPS.format(link=link), sep="\n")
-        return {
-            "app_token": interview.secret("SLACK_APP_TOKEN", "The app-level token, xapp-…"),
-            "bot_token": interview.secret("SLACK_BOT_TOKEN", "The Bot User OAuth Token, xoxb-…"),
-        }
-    url = interview.ask("url", f"The {platform.capitalize()} server's address", _server_address)
-    if platform == "mattermost":
-        question = "The token from Integrations > Bot Accounts"
-        return {"url": url, "token": interview.secret("MATTERMOST_TOKEN", question)}
-    user = interview.ask("user-id", "The Matrix ID of the agent's account", matrix.check_reference)
-    key, variable = (
-        ("access_token", "MATRIX_TOKEN") if interview.has("MATRIX_TOKEN") else ("password", "MATRIX_PASSWORD")
-    )
-    return {"homeserver": url, "user_id": user, key: interview.secret(variable, "That account's password")}
-
-
-def _admin(interview: Interview, platform: str, account: dict[str, str]) -> str:
-    question, reference = YOUR_ACCOUNT[platform]
-
+def _admin(interview: Interview, platform: Platform, account: dict[str, str]) -> str:
     def check(answer: str) -> str:
-        if answer == account.get("user_id"):
+        if answer in account.values():
             raise ValueError("that is the agent's account, and it needs one apart from yours")
-        return reference(answer)
+        return platform.reference(answer)
 
-    return interview.ask("admin", question, check)
+    return interview.ask("admin", platform.reference_question, check)
 
 
 def _handle(answer: str) -> str:
     return _name(answer.removeprefix("@"))
-
-
-def _server_address(answer: str) -> str:
-    """Without the path of its API, which is often copied along."""
-    return re.sub("/(_matrix|api/v4)(/.*)?$", "", _address(answer))
 
 
 def _one_of(*choices: str) -> Check:
@@ -217,6 +171,6 @@ def _one_of(*choices: str) -> Check:
 
 
 def _table(heading: str, comment: str, /, **values: object) -> str:
-    """TOML writes strings and booleans as JSON does."""
+    """One table as TOML, which writes strings and booleans as JSON does."""
     lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in values.items())
     return f"# {comment}\n[{heading}]\n{''.join(lines)}"

@@ -1,8 +1,9 @@
 """Every table and key of the config file. The docstrings become the reference in the docs."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -12,13 +13,13 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     SecretStr,
+    create_model,
     model_validator,
 )
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
-from adapters.matrix import settings as matrix_settings
-from adapters.mattermost import settings as mattermost_settings
-from adapters.slack import settings as slack_settings
+from adapters import PLATFORMS as PLATFORMS
+from adapters.descriptor import Platform, described
 from bot.core.config.retention import Retention
 from bot.core.config.triggers import Rule, Schedule, Watch
 from skills.forge.settings import Settings as Forge
@@ -26,8 +27,22 @@ from skills.settings import Declared, Headers, Mcp, Shell, Web
 from skills.space import DEFAULT_MEGABYTES
 from storage.settings import Address, Restricted, Secret, Table
 
-PLATFORMS = ("slack", "matrix", "mattermost")
 CLOUDS = ("bedrock", "vertex")
+
+T = TypeVar("T", bound=Table)
+
+
+def _with_a_key_for_each_platform(field: Callable[[Platform], Any]) -> Callable[[type[T]], type[T]]:
+    def extended(table: type[T]) -> type[T]:
+        fields = {name: field(described(name)) for name in PLATFORMS}
+        return create_model(table.__name__, __base__=table, __module__=__name__, **fields)
+
+    return extended
+
+
+def _reference(platform: Platform) -> Any:
+    entry = Annotated[str, AfterValidator(platform.reference)]
+    return entry | None, Field(None, description=platform.reference_meaning)
 
 
 def _name(text: str) -> str:
@@ -100,15 +115,10 @@ class Limits(Table):
     """What a task's folder may hold, with its subtasks' files."""
 
 
+@_with_a_key_for_each_platform(_reference)
 class Person(Table):
     admin: bool = False
     """Admins can decide and stop in any task they can open, and pause an agent."""
-    slack: Annotated[str, AfterValidator(slack_settings.check_reference)] | None = None
-    """Their Slack member id."""
-    matrix: Annotated[str, AfterValidator(matrix_settings.check_reference)] | None = None
-    """Their Matrix user id."""
-    mattermost: Annotated[str, AfterValidator(mattermost_settings.check_reference)] | None = None
-    """Their Mattermost username, which is pinned to their id when first seen."""
 
 
 class Prices(Table):
@@ -201,6 +211,7 @@ class Grant(Table):
     """Must be `true`, to say that this is understood."""
 
 
+@_with_a_key_for_each_platform(lambda platform: (platform.settings | None, None))
 class Agent(Restricted):
     description: str = ""
     """What it is for. Both people and the model are told."""
@@ -246,9 +257,6 @@ class Agent(Restricted):
     """Dollars that one run may spend, with its subtasks and all that `auto_continue` adds."""
     auto_continue: Annotated[int, Field(ge=0)] = 0
     """How many more runs a job may roll into when it reaches `max_steps` or `timeout_seconds`."""
-    slack: slack_settings.Settings | None = None
-    matrix: matrix_settings.Settings | None = None
-    mattermost: mattermost_settings.Settings | None = None
 
     @property
     def platforms(self) -> list[str]:

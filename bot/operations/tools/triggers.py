@@ -3,6 +3,7 @@
 import re
 from typing import Any, Literal
 
+from adapters import PLATFORMS
 from bot.core.config.presets import On, PresetName
 from bot.engine.agents.context import BotContext
 from bot.operations.caller import Caller
@@ -32,7 +33,8 @@ def _here(context: BotContext) -> str:
 def _entry(context: BotContext, room: str) -> str:
     if room in ("here", "dm"):
         return _here(context) if room == "here" else ""
-    return room if re.match("(slack|matrix|mattermost):", room) else f"{context.task.platform}:{room}"
+    named = room.startswith(tuple(f"{platform}:" for platform in PLATFORMS))
+    return room if named else f"{context.task.platform}:{room}"
 
 
 async def _draft(context: BotContext, room: str, **values: Any) -> Trigger:
