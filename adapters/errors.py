@@ -15,7 +15,7 @@ class Unavailable(PlatformError, Throttled):
 
 
 class RateLimited(Unavailable):
-    """The request was not carried out."""
+    """The platform asked for a pause, and did not carry out the request."""
 
     def __init__(self, retry_after: float) -> None:
         super().__init__(f"rate limited for {retry_after:g} s")
@@ -23,7 +23,7 @@ class RateLimited(Unavailable):
 
     @classmethod
     def by(cls, header: str | None) -> Self:
-        """From a `Retry-After` header, which a proxy may leave out or fill with a date."""
+        """Make one from a `Retry-After` header, which a proxy may leave out or fill with a date."""
         return cls(max(1, int(header)) if header and header.isdecimal() else 5)
 
 

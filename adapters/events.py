@@ -51,5 +51,5 @@ Event = Message | Edited | Deleted | Click | Unreadable
 
 
 def seen_late(message: Message) -> Message:
-    """One that was edited before the bot first read it. Marked, so that no edit passes for a control."""
+    """Mark a message that was edited before the bot read it, so that no edit passes for a control."""
     return message if message.author.standing == "bot" else replace(message, text=f"(edited) {message.text}")

@@ -18,7 +18,7 @@ async def read_at_most(response: ClientResponse, most: int) -> bytes:
 
 
 def write_secret(path: Path, content: bytes) -> None:
-    """For its owner's eyes only, and whole or not at all. Blocks."""
+    """Write a file that only its owner can read, whole or not at all. Blocks."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft = path.with_suffix(".new")
     draft.touch(0o600)

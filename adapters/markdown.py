@@ -12,12 +12,12 @@ from markdown_it.token import Token
 
 
 def _too_deep(state: StateBlock, first: int, end: int, silent: bool) -> bool:
-    """The parser drops whatever is nested past its limit, so just short of that, markers become text."""
+    """Turn markers into text just short of the depth past which the parser drops everything."""
     return state.level >= state.md.options["maxNesting"] - 2 and paragraph(state, first, end, silent)
 
 
 def for_threads(parser: MarkdownIt) -> MarkdownIt:
-    """A parser fills its tables at first use, and another thread would meet them half filled."""
+    """Fill a parser's tables now, or another thread could meet them half filled."""
     parser.parse("*a* [b](/%20) <https://example.org/%20>")
     return parser
 

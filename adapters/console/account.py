@@ -30,7 +30,7 @@ class Listener:
     problem: str | None = None
 
     async def listen(self) -> NoReturn:
-        """Whoever speaks writes to the inbox themselves, so there is nothing to fetch."""
+        """Wait for ever, since whoever speaks writes to the inbox themselves."""
         while True:
             await asyncio.Future()
 
@@ -49,7 +49,7 @@ class Writer:
     posts_quietly: bool = True
 
     def render(self, key: str, post: Post) -> list[Json]:
-        """A page holds a post of any length. Its files follow as uploads."""
+        """Make one page, which holds a post of any length. Its files follow as uploads."""
         return [{"key": key, "post": codec(Post).dump_python(replace(post, files=()), mode="json")}]
 
     def limit(self, action: Action, room: str) -> Limit:
@@ -69,7 +69,7 @@ class Writer:
         return Found(message.id, message.at) if message else None
 
     async def edit(self, place: Place, message: str, mark: str, page: Json) -> None:
-        """An agent that has left a room can still show there how its cards were settled."""
+        """Replace a post. An agent that has left a room can still settle its cards there."""
         async with self.store.transaction() as tx:
             old = await messages.get(tx, place.room, message)
             if not (old and old.post and old.post.kind == "card"):
@@ -83,7 +83,7 @@ class Writer:
             await message_rows.remove(tx, room, message)
 
     async def react(self, room: str, message: str, emoji: str) -> str:
-        """With real buttons, a message only ever needs one reaction."""
+        """Set the message's one reaction. With real buttons, it never needs more."""
         async with self.store.transaction() as tx:
             await message_rows.mark(tx, room, message, emoji)
         return emoji
@@ -92,7 +92,7 @@ class Writer:
         await self.react(room, message, "")
 
     def _blank(self, place: Place, mark: str) -> Stored:
-        """Its id comes from its mark, so nothing can be posted twice."""
+        """An empty message whose id comes from its mark, so that nothing can be posted twice."""
         id = tasks.new_id(f"{self.me.id} {place.room} {mark}")
         return Stored(place.room, id, self.me, place.thread or "")
 

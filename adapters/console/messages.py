@@ -56,7 +56,7 @@ class Stored:
 
 @cache
 def codec(kind: type) -> TypeAdapter[Any]:
-    """Built when first used, so that a console that nobody opens costs nothing."""
+    """The JSON codec of a type, built at first use so that an unopened console costs nothing."""
     return TypeAdapter(kind)
 
 

@@ -25,7 +25,7 @@ def names_in(text: str) -> list[str]:
 
 
 def mentions(text: str, room: Room) -> tuple[str, ...]:
-    """A person answers to their id and to their first name. An agent's handle comes before either."""
+    """Find whom a text names, by id or first name. An agent's handle comes before either."""
     ids = {member.name.partition(" ")[0].lower(): member.id for member in room.members}
     ids |= {member.id.lstrip("@").lower(): member.id for member in room.members}
     ids |= {member.name.lower(): member.id for member in room.members if member.name in room.agents}
@@ -37,7 +37,7 @@ def heard(room: Room, message: Stored) -> Message:
 
 
 async def say(tx: Transaction, room: Room, message: Stored) -> bool:
-    """Returns whether it is new. A message that is sent twice under one id is said once."""
+    """Post a message, once for each id, and return whether it is new."""
     if stored := await messages.add(tx, replace(message, text=tx.store.secrets.hide(message.text))):
         await _deliver(tx, room.id, room.agents, heard(room, stored))
     return stored is not None
@@ -52,7 +52,7 @@ async def edit(tx: Transaction, room: Room, old: Stored, text: str) -> None:
 
 
 async def delete(tx: Transaction, room: Room, message: Stored) -> None:
-    """An empty message stays in its place, since a thread may hang from it."""
+    """Empty a message. It keeps its place, since a thread may hang from it."""
     await messages.change(tx, replace(message, text="", files=(), deleted=True))
     await _deliver(tx, room.id, room.agents, Deleted(room.id, message.id))
 

@@ -35,7 +35,7 @@ async def cross_sign(server: Homeserver, device: str, published: Json, seeds: di
 
 
 def _key(seed: str) -> SigningKey:
-    """Matrix names a cross-signing key by its public half."""
+    """Decode a cross-signing key, which Matrix names by its public half."""
     return decode_signing_key_base64("ed25519", _public(decode_signing_key_base64("ed25519", "", seed)), seed)
 
 

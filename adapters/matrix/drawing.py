@@ -46,7 +46,7 @@ def render(key: str, post: Post) -> list[Json]:
 
 
 def as_edit(content: Json, message: str) -> Json:
-    """Only the outer `m.mentions` pings. The fallback is short, so that a full page still fits."""
+    """Wrap content as an edit that pings nobody, with a fallback so short that a full page fits."""
     body = content["body"]
     return {
         "msgtype": content["msgtype"],
@@ -59,7 +59,7 @@ def as_edit(content: Json, message: str) -> Json:
 
 
 def quiet_unless_addressed(content: Json) -> Json:
-    """In a DM every new text notifies, whether or not it mentions anyone."""
+    """Make a text that mentions nobody a notice, since in a DM every new text notifies."""
     loud = content["msgtype"] == "m.text" and not content["m.mentions"]
     return content | {"msgtype": "m.notice"} if loud else content
 
@@ -80,7 +80,7 @@ def _content(key: str, post: Post, parts: list[_Part], *, last: bool) -> Json:
 
 
 def _without_room_ping(plain: str) -> str:
-    """Servers from before `m.mentions` look for this word in the plain text."""
+    """Break up "@room", which servers from before `m.mentions` look for in the plain text."""
     return plain.replace("@room", "@\N{WORD JOINER}room")
 
 
@@ -102,7 +102,7 @@ def _parts(post: Post) -> Iterator[_Part]:
 
 @lru_cache(maxsize=32)
 def _drawn(text: str) -> str:
-    """Cached, so that a repaint draws only the piece that changed."""
+    """Draw Markdown as HTML. It is cached, so that a repaint draws only the piece that changed."""
     # Text that draws as nothing, such as a lone link definition, is shown as written.
     return to_html(text) or f"<p>{escape(text)}</p>"
 
@@ -114,7 +114,7 @@ def _markdown(text: str, draw: Callable[[str], _Part]) -> list[_Part]:
 
 
 def _likely_fits(piece: str) -> bool:
-    """A page holds the text twice, and each mark in it becomes about half a pair of tags."""
+    """Guess whether it fits a page, which holds it twice, with half a pair of tags for each mark."""
     return 2 * len(json.dumps(piece)) + 7 * sum(map(piece.count, '\n*`|[<>&"')) <= PAGE_BYTES
 
 
@@ -159,5 +159,5 @@ def _hint(control: Control, word: str) -> str:
 
 
 def _coloured(colour: str, html: str) -> str:
-    """The specification has moved from `font` to `span`, and some clients know only one of them."""
+    """Colour HTML with both `font` and `span`, since some clients know only one of them."""
     return f'<span data-mx-color="{colour}"><font color="{colour}">{html}</font></span>'

@@ -96,7 +96,7 @@ class Homeserver:
         )
 
     async def event(self, room: str, event: str) -> Json | None:
-        """None if there is none that this account may see. A deleted one has an empty `content`."""
+        """Fetch an event, or None if this account may see none. A deleted one has no content."""
         with suppress(Gone):
             found: Json = await self.call(Api.room_get_event, room, event)
             return found

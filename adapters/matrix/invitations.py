@@ -46,7 +46,7 @@ class Invitations:
         self._added = asyncio.Event()
 
     async def add(self, invitations: dict[str, Invitation]) -> None:
-        """The homeserver mentions each only once, so they are kept until they are answered."""
+        """Store invitations until they are answered, since the homeserver mentions each only once."""
         if invitations:
             self._waiting |= invitations
             await self._save()

@@ -35,7 +35,7 @@ async def _stored(work: Callable[..., T], *args: Any) -> T:
 
 
 def _load(folder: Path, user: str, device: str) -> Any:
-    """A new device starts with the room keys of the earlier ones, so old messages stay readable."""
+    """Load a device's keys. A new one starts with earlier ones' room keys, to read old messages."""
     file = folder / f"{quote(device, safe='')}.keys"
     earlier = [] if file.exists() else list(folder.glob("*.keys"))
     olm = Olm(user, device, SqliteStore(user, device, str(folder), database_name=file.name))

@@ -117,7 +117,7 @@ class MatrixListener:
         return found
 
     async def _upgrades(self, room: str, events: list[Json]) -> dict[str, Invitation]:
-        """A member who upgrades a room invites the agent to the new one."""
+        """Turn a member's upgrade of a room into an invitation to the new one."""
         found = {}
         for event in events:
             successor = parsing.text(event["content"], "replacement_room")
@@ -128,7 +128,7 @@ class MatrixListener:
         return found
 
     async def _new_events(self, room: str, timeline: Json, cursor: str) -> list[Json]:
-        """Oldest first."""
+        """A room's events since the last sync, oldest first."""
         events: list[Json] = timeline.get("events", [])
         try:
             if timeline.get("limited") and not any(map(self._is_my_join, events)):
@@ -142,7 +142,7 @@ class MatrixListener:
             return []
 
     def _is_my_join(self, event: Json) -> bool:
-        """A change of name or picture is also a `join`."""
+        """Whether the agent entered here. A change of name or picture is also a `join`."""
         before = event.get("unsigned", {}).get("prev_content", {}).get("membership")
         return self._my_membership(event) == "join" and before != "join"
 
@@ -151,7 +151,7 @@ class MatrixListener:
         return parsing.text(event["content"], "membership") if mine else ""
 
     async def _since_invitation(self, room: str, cursor: str) -> list[Json]:
-        """A new room comes with its history, of which only what followed the invitation is work."""
+        """The part of a new room's history that followed the invitation. Only that is work."""
         events: list[Json] = []
         after_join = None
         first_start = self._notes.get(f"start:{room}")

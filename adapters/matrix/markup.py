@@ -32,7 +32,7 @@ def to_html(markdown: str) -> str:
 
 
 def _keep_extra_cells(tokens: list[Token], lines: list[str], definitions: dict[str, object]) -> None:
-    """A stray `|` gives a row more cells than its table has. The parser drops them; the last takes them."""
+    """Put the cells that a stray `|` adds to a row into its last one, or the parser drops them."""
     cells: list[Token] = []
     for token in tokens:
         if token.type == "tr_open":

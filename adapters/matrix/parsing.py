@@ -59,7 +59,7 @@ def stamp(event: Json) -> Json:
 
 
 def from_bot(event: Json) -> bool:
-    """Matrix has no bot accounts. Bots write notices, and agents stamp what they post."""
+    """Whether a bot wrote it. Matrix has no bot accounts, but bots write notices or stamp posts."""
     return event["content"].get("msgtype") == "m.notice" or STAMP in event["content"]
 
 
@@ -124,7 +124,7 @@ def readable(content: Json, name_of: Callable[[str], str]) -> tuple[str, tuple[s
 
 
 def _from_html(html: str, name_of: Callable[[str], str]) -> tuple[str, list[str], set[str]]:
-    """As Markdown, with the people it links to, and those it links to in code or quotes."""
+    """Turn HTML into Markdown, with the people it links to, and those linked in code or quotes."""
     page = BeautifulSoup(html, "html.parser")
     for reply in page.find_all("mx-reply"):
         reply.extract()

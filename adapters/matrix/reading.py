@@ -49,7 +49,7 @@ class Reader:
         return self._members.person(event["sender"], room.name_of(event["sender"]), bot=bot)
 
     def _message(self, room: Room, event: Json, content: Json) -> Message | None:
-        """`event` places it and `content` says what it reads. They differ after an edit."""
+        """Make a message that `event` places and `content` words. They differ after an edit."""
         text, mentions = parsing.readable(
             content, lambda user: self._handle if user == self._server.user else room.name_of(user)
         )
@@ -70,7 +70,7 @@ class Reader:
         )
 
     async def _in_its_thread(self, message: Message) -> Message:
-        """A client without threads answers a message in one with a plain reply."""
+        """Put a plain reply into its target's thread, since a client without threads sends one."""
         if message.reply_to and not message.thread:
             answered = await self._server.event(message.room, message.reply_to)
             return replace(message, thread=parsing.related(answered, "m.thread") if answered else None)

@@ -77,7 +77,7 @@ class Members:
 
 
 class Rooms:
-    """Room state is remembered only while the sync stream is there to say that it changed.
+    """The state of rooms, remembered only while the sync stream is there to say that it changed.
 
     Stale state could mean plain text in a room that has since been encrypted.
     """
@@ -103,7 +103,7 @@ class Rooms:
         return found
 
     async def find(self, reference: str) -> str | None:
-        """From an id, an alias, or a name that only one room has. An upgraded room gives its successor."""
+        """Find a room by id, alias, or a name that only it has. An upgraded one gives its successor."""
         joined: list[str] = (await self._server.call(Api.joined_rooms))["joined_rooms"]
         if reference.startswith("!"):
             matches = [reference]
@@ -158,7 +158,7 @@ class Rooms:
             self._direct = await self._server.call(Api.direct_room_list, self._server.user)
 
     async def mark_direct(self, room: str, user: str) -> None:
-        """Only the invitation says that a room is a DM, so each side notes it in its account data."""
+        """Note in the account data that a room is a DM, which only the invitation says."""
         async with self._writing_direct:
             await self.load_direct()
             if room not in (earlier := self.direct_rooms(user)[::-1]):

@@ -11,7 +11,7 @@ _USER_ID = re.compile(r"@[^\s:]+:\S+")
 
 
 def check_reference(text: str) -> str:
-    """One `[people.NAME] matrix = "..."` value."""
+    """Check one `[people.NAME] matrix = "..."` value."""
     if not _USER_ID.fullmatch(text) or "*" in text:
         raise ValueError('write one full Matrix ID, such as "@ann:example.org"')
     return text

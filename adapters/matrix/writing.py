@@ -102,7 +102,7 @@ class MatrixWriter:
             await self._server.call(Api.room_redact, room, message, uuid4())
 
     async def react(self, room: str, message: str, emoji: str) -> str:
-        """Never encrypted: a reaction is nothing but a relation, which the homeserver has to see."""
+        """Add a reaction. It is never encrypted, being only a relation that the homeserver must see."""
         await self._check_present(room, message)
         content = {"m.relates_to": {"rel_type": "m.annotation", "event_id": message, "key": emoji}}
         try:
@@ -117,7 +117,7 @@ class MatrixWriter:
         await self.delete(room, reaction)
 
     async def _check_present(self, room: str, message: str) -> None:
-        """The homeserver accepts edits and reactions for a deleted message, which nobody would see."""
+        """Raise `Gone` for a deleted message, for which the homeserver still takes edits and reactions."""
         event = await self._server.event(room, message)
         if event is None:
             # It also hides a room's events from those who are no longer in it, which is `Refused`.

@@ -14,7 +14,7 @@ _PARTS = (
 
 
 def lines(node: object, depth: int = 0) -> Iterator[str]:
-    """Whatever has an unknown shape is passed over."""
+    """The text of a post's blocks. Whatever has an unknown shape is passed over."""
     if depth > DEEPEST:
         return
     match node:

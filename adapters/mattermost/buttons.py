@@ -93,7 +93,7 @@ class Buttons:
         return {"ephemeral_text": text, "skip_slack_parsing": True}
 
     async def _ask_why(self, trigger_id: str, claims: Json) -> Json | None:
-        """None if the server has no dialogs, so that the click itself must do."""
+        """Open the dialog for a reason. Returns None if the server has none, so the click must do."""
         state = self._seal.close("dialog", claims | {"until": int(time.time()) + DIALOG_SECONDS})
         dialog = {"callback_id": "reject", "title": "Reject this?", "submit_label": "Reject", "state": state}
         request = {"trigger_id": trigger_id, "url": self._dialog_url, "dialog": dialog | {"elements": _FORM}}

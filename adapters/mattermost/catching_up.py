@@ -26,7 +26,7 @@ MOST_THREADS = 50
 
 
 class Backlog:
-    """Its notes are times on the server's clock: one a room, and `start`, before which nothing is work."""
+    """Fetches what was missed. It notes a server time for each room, and `start`, when work began."""
 
     def __init__(self, client: Client, host: Host, me: str, notes: dict[str, str]) -> None:
         self._client, self._host, self._me = client, host, me
@@ -57,7 +57,7 @@ class Backlog:
             await self._commit(found, times)
 
     async def catch_up(self) -> None:
-        """Whatever fails is logged and leaves `behind` set, for the next try."""
+        """Fetch what each room missed. A failure is logged and leaves `behind` set, for the next try."""
         self.behind, self._fetched = True, {}
         listed = await self._try("the list of channels", lambda: lists.channels(self._client, self._me))
         if "start" not in self._times:
@@ -91,7 +91,7 @@ class Backlog:
         return rows is not None
 
     async def _changes(self, room: str, since: int) -> list[Row]:
-        """`since` also tells of edits, deletions and reactions, but has holes once it is full."""
+        """Fetch a room's changes. `since` tells of edits, deletions and reactions, with holes once full."""
         try:
             with essential():
                 changed = await lists.posts(self._client, room, since=max(since, 1))
@@ -115,7 +115,7 @@ class Backlog:
         return sorted(rows.values(), key=lambda row: row.create_at)
 
     def _lets_me_in(self, row: Row) -> bool:
-        """What was said before the account joined a channel was not said to it."""
+        """Whether the account joined the channel here. What was said before was not said to it."""
         added = row.type == "system_add_to_channel" and row.prop("addedUserId") == self._me
         return added or (row.type == "system_join_channel" and row.user_id == self._me)
 

@@ -27,7 +27,7 @@ class Unsupported(Refused):
 
 @contextmanager
 def essential() -> Iterator[None]:
-    """Around a call that every Mattermost has, so that a proxy's 404 counts as an outage."""
+    """Count a proxy's 404 as an outage, around a call that every Mattermost has."""
     try:
         yield
     except Unsupported as error:

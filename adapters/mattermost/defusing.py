@@ -37,7 +37,7 @@ _INLINE = re.compile(rf"\\.|(?P<code>{CODE_SPAN})|(?P<address>(?:://|(?i:www)\d*
 
 @lru_cache(maxsize=32)
 def defuse(markdown: str) -> str:
-    """Cached, so that a repaint parses only the piece that changed."""
+    """Make Markdown harmless. It is cached, so that a repaint parses only the piece that changed."""
     markdown = re.sub(r"\r\n?", "\n", markdown).replace("\0", "\ufffd")
     if "\\" in markdown:
         markdown = _outside(_code_lines(PARSER, markdown), markdown, respelt)

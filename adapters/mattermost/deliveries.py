@@ -19,7 +19,7 @@ def posted(row: Row, me: str, channel_type: str | None) -> list[Delivery]:
 
 
 def edited(row: Row, me: str, since: int) -> list[Delivery]:
-    """Pinning a post, or previewing its link, also counts as an edit there, but leaves `edit_at` alone."""
+    """Make the delivery of an edit. A pin or a link preview leaves `edit_at` alone, and is none."""
     if row.user_id == me or row.is_system or row.edit_at <= since:
         return []
     payload = {"kind": "edited", "post": row.model_dump()}
@@ -27,7 +27,7 @@ def edited(row: Row, me: str, since: int) -> list[Delivery]:
 
 
 def deleted(row: Row, me: str) -> list[Delivery]:
-    """Of the account's own posts only a root matters, because its thread goes with it."""
+    """Make the delivery of a deletion. Of our own posts only a root matters: its thread goes too."""
     if (row.user_id == me and row.root_id) or row.is_system:
         return []
     payload = {"kind": "deleted", "room": row.channel_id, "id": row.id}

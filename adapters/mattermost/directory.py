@@ -52,7 +52,7 @@ class Directory:
         return await self._people.resolve(reference)
 
     async def room(self, reference: str) -> str | None:
-        """By id, by name or display name, or by `team/name` where two teams share a name."""
+        """Find a room by id, name or display name, or by `team/name` where two teams share a name."""
         channels = await lists.channels(self._client, self._me)
         if any(channel["id"] == reference for channel in channels):
             return reference

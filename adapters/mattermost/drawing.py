@@ -22,7 +22,7 @@ _LATE: dict[str, list[Control]] = {"card": ["approve", "reject", "stop"]}
 
 
 def render(key: str, post: Post, *, buttons: bool, most: int) -> list[Json]:
-    """Pages still lack what takes a look-up or the place: usernames to notify, and each button's seal."""
+    """Draw a post's pages. The writer adds the usernames to notify, and each button's seal."""
     room = max(most - _MENTION * len(post.notify), most // 4)
     cut = split(post.text, lambda piece: longest(piece) <= room, lambda piece: len(piece) <= room)
     pieces = list(map(defuse, cut))
@@ -83,7 +83,7 @@ def _finish(attachments: list[Json], post: Post, buttons: bool) -> list[Json]:
 
 
 def _hint(post: Post, buttons: bool) -> str:
-    """Cards say it even beside buttons, since nothing tells us when Mattermost cannot reach them."""
+    """Say how to act without buttons. Cards always do, as nothing tells us when buttons fail."""
     if not post.buttons or (buttons and post.kind != "card"):
         return ""
     words = " or ".join(f"“{control}”" for control in post.buttons)

@@ -80,7 +80,7 @@ class Listener:
             tasks.create_task(self._digest(frames))
 
     async def _receive(self, socket: aiohttp.ClientWebSocketResponse, frames: asyncio.Queue[Json]) -> None:
-        """A proxy can keep a dead socket's pongs coming, so the server itself is asked for a sign of life."""
+        """Queue the frames, and ping the server itself, since a proxy can answer for a dead socket."""
         numbers = count(1)
         heard, asked = False, True
         with suppress(ConnectionError):

@@ -51,7 +51,7 @@ class Row(BaseModel):
 
 
 def _rows(listing: Json) -> list[Row]:
-    """Oldest first."""
+    """The posts of a list, oldest first."""
     rows = []
     for post in listing.get("order") or []:
         try:

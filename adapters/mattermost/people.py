@@ -49,7 +49,7 @@ class People:
         return await self._look_up(f"@{name}", lambda: self._users.get_user_by_username(name), afresh)
 
     async def person(self, user: str, *, afresh: bool = False) -> Person:
-        """Someone who cannot be looked up is a guest."""
+        """Look someone up. Whoever cannot be looked up is a guest."""
         found = await self.by_id(user, afresh=afresh)
         return as_person(found) if found else Person("mattermost", user, "Someone", "guest")
 

@@ -29,7 +29,7 @@ class Settings(Table):
 
 
 def check_reference(text: str) -> str:
-    """A person's username or id, as Mattermost spells it."""
+    """Check a person's username or id, and return it as Mattermost spells it."""
     reference = text.strip().removeprefix("@").lower()
     if not re.fullmatch("[a-z0-9][a-z0-9._-]{0,63}", reference):
         raise ValueError('write a Mattermost username, such as "ann", or a 26-character user id')

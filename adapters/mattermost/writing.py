@@ -95,7 +95,7 @@ class Writer:
             return dict(await self._api.posts.create_post(body))
 
     async def _body(self, place: Place, mark: str, page: Json) -> Json:
-        """Always all the props: a patch replaces them whole, and fetched ones lack the buttons' seals."""
+        """Make a post's body with all its props: a patch replaces them, and fetched ones lack seals."""
         users = [await self._people.by_id(user) for user in page["notify"]]
         # Ahead of the text, where no open code fence can swallow them.
         mentions = " ".join(f"@{user['username']}" for user in users if user)

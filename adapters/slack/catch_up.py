@@ -71,7 +71,7 @@ class Archive:
         return [*(delivery for _, delivery in found if delivery), *gone], reached
 
     async def _top_level(self, room: str, since: int, threads: list[str]) -> dict[str, Json]:
-        """Back to `since`, and further while one more page may save reading many threads."""
+        """Read a room back to `since`, and further while one more page may save reading many threads."""
         found: dict[str, Json] = {}
         calls = 0
         async for page in pages(self._call, "conversations.history", channel=room, limit=_PAGE):
@@ -83,7 +83,7 @@ class Archive:
         return found
 
     async def _thread(self, room: str, root: str) -> dict[str, Json] | None:
-        """None if it was deleted."""
+        """Read a thread's messages, or return None if it was deleted."""
         listing = pages(self._call, "conversations.replies", channel=room, ts=root, limit=_PAGE)
         try:
             return {message["ts"]: message async for page in listing for message in page["messages"]}
@@ -100,7 +100,7 @@ class Archive:
 
 
 def _worth_reading(top_level: dict[str, Json], threads: list[str], since: int, latest: int) -> list[str]:
-    """History leaves out replies, but a root in it shows when its last one was written."""
+    """Choose the threads to read. History has no replies, but a root shows when its last one came."""
     replied = {ts: micros(root["latest_reply"]) for ts, root in top_level.items() if "latest_reply" in root}
     stones = {ts for ts, root in top_level.items() if root.get("subtype") == "tombstone"}
     unsure = [root for root in threads if root not in replied or root in stones]
@@ -110,7 +110,7 @@ def _worth_reading(top_level: dict[str, Json], threads: list[str], since: int, l
 
 
 def _edited_at(message: Json) -> int:
-    """Rounded up, as Slack gives only the second. 0 if it never was."""
+    """When it was edited, rounded up, as Slack gives only the second. 0 if it never was."""
     return micros(message["edited"]["ts"]) + 999_999 if "edited" in message else 0
 
 

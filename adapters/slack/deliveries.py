@@ -39,7 +39,7 @@ def hidden(message: Json) -> Json:
 
 
 def is_said(message: Json) -> bool:
-    """False for what Slack writes by itself, such as "Ann joined"."""
+    """Whether someone wrote it, unlike what Slack writes by itself, such as "Ann joined"."""
     return message.get("subtype") in _SAID
 
 

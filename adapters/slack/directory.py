@@ -117,7 +117,7 @@ class SlackDirectory:
                 return await read_at_most(response, most)
 
     async def _described(self, file: Json) -> Json:
-        """A file from a Slack Connect channel arrives as little more than its id."""
+        """Complete a file's details. From Slack Connect it arrives as little more than its id."""
         if file.get("file_access") == "check_file_info":
             try:
                 return dict((await self._api.call("files.info", file=file["id"]))["file"])

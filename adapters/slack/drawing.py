@@ -47,7 +47,7 @@ def _pieces(text: str) -> list[str]:
 
 
 def _likely_fits(piece: str) -> bool:
-    """Drawn, a bare address is written twice, and a line or a cell gains a little."""
+    """Guess whether it fits a page. A bare address is drawn twice, and a line or cell gains a bit."""
     extra = 40 * piece.count(" http") + piece.count("\n") + piece.count("|")
     return len(_utf8(escape(piece))) + extra <= PAGE_BYTES
 
@@ -60,7 +60,7 @@ def _drawn(piece: str) -> tuple[list[Json], int]:
 
 
 def _paged(blocks: list[Json]) -> list[list[Json]]:
-    """A message holds only one table, and only so many blocks."""
+    """Divide blocks among messages, each of which holds one table and only so many blocks."""
     pages: list[list[Json]] = []
     for block in blocks:
         page = pages[-1] if pages else []
@@ -72,7 +72,7 @@ def _paged(blocks: list[Json]) -> list[list[Json]]:
 
 
 def _page(blocks: list[Json], pings: str = "") -> Json:
-    """`text` repeats the blocks for notifications and screen readers. It alone may be cut short."""
+    """Make a page. Its `text` repeats the blocks for notifications, and alone may be cut short."""
     text = markup(blocks).strip()
     if _stored_size(text) > MOST_TEXT_BYTES:
         room = MOST_TEXT_BYTES - len(pings) - 10
@@ -82,7 +82,7 @@ def _page(blocks: list[Json], pings: str = "") -> Json:
 
 
 def _stored_size(text: str) -> int:
-    """At most. Slack stores an emoji as its name, such as `:white_check_mark:`."""
+    """The most that it takes once stored, with an emoji as its name, such as `:white_check_mark:`."""
     return len(_utf8(text)) + _LONGEST_SHORTCODE * len(_EMOJI.findall(text))
 
 
@@ -97,7 +97,7 @@ def _head(post: Post) -> list[Json]:
 
 
 def _headers(title: str) -> list[Json]:
-    """Markdown headings are only drawn bold, so no text can pass for a card's title."""
+    """Draw a card's title. Markdown headings are only drawn bold, so no text can pass for one."""
     return [{"type": "header", "text": plain(line)} for line in textwrap.wrap(title, 150)]
 
 

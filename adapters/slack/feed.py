@@ -42,14 +42,14 @@ class _Gap:
 
 class Feed:
     def __init__(self, host: Host, archive: Archive, notes: dict[str, str], *, sees_gaps: bool) -> None:
-        """Without `sees_gaps`, a live event is no proof that those before it came, and moves no cursor."""
+        """Start from the notes. Without `sees_gaps`, a live event proves nothing and moves no cursor."""
         self._host, self._archive, self._sees_gaps = host, archive, sees_gaps
         self._notes = notes
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._gap = _Gap()
 
     async def mark_start(self) -> None:
-        """At the very first start, note where history ends. Failing that, the first live event does."""
+        """Note where history ends, at the very first start. Failing that, the first live event does."""
         if START not in self._notes:
             try:
                 await self._start_at(await self._archive.newest())
@@ -63,7 +63,7 @@ class Feed:
         self._gap = _Gap(certain=False)
 
     async def catch_up(self, report: Report, patience: float = math.inf) -> None:
-        """Returns once every room is caught up, or after pausing for about `patience` seconds in all.
+        """Catch up on every room, or give up after pausing for about `patience` seconds in all.
 
         Live events flow even where this fails, so a failure is logged and does not count as a problem.
         """
@@ -94,7 +94,7 @@ class Feed:
         return done
 
     async def take(self, delivery: Delivery, at: int) -> None:
-        """A live event, which happened `at` that time on Slack's clock."""
+        """Hand over a live event, which happened `at` that time on Slack's clock."""
         room = delivery.room
         async with self._turns[room]:
             await self._start_at(at - 1)

@@ -108,12 +108,12 @@ class Handlers:
 
 
 async def _authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:
-    """Saves Bolt from asking Slack who we are."""
+    """Tell Bolt who we are, which saves it from asking Slack."""
     return AuthorizeResult(enterprise_id=enterprise_id, team_id=team_id)
 
 
 async def _failed(error: Exception) -> None:
-    """Bolt then answers 500, and Slack sends an event again."""
+    """Log a handler's error. Bolt then answers 500, and Slack sends an event again."""
     trace = None if isinstance(error, EXPECTED) else error
     log.warning("Could not take in an event from Slack: %s", error, exc_info=trace)
 

@@ -29,7 +29,7 @@ class HttpEvents:
             self._feed.suspect_gap()
 
     async def serve(self, request: web.Request) -> web.Response:
-        """Bolt checks the signature."""
+        """Pass a request to Bolt, which checks its signature."""
         try:
             response = await self._app.async_dispatch(await to_bolt_request(request))
         except MALFORMED:

@@ -28,7 +28,7 @@ EVENTS = (
 def manifest(
     handle: str, description: str, *, request_url: str | None = None, agent_app: bool = False
 ) -> Json:
-    """For Socket Mode, or for HTTP events if there is a `request_url`."""
+    """Make the manifest for Socket Mode, or for HTTP events if there is a `request_url`."""
     description = " ".join(description.split()) or "An AI agent"
     address = {"request_url": request_url} if request_url else {}
     scopes, events = [*SCOPES], [*EVENTS]

@@ -64,7 +64,7 @@ class People:
         return [self._person(user) for user in users if user and wanted in map(str.casefold, _names(user))]
 
     async def name(self, tag: str) -> str:
-        """For `@U…` or `#C…`. A message is worth reading without it, so it is empty on any failure."""
+        """The name of `@U…` or `#C…`. It is empty on any failure, as a message is worth reading anyway."""
         if tag[1:] == self._me.user:
             return self._handle
         try:
@@ -101,12 +101,12 @@ class People:
 
 
 def _unknown(user_id: str) -> Person:
-    """Someone whom Slack will not describe has no rights."""
+    """Make a guest, with no rights, of someone whom Slack will not describe."""
     return Person("slack", user_id, user_id, "guest")
 
 
 def _names(user: Json) -> list[str]:
-    """The one that Slack shows comes first."""
+    """A user's names, beginning with the one that Slack shows."""
     profile = user.get("profile", {})
     names = (profile.get("display_name"), profile.get("real_name"), user.get("name"), user["id"])
     return [name for name in names if name]

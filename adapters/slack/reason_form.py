@@ -9,7 +9,7 @@ NAME = "reason"
 
 
 def ask(click: Json) -> Json:
-    """The click travels in the modal, so submitting it works after a restart too."""
+    """Make the modal. It carries the click, so that submitting it works after a restart too."""
     reason = {"type": "plain_text_input", "multiline": True, "max_length": 3000}
     option = {
         "text": plain("Remember this"),

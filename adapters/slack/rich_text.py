@@ -34,7 +34,7 @@ def rich_text(*elements: Json) -> Json:
 
 
 def to_blocks(markdown: str, *, one_block: bool = False) -> list[Json]:
-    """With `one_block`, tables and rules are drawn as text, as a modal or the Home tab needs."""
+    """Draw Markdown as blocks. With `one_block`, as for a modal, tables and rules become text."""
     canvas = _Canvas(markdown, one_block)
     tokens = iter(PARSER.parse(markdown))
     for token in tokens:
@@ -50,7 +50,7 @@ class _List:
 
 
 class _Canvas:
-    """Rich text does not nest: a list inside another is a further list with a deeper indent."""
+    """Collects rich text, which does not nest: an inner list is a further one with a deeper indent."""
 
     def __init__(self, markdown: str, one_block: bool) -> None:
         self.blocks: list[Json] = []

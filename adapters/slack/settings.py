@@ -37,7 +37,7 @@ class Settings(Table):
 
 
 def check_reference(text: str) -> str:
-    """One `slack = "…"` value under `[people]`."""
+    """Check one `slack = "…"` value under `[people]`."""
     if not USER_ID.fullmatch(text := text.strip()):
         raise ValueError('write a member ID such as "U012ABCDEF": open the profile, then ⋮, Copy member ID')
     return text

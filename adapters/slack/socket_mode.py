@@ -50,7 +50,7 @@ class SocketMode:
                 await asyncio.sleep(pause)
 
     async def _stay_connected(self, spawn: Spawn, report: Report) -> None:
-        """From one gap to the next."""
+        """Receive events from one gap to the next."""
         socket = await self._open()
         self._feed.note_gap()
         report("Catching up with Slack.")
@@ -84,7 +84,7 @@ class SocketMode:
         raise Unavailable("Slack did not open the connection. Check that Socket Mode is on.")
 
     async def _receive(self, socket: Socket, spawn: Spawn) -> bool:
-        """Until the socket closes, or Slack warns that it will, which returns True."""
+        """Receive until the socket closes, or until Slack warns that it will, which returns True."""
         with suppress(ConnectionError, aiohttp.ClientError):
             async for frame in socket:
                 if (envelope := _envelope(frame)).get("type") == "disconnect":

@@ -27,7 +27,7 @@ class _Shown(NamedTuple):
 
 
 class NativeStatus:
-    """Never raises: the message itself has arrived, and must not be sent again over its status."""
+    """Shows Slack's own status. It never raises, or a message that arrived would be sent again."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
@@ -49,7 +49,7 @@ class NativeStatus:
             del self._shown[next(iter(self._shown))]
 
     async def withdraw(self, room: str, message: str) -> None:
-        """A run that ends with nothing to say deletes its reply, and the status must not outlive it."""
+        """Clear the status of a deleted reply, as when a run ends with nothing to say."""
         for thread, shown in list(self._shown.items()):
             if (thread.room, shown.message) == (room, message):
                 await self.show(thread, message, IDLE)

@@ -40,7 +40,7 @@ class SlackWriter:
         return drawn
 
     def limit(self, action: Action, room: str) -> Limit:
-        """A full burst and a minute's refill together stay within what Slack allows in a minute."""
+        """An action's bucket. A full burst and a minute's refill stay within Slack's limit a minute."""
         if action == "post":
             return Limit(f"post:{room}", per_second=0.95, burst=3)
         burst = _PER_MINUTE[action] // 5
