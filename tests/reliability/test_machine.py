@@ -17,7 +17,6 @@ from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
     invariant,
-    precondition,
     rule,
     run_state_machine_as_test,
 )
@@ -87,6 +86,8 @@ class Known:
 
 
 class Interleavings(RuleBasedStateMachine):
+    """No rule has a precondition: subtasks race, and what Hypothesis draws must not depend on who wins."""
+
     @initialize(provider=st.sampled_from(["anthropic", "openai"]), setup=SETUPS, tools=TOOLS)
     def begin(self, provider, setup, tools):
         self.runner = asyncio.Runner(loop_factory=uvloop.new_event_loop)
@@ -136,15 +137,13 @@ class Interleavings(RuleBasedStateMachine):
                 self.calls_at_stop = None
             self.do()
 
-    @precondition(lambda self: self.said)
     @rule(which=ANY, deletes=st.booleans())
     def someone_changes_a_message(self, which, deletes):
-        if not self.setup.helper_is_gone:
+        if self.said and not self.setup.helper_is_gone:
             id, text, _ = pick(self.said, which)
             self.known.owed = [owed for owed in self.known.owed if not (deletes and owed == text)]
             self.do(self.it.delete(id) if deletes else self.it.edit(id))
 
-    @precondition(lambda self: any(person == BOB for *_, person in self.said))
     @rule()
     def bobs_data_is_deleted(self):
         his = {text for _, text, person in self.said if person == BOB}
@@ -152,9 +151,10 @@ class Interleavings(RuleBasedStateMachine):
         self.do(self.it.delete_person(BOB))
         assert not [text for text in his if text in repr(self.record.steps)]
 
-    @precondition(lambda self: self.cards)
     @rule(person=st.sampled_from([ANN, BOB, ADA, EVE, GUS]), control=CONTROLS, which=ANY, api=st.booleans())
     def someone_decides_any_card(self, person, control, which, api):
+        if not self.cards:
+            return
         task, record, card = pick(self.cards, which // 2)
         api, reachable = api or self.setup.helper_is_gone, self.it.platform.trouble != "down"
         waits = card is record.card and card.state == "approval"
@@ -165,7 +165,6 @@ class Interleavings(RuleBasedStateMachine):
         if not reachable or person in (EVE, GUS):
             assert self.family[task.id][1].cards[card.step.seq].decisions == card.decisions
 
-    @precondition(lambda self: self.cards and not self.cards[-1][2].closed_by)
     @rule()
     def the_card_gets_a_yes(self):
         for _, _, card in [each for each in self.cards if not each[2].closed_by][-1:]:
@@ -175,7 +174,6 @@ class Interleavings(RuleBasedStateMachine):
                 ADA, "approve" if card.state == "approval" else "happened", 0, False
             )
 
-    @precondition(lambda self: self.record.stoppable)
     @rule(person=st.sampled_from([ANN, BOB]))
     def someone_stops_it(self, person):
         if not self.setup.helper_is_gone:
@@ -183,9 +181,10 @@ class Interleavings(RuleBasedStateMachine):
                 self.known.owed, self.calls_at_stop = [], len(self.calls)
             self.do(self.it.click(person, "stop"))
 
-    @precondition(lambda self: self.it.asking)
     @rule(tools=TOOLS, thinks=st.booleans(), which=ANY)
     def model_replies(self, tools, thinks, which):
+        if not self.it.asking:
+            return
         self.answer(
             says("So.", *(self.call_of(kind, which) for kind in tools), thought="Hm." * thinks), which
         )
@@ -210,7 +209,6 @@ class Interleavings(RuleBasedStateMachine):
         self.asked_for[kind, code] += 1
         return call(kind, code=code)
 
-    @precondition(lambda self: self.it.asking)
     @rule(reply=st.sampled_from([Reply(), Reply(status=400), Reply("Half", stop="max_tokens")]), which=ANY)
     def model_fails(self, reply, which):
         self.answer(reply, which)
@@ -221,7 +219,6 @@ class Interleavings(RuleBasedStateMachine):
             self.it.reply(pick(self.it.asking, which), reply)
             self.do()
 
-    @precondition(lambda self: self.it.pending)
     @rule(which=ANY, outcome=st.sampled_from(["done", "unsure"]))
     def tool_ends(self, which, outcome):
         if self.it.pending:
@@ -252,10 +249,8 @@ class Interleavings(RuleBasedStateMachine):
         if not self.it.drivers:
             self.someone_writes(ANN)
             self.time_passes(61_000)
-        if self.it.asking:
-            self.model_replies([kind], False, which)
+        self.model_replies([kind], False, which)
 
-    @precondition(lambda self: self.it.drivers)
     @rule(which=ANY, late_result=st.booleans())
     def second_driver_takes_over(self, which, late_result):
         async def take_over():
@@ -266,7 +261,6 @@ class Interleavings(RuleBasedStateMachine):
 
         self.do(take_over())
 
-    @precondition(lambda self: self.it.drivers)
     @rule()
     def crash(self):
         self.do(self.it.crash())
@@ -297,7 +291,6 @@ class Interleavings(RuleBasedStateMachine):
             self.known_at_backup = deepcopy(self.known)
             self.do(self.it.back_up())
 
-    @precondition(lambda self: not self.it.asking)
     @rule(milliseconds=st.sampled_from([61_000, DAY + 1]))
     def time_passes(self, milliseconds):
         if not self.it.asking:  # A model call would have met its time limit.
@@ -358,8 +351,9 @@ class Interleavings(RuleBasedStateMachine):
 
     def all_is_heard_and_answered_once_in_the_end(self):
         self.it.platform.trouble = ""
-        if self.setup.helper_is_gone or self.setup.monthly_cents or self.setup.run_cents:
-            self.setup = replace(self.setup, helper_is_gone=False, monthly_cents=None, run_cents=None)
+        whole = replace(self.setup, helper_is_gone=False, scout_is_gone=False)
+        if self.setup != (uncapped := replace(whole, monthly_cents=None, run_cents=None)):
+            self.setup = uncapped
             self.restart("kill", None)
         self.let_it_finish()
         if self.restored or self.record.runs[-1].end.ending == "out_of_budget":  # Its ending says to reply.
