@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from storage.chat import Json
-from storage.database import Transaction
+from storage.database import Transaction, among, equal
 
 _NAMING = {"agent", "id", "into", "members", "model", "person", "room", "saga", "tool"}
 """The details that name something of ours. Any other is text, in which secrets are hidden."""
@@ -46,10 +46,9 @@ async def entries(
 ) -> list[Json]:
     """Newest first. A page goes past `limit` to the end of its last millisecond, where the next starts."""
     chosen = {name: value for name, value in {"action": action, "task": task}.items() if value}
-    named = {f"actor{number}": actor for number, actor in enumerate(actors)}
-    earlier = "FROM audit WHERE workspace = :workspace AND at < :before"
-    earlier += "".join(f" AND {name} = :{name}" for name in chosen)
-    earlier += f" AND actor IN (:{', :'.join(named)})" if named else ""
+    listed, named = among(actors)
+    earlier = f"FROM audit WHERE {equal(chosen)} AND at < :before"
+    earlier += f" AND actor IN {listed}" if named else ""
     rows = await tx.run(
         f"""SELECT at, action, actor, route, task, detail {earlier}
             AND at >= (SELECT min(at) FROM (SELECT at {earlier} ORDER BY at DESC LIMIT :limit) AS page)

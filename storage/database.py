@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from storage import migrations
@@ -34,10 +35,15 @@ def now() -> int:
     return time.time_ns() // 1_000_000
 
 
-def among(items: Iterable[str]) -> tuple[str, dict[str, str]]:
+def among(items: Iterable[str], prefix: str = "item") -> tuple[str, dict[str, str]]:
     """The list that follows IN in a query, and the values of its parameters."""
-    values = {f"item{number}": item for number, item in enumerate(items)}
+    values = {f"{prefix}{number}": item for number, item in enumerate(items)}
     return f"({', '.join(f':{name}' for name in values) or 'NULL'})", values
+
+
+def equal(columns: Iterable[str]) -> str:
+    """The condition that a row is of this workspace, and that each column equals its parameter."""
+    return " AND ".join(f"{name} = :{name}" for name in ("workspace", *columns))
 
 
 class Connection(Protocol):
@@ -187,17 +193,28 @@ class Store:
 
     async def migrate(self) -> None:
         """Each migration commits together with its record. A newer database is refused, untouched."""
-        scripts = migrations.scripts(self.dialect)
         async with self.transaction() as tx:
             if self.dialect == "postgres":
                 await tx.run("SELECT pg_advisory_xact_lock(0)")
             await tx.run("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY, at BIGINT NOT NULL)")
-            applied = {row["name"] for row in await tx.run("SELECT name FROM migrations")}
-            if applied - scripts.keys():
-                raise StorageError(NEWER)
-            for name in (name for name in scripts if name not in applied):
-                for statement in scripts[name].read_text().split(";")[:-1]:
+            for name, script in (await missing_migrations(tx)).items():
+                for statement in script.read_text().split(";")[:-1]:
                     await tx.run(statement)
                 await tx.run("INSERT INTO migrations VALUES (:name, :now)", name=name)
             if await tx.run(NEWER_STEPS):
                 raise StorageError(NEWER)
+
+
+async def is_set_up(tx: Transaction) -> bool:
+    if tx.store.dialect == "postgres":
+        return bool(await tx.run("SELECT 1 WHERE to_regclass('migrations') IS NOT NULL"))
+    return bool(await tx.run("SELECT 1 FROM sqlite_master WHERE name = 'migrations'"))
+
+
+async def missing_migrations(tx: Transaction) -> dict[str, Path]:
+    """The scripts that have not been applied. A database that has had others is refused."""
+    scripts = migrations.scripts(tx.store.dialect)
+    applied = {row["name"] for row in await tx.run("SELECT name FROM migrations")}
+    if applied - scripts.keys():
+        raise StorageError(NEWER)
+    return {name: script for name, script in scripts.items() if name not in applied}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from storage import codec, memory, notes, search, tasks
 from storage.chat import Json
-from storage.database import Row, Store, Transaction, among
+from storage.database import Row, Store, Transaction, among, equal
 from storage.steps import Step
 from storage.tasks import Task
 
@@ -117,24 +117,17 @@ async def pages(store: Store, column: Column) -> AsyncIterator[list[Row]]:
 
 async def rewrite(tx: Transaction, column: Column, row: Row, new: str) -> None:
     """Unless the bot has written something else there since the row was read."""
-    if new != (old := row[column.name]):
-        this_row = " AND ".join(f"{key} = :{key}" for key in column.keys)
-        await tx.run(
-            f"""UPDATE {column.table} SET {column.name} = :new
-                WHERE workspace = :workspace AND {this_row} AND {column.name} = :old""",
-            new=new,
-            old=old,
-            **{key: row[key] for key in column.keys},
-        )
+    if new != row[column.name]:
+        this_row = {name: row[name] for name in (*column.keys, column.name)}
+        sql = f"UPDATE {column.table} SET {column.name} = :new WHERE {equal(this_row)}"
+        await tx.run(sql, new=new, **this_row)
 
 
 async def readable_steps(tx: Transaction, task: str, only: int | None = None) -> list[tuple[Row, Step]]:
     """Each with its row, to `rewrite`."""
     which = "" if only is None else "AND seq = :seq"
-    found = []
-    for row in await tx.run(
-        f"SELECT * FROM steps WHERE task = :task {which} ORDER BY seq", task=task, seq=only
-    ):
+    sql, found = f"SELECT * FROM steps WHERE task = :task {which} ORDER BY seq", []
+    for row in await tx.run(sql, task=task, seq=only):
         with suppress(codec.Unreadable):
             found.append((row, codec.decoded(row["body"])))
     return found

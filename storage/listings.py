@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from storage import search, tasks
 from storage.chat import Json
-from storage.database import Transaction
+from storage.database import Transaction, among
 from storage.tasks import Task
 
 EXCERPT = 2000
@@ -41,10 +41,10 @@ def open_to(audience: Audience | None) -> tuple[str, Json]:
     if audience is None:
         return "1 = 1", {}
     # `|| ''` keeps the planner on the index by age, where it can stop at the first page.
-    accounts, values = search.among(audience.accounts, "account")
+    accounts, values = among(audience.accounts, "account")
     either = [f"requester || '' IN {accounts}"]
     for platform, ids in audience.rooms.items():
-        rooms, named = search.among(ids, platform)
+        rooms, named = among(ids, platform)
         either.append(f"(platform || '' = :{platform} AND room IN {rooms})")
         values |= named | {platform: platform}
     return f"({' OR '.join(either)})", dict(values)
@@ -106,7 +106,7 @@ async def best_matches(
 
 async def latest_in_each_room(tx: Transaction, accounts: Mapping[str, str], most: int) -> list[Task]:
     """Lists one person's tasks, newest first, with a limit for each room so that none crowds out another."""
-    listed, values = search.among(list(map(":".join, accounts.items())))
+    listed, values = among(list(map(":".join, accounts.items())))
     condition = f"""id IN (SELECT id FROM (
         SELECT id, row_number() OVER (PARTITION BY agent, platform, room ORDER BY created_at DESC) AS nth
         FROM tasks WHERE workspace = :workspace AND requester IN {listed} AND parent IS NULL
@@ -142,13 +142,13 @@ async def under_way_in(tx: Transaction, platform: str, room: str) -> list[Task]:
 
 async def in_threads(tx: Transaction, roots: Sequence[str]) -> list[Task]:
     """Lists the tasks whose thread has one of these roots, on any platform."""
-    listed, values = search.among(roots)
+    listed, values = among(roots)
     return await tasks.select(tx, f"thread IN {listed}", **values)
 
 
 async def with_whole_costs(tx: Transaction, listed: list[Task]) -> list[Task]:
     """Gives the same tasks, each with the cost of its subtasks added to its own."""
-    homes, values = search.among([task.home for task in listed])
+    homes, values = among([task.home for task in listed])
     parts = await tasks.select(tx, f"home IN {homes} AND parent IS NOT NULL", **values)
     return [replace(task, cost=total_cost([task, *below(task, parts)])) for task in listed]
 
@@ -158,7 +158,7 @@ def below(task: Task, family: Sequence[Task]) -> list[Task]:
     return [each for each in family if each.parent and task.id in (each.parent, each.home)]
 
 
-def total_cost(among: Sequence[Task]) -> int | None:
+def total_cost(listed: Sequence[Task]) -> int | None:
     """Adds up the costs, or gives None if any one is not known."""
-    costs = [task.cost for task in among]
+    costs = [task.cost for task in listed]
     return None if None in costs else sum(filter(None, costs))

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from storage.database import Transaction
+from storage.database import Transaction, among
 
 
 async def read(tx: Transaction, owner: str, *also: str) -> dict[str, str]:
     """The notes of `also` come in the same query, and are kept for the rest of the transaction."""
     if owner not in tx.notes:
-        owners = {f"owner{number}": name for number, name in enumerate((owner, *also))}
-        sql = f"SELECT * FROM notes WHERE workspace = :workspace AND owner IN (:{', :'.join(owners)})"
+        listed, owners = among((owner, *also))
+        sql = f"SELECT * FROM notes WHERE workspace = :workspace AND owner IN {listed}"
         rows = await tx.run(sql, **owners)
         for each in owners.values():
             tx.notes[each] = {row["name"]: row["value"] for row in rows if row["owner"] == each}

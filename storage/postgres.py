@@ -13,13 +13,14 @@ from typing import Literal, NoReturn
 
 import asyncpg
 
-from storage.database import Row, Signal, Statement, StorageError, Store
+from storage.database import Row, Signal, Statement, StorageError, Store, Transaction
 from storage.secrets import Secrets, storable
 
 log = logging.getLogger(__name__)
 
 FROZEN_AFTER = 4
 """Seconds of silence after which the server takes a process's locks away."""
+OLDEST = 14
 BEAT = 0.5
 _CASTS = {int: "::bigint", str: "::text", float: "::float8", list: "::text[]"}
 _PARAMETER = re.compile(r"'[^']*'|(?<!:):([a-z_]\w*)")
@@ -215,3 +216,16 @@ async def open_store(url: str, secrets: Secrets, workspace: str, *, listen: bool
         if listener:
             listener.cancel()
         connection.close()
+
+
+async def check_server(tx: Transaction) -> None:
+    """Refuse a server that is too old, or whose user may not create tables."""
+    [(version, user, may_create)] = await tx.run(
+        "SELECT current_setting('server_version_num')::int / 10000, quote_ident(current_user),"
+        " has_schema_privilege(current_schema(), 'CREATE')"
+    )
+    if version < OLDEST:
+        raise StorageError(f"This is PostgreSQL {version}. Upgrade it to {OLDEST} or later.")
+    if not may_create:
+        grant = f"GRANT CREATE ON SCHEMA public TO {user}"
+        raise StorageError(f"{user} may not create tables. As the database's owner, run: {grant}")

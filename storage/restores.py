@@ -1,6 +1,5 @@
 """The queries that make a restored database safe to start on."""
 
-from storage import tasks
 from storage.database import Transaction
 from storage.inbox import UNREAD
 
@@ -10,10 +9,6 @@ async def others_are_connected(tx: Transaction) -> bool:
     sql = """SELECT 1 FROM pg_stat_activity WHERE datname = current_database()
              AND usename = current_user AND pid <> pg_backend_pid()"""
     return bool(await tx.run(sql))
-
-
-async def tasks_under_way(tx: Transaction) -> list[tasks.Task]:
-    return await tasks.select(tx, "state IN ('working', 'approval', 'question', 'unconfirmed')")
 
 
 async def known_accounts(tx: Transaction) -> list[str]:

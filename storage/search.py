@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from storage.chat import Json
-from storage.database import Transaction
+from storage.database import Transaction, among
 from storage.secrets import storable
 
 INDEXED_CHARACTERS = 20_000
@@ -23,12 +23,6 @@ async def index(tx: Transaction, task: str, texts: Sequence[str]) -> None:
     await tx.run_each(
         "INSERT INTO conclusions (workspace, task, text) VALUES (:workspace, :task, :text)", rows
     )
-
-
-def among(ids: Sequence[str], prefix: str = "id") -> tuple[str, dict[str, str]]:
-    """Gives what follows IN, and its values."""
-    values = {f"{prefix}{number}": id for number, id in enumerate(ids)}
-    return f"({', '.join(f':{name}' for name in values) or 'NULL'})", values
 
 
 async def forget(tx: Transaction, *tasks: str) -> None:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from storage import codec, signals
 from storage.chat import Person, State
-from storage.database import Row, Transaction
+from storage.database import Row, Transaction, among
 from storage.parts import Quote
 from storage.steps import Said
 
@@ -134,6 +134,10 @@ async def that_heard(tx: Transaction, room: str, message: str) -> list[Task]:
     return await select(tx, f"{condition} ORDER BY home", room=room, message=message)
 
 
+async def under_way(tx: Transaction) -> list[Task]:
+    return await select(tx, "state IN ('working', 'approval', 'question', 'unconfirmed')")
+
+
 async def waiting(tx: Transaction) -> list[Task]:
     return await select(tx, "state IN ('approval', 'question', 'unconfirmed') ORDER BY created_at")
 
@@ -160,8 +164,8 @@ async def family(tx: Transaction, home: Task) -> list[Task]:
 
 async def held_up(tx: Transaction, homes: list[str]) -> dict[str, State]:
     """For each of these tasks in whose thread a child's card waits: the state of the first such child."""
-    named = {f"home{n}": id for n, id in enumerate(homes)}
-    condition = f"""home IN (:{", :".join(named)}) AND parent IS NOT NULL
+    listed, named = among(homes)
+    condition = f"""home IN {listed} AND parent IS NOT NULL
                     AND state IN ('approval', 'unconfirmed') ORDER BY created_at DESC"""
     return {child.home: child.state for child in await select(tx, condition, **named)} if homes else {}
 

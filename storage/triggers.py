@@ -6,7 +6,7 @@ from typing import Literal
 
 from storage import signals
 from storage.chat import Json, Person
-from storage.database import Row, Transaction
+from storage.database import Row, Transaction, equal
 
 Kind = Literal["schedule", "watch", "rule"]
 
@@ -45,23 +45,24 @@ def _trigger(row: Row) -> Trigger:
     return Trigger(**{name: decoded.get(name, row[name]) for name in _NAMES})
 
 
-async def select(tx: Transaction, condition: str = "1 = 1", **values: object) -> list[Trigger]:
-    sql = f"SELECT * FROM triggers WHERE workspace = :workspace AND {condition} ORDER BY created_at, id"
-    return [_trigger(row) for row in await tx.run(sql, **values)]
+async def select(tx: Transaction, **columns: str | int) -> list[Trigger]:
+    """The triggers whose columns have these values, oldest first."""
+    sql = f"SELECT * FROM triggers WHERE {equal(columns)} ORDER BY created_at, id"
+    return [_trigger(row) for row in await tx.run(sql, **columns)]
 
 
 async def get(tx: Transaction, id: str) -> Trigger | None:
-    return next(iter(await select(tx, "id = :id", id=id)), None)
+    return next(iter(await select(tx, id=id)), None)
 
 
-async def take(tx: Transaction, id: str, condition: str = "1 = 1") -> Trigger | None:
-    return next(iter(await take_all(tx, f"id = :id AND {condition}", id=id)), None)
+async def take(tx: Transaction, id: str, **columns: str) -> Trigger | None:
+    return next(iter(await take_all(tx, id=id, **columns)), None)
 
 
-async def take_all(tx: Transaction, condition: str = "1 = 1", **values: object) -> list[Trigger]:
-    """Lock the rows that still meet the condition, until the transaction ends."""
-    sql = f"UPDATE triggers SET kind = kind WHERE workspace = :workspace AND {condition} RETURNING *"
-    return [_trigger(row) for row in await tx.run(sql, **values)]
+async def take_all(tx: Transaction, **columns: str | int) -> list[Trigger]:
+    """Lock and return the triggers whose columns still have these values, until the transaction ends."""
+    sql = f"UPDATE triggers SET kind = kind WHERE {equal(columns)} RETURNING *"
+    return [_trigger(row) for row in await tx.run(sql, **columns)]
 
 
 def without_secrets(tx: Transaction, settings: Json) -> Json:

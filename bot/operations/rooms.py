@@ -160,7 +160,7 @@ def _refuse_if_configured(caller: Caller, room: Room, entries: list[str]) -> Non
 
 
 async def _triggers_naming(tx: Transaction, entries: list[str]) -> list[Trigger]:
-    found = await triggers.take_all(tx, "configured = 0")
+    found = await triggers.take_all(tx, configured=0)
     return [it for it in found if any(entry in entries for _, entry in definitions.table_of(it).rooms)]
 
 

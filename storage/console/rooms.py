@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from storage import signals, tasks
 from storage.chat import Person
-from storage.database import Transaction
+from storage.database import Transaction, equal
 
 _AGENT = "agent/"
 
@@ -47,15 +47,13 @@ def stranger(id: str) -> Person:
     return Person("console", id, id if ":" in id else id.lstrip("@").capitalize())
 
 
-async def people(tx: Transaction, condition: str = "1 = 1", **values: object) -> dict[str, Person]:
-    rows = await tx.run(
-        f"SELECT * FROM console_people WHERE workspace = :workspace AND {condition}", **values
-    )
+async def people(tx: Transaction, **columns: str) -> dict[str, Person]:
+    rows = await tx.run(f"SELECT * FROM console_people WHERE {equal(columns)}", **columns)
     return {row["id"]: Person("console", row["id"], row["name"], row["standing"]) for row in rows}
 
 
 async def person(tx: Transaction, id: str) -> Person:
-    return (await people(tx, "id = :id", id=id)).get(id) or stranger(id)
+    return (await people(tx, id=id)).get(id) or stranger(id)
 
 
 async def meet(tx: Transaction, who: Person) -> None:

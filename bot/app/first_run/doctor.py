@@ -26,14 +26,12 @@ from bot.engine.agents.resources import Resources
 from bot.engine.models.interface import Draft, Heard, ModelError, Prompt
 from bot.operations.tools.catalogue import own_tools
 from skills.shell import sandbox_problem
-from storage import migrations, notes
-from storage.database import Connection, StorageError, Store, Transaction
+from storage import notes
+from storage.database import Connection, StorageError, Store, is_set_up, missing_migrations
 from storage.network.sessions import new_session
 from storage.sqlite import Sqlite
 
 Problem = tuple[str, str] | None
-
-OLDEST_POSTGRES = 14
 
 
 async def examine(loaded: Loaded, findings: Findings) -> None:
@@ -127,10 +125,9 @@ async def _database(loaded: Loaded, scratch: Store) -> str:
     async with AsyncExitStack() as stack:
         if url := loaded.config.storage.url:
             with extra_needed("storage.url", "postgres"):
-                from storage.postgres import Postgres
+                from storage.postgres import Postgres, check_server
             connection = Postgres(url.get_secret_value(), scratch.workspace)
             stack.callback(connection.close)
-            made = "SELECT 1 WHERE to_regclass('migrations') IS NOT NULL"
         elif not file.exists():
             return "the database will be made at the first start"
         elif not os.access(file, os.R_OK | os.W_OK):
@@ -139,31 +136,16 @@ async def _database(loaded: Loaded, scratch: Store) -> str:
             connection = Sqlite(partial(sqlite3.connect, file), iter_chunk_size=64)
             await stack.enter_async_context(connection)
             connection.row_factory = sqlite3.Row
-            made = "SELECT 1 FROM sqlite_master WHERE name = 'migrations'"
         async with Store(connection, scratch.workspace, loaded.secrets).reading() as tx:
             if connection.dialect == "postgres":
-                await _fit_for_use(tx)
-            if not await tx.run(made):
+                await check_server(tx)
+            if not await is_set_up(tx):
                 return "the database is empty, and will be set up at the first start"
-            applied = {row[0] for row in await tx.run("SELECT name FROM migrations")}
-            if applied - migrations.scripts(connection.dialect).keys():
-                raise StorageError("The database was written by a newer Threadwork. Upgrade to open it.")
+            await missing_migrations(tx)  # It refuses a newer database.
             stored = await keys.stored(tx)
     async with scratch.transaction() as tx:
         await notes.write(tx, "keys", stored)
     return "the database opens"
-
-
-async def _fit_for_use(tx: Transaction) -> None:
-    [(version, user, may_create)] = await tx.run(
-        "SELECT current_setting('server_version_num')::int / 10000, quote_ident(current_user),"
-        " has_schema_privilege(current_schema(), 'CREATE')"
-    )
-    if version < OLDEST_POSTGRES:
-        raise StorageError(f"This is PostgreSQL {version}. Upgrade it to {OLDEST_POSTGRES} or later.")
-    if not may_create:
-        grant = f"GRANT CREATE ON SCHEMA public TO {user}"
-        raise StorageError(f"{user} may not create tables. As the database's owner, run: {grant}")
 
 
 async def _temporal(scratch: Workspace) -> str:

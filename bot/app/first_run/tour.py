@@ -163,7 +163,6 @@ async def serving(corrected: Callable[[], Awaitable[bool]]) -> AsyncIterator[str
 
 async def has_a_correction(workspace: Workspace) -> bool:
     async with workspace.store.reading() as tx:
-        records = [
-            (await Journal.open(tx, task)).record for task in await tasks.select(tx, "state = 'working'")
-        ]
+        working = [task for task in await tasks.under_way(tx) if task.state == "working"]
+        records = [(await Journal.open(tx, task)).record for task in working]
     return any(record.run and record.corrected for record in records)

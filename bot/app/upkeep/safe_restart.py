@@ -15,7 +15,7 @@ from bot.surfaces.chat.replays import REPLAYING
 from bot.surfaces.webhooks import deliveries
 from gate.policy import matches
 from gate.roles import OPERATOR
-from storage import audit, notes, outbox, restores, triggers
+from storage import audit, notes, outbox, restores, tasks, triggers
 from storage import steps as s
 from storage.database import Store, Transaction
 from storage.journal import Journal
@@ -32,7 +32,7 @@ WARNING = (
 async def make_safe(store: Store, config: Config) -> int:
     """Returns how many tasks were under way."""
     async with store.transaction() as tx:
-        under_way = await restores.tasks_under_way(tx)
+        under_way = await tasks.under_way(tx)
         for task in under_way:
             journal = await Journal.open(tx, task)
             for step in halting(journal.record, partial(_only_reads, config, task.agent)):

@@ -97,9 +97,9 @@ class _Advance:
 
     async def _next(self, tx: Transaction, outcome: Outcome) -> Action | Rest | Task:
         """Add what the last move came to, up to the next move, or give the task whose DM must be found."""
-        if not (found := await tasks.select(tx, "id = :id", id=self.id)):
+        if not (found := await tasks.find(tx, self.id)):
             return Rest()  # It has been deleted, or the commit that made it failed after its signal went out.
-        journal = await Journal.open(tx, found[0])
+        journal = await Journal.open(tx, found)
         lineage = await tasks.lineage(tx, journal.task)
         if not (self.epoch or self.asked_for_dm) and await lacks_its_dm(tx, journal.task, lineage[-1]):
             self.asked_for_dm = True
@@ -208,8 +208,8 @@ class _Advance:
         if self.runtime.closing:
             self.performer.wind_down()
         async with self.store.transaction() as tx:
-            found = await tasks.select(tx, "id = :id", id=self.id)
-            journal = await Journal.open(tx, found[0]) if found else None
+            found = await tasks.find(tx, self.id)
+            journal = await Journal.open(tx, found) if found else None
             if not journal or journal.task.epoch != self.epoch:
                 return self.performer.interrupt()
             if journal.record.stop and journal.record.stop.seq >= self.performer.decided_at:

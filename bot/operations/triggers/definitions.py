@@ -48,7 +48,7 @@ async def drafted(
 async def load_configured(workspace: Workspace) -> None:
     """Bring the rows in line with the config file. A run that was missed stays due."""
     async with workspace.store.transaction() as tx:
-        before = {trigger.id: trigger for trigger in await triggers.take_all(tx, "configured = 1")}
+        before = {trigger.id: trigger for trigger in await triggers.take_all(tx, configured=1)}
         for kind, name, table in trigger_checks.configured(workspace.config):
             new = await drafted(tx, workspace, name, kind, table, named(table.owner))
             if (old := before.pop(name, None)) and old.kind == kind:

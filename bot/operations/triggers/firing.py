@@ -78,14 +78,15 @@ async def obstacle(workspace: Workspace, trigger: Trigger) -> str:
 
 async def if_due(tx: Transaction, workspace: Workspace, id: str, obstacle: str) -> None:
     """Of all who call this for one due time, one acts."""
-    if trigger := await triggers.take(tx, id, "paused = '' AND due_at <= :now"):
+    trigger = await triggers.take(tx, id, paused="")
+    if trigger and trigger.due_at is not None and trigger.due_at <= tx.now:
         act = _on_time if trigger.kind == "schedule" else _after_a_burst
         then = _suspended(tx, workspace, trigger, obstacle) if obstacle else act(tx, workspace, trigger)
         await triggers.put(tx, await then)
 
 
 async def offer(tx: Transaction, workspace: Workspace, id: str, event: Event, obstacle: str) -> None:
-    if trigger := await triggers.take(tx, id, "paused = ''"):
+    if trigger := await triggers.take(tx, id, paused=""):
         if obstacle:
             trigger = await _suspended(tx, workspace, await _holding(tx, trigger, event), obstacle)
         else:

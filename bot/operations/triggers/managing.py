@@ -176,7 +176,7 @@ async def draft(access: Access, kind: Kind, values: Mapping[str, object], seed: 
 
 async def keep(tx: Transaction, caller: Caller, trigger: Trigger) -> None:
     """Store a draft. Single runs that are over make way once their owner has too many."""
-    others = await triggers.select(tx, "owner = :owner AND configured = 0", owner=trigger.owner.account)
+    others = await triggers.select(tx, configured=0, owner=trigger.owner.account)
     if len(others) >= MOST_PER_OWNER:
         if not (over := [other for other in others if other.kind == "schedule" and not other.due_at]):
             raise Invalid(f"One person can have {MOST_PER_OWNER} schedules, watches and rules. Delete one.")

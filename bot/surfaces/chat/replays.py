@@ -151,7 +151,7 @@ async def _answered_in(incoming: Incoming, message: Message, *, mine: bool) -> P
 
 
 async def _fits_a_rule(tx: Transaction, incoming: Incoming, message: Message) -> bool:
-    stored = await triggers.select(tx, "kind = 'rule' AND paused = ''")
+    stored = await triggers.select(tx, kind="rule", paused="")
     return any(
         (rule.agent, incoming.workspace.roles.rooms.get(rule.room)) == (incoming.handle, message.room)
         and fits(rule, message)

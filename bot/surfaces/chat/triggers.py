@@ -26,7 +26,7 @@ async def overheard(incoming: Incoming, message: Message) -> None:
     if message.thread or message.direct or agents & {message.author.id, *message.mentions}:
         return
     async with workspace.store.reading() as tx:
-        rules = await triggers.select(tx, "kind = 'rule' AND paused = ''")
+        rules = await triggers.select(tx, kind="rule", paused="")
     for trigger in rules:
         if _applies(incoming, rule := cast(Rule, table_of(trigger)), message) and fits(rule, message):
             text = clipped(message.text, LONGEST_MESSAGE)

@@ -38,7 +38,7 @@ async def work(workspace: Workspace, forges: Forges, source: str, poked: asyncio
         rows = await inbox.unread(tx, INBOX, source, BATCH)
     for key, delivery in rows:
         async with workspace.store.reading() as tx:
-            active = await triggers.select(tx, "kind = 'watch' AND paused = ''")
+            active = await triggers.select(tx, kind="watch", paused="")
         watches = [
             (trigger, watch)
             for trigger in active
