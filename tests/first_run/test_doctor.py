@@ -127,6 +127,7 @@ async def test_a_room_that_the_agent_is_not_in_is_named(team, cli):
     await team.bot.stop()
     on = team.chat.platform
     team.configure(notify=[f"{on}:#nowhere"], rooms=[f"{on}:{team.room}"])
+    team.model.will("OK.")
 
     found = await findings(team, cli)
     assert found["agents.helper.notify"].startswith("FAIL helper is in no room #nowhere; invite it")
