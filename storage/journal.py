@@ -50,6 +50,11 @@ class Journal:
         """The paths of deleted messages' files, which the caller has to remove from the task's folder."""
 
     @classmethod
+    async def of(cls, tx: Transaction, id: str) -> "Journal":
+        """Open the journal of the task with this id."""
+        return await cls.open(tx, await tasks.get(tx, id))
+
+    @classmethod
     async def open(cls, tx: Transaction, task: Task) -> "Journal":
         """`task` must have been read in this transaction."""
         if tx.lock(task.home):  # One lock for a task and its children, so that they cannot deadlock.

@@ -98,7 +98,7 @@ class Access:
         if task.state != "question" and not (approvers or agent.two_approvals or task.parent):
             return True
         async with self.workspace.store.reading() as tx:
-            card = (await Journal.open(tx, await tasks.get(tx, task.id))).record.card
+            card = (await Journal.of(tx, task.id)).record.card
         if card is None or any(roles.identity(decision.by) == self.identity for decision in card.decisions):
             return False
         if isinstance(card.step, Asked):

@@ -119,7 +119,7 @@ async def totals(workspace: Workspace, saga: Contents) -> Saga:
     for task in saga.tasks:
         async with workspace.store.reading() as tx:
             listed.append(await summary_of(tx, workspace, task))
-            record = (await Journal.open(tx, await tasks.get(tx, task.id))).record
+            record = (await Journal.of(tx, task.id)).record
         tokens, worked = tokens + record.tokens, worked + record.worked
         approvals += sum(
             isinstance(step, s.Decided) and step.verdict == "approve" and step.final

@@ -58,7 +58,7 @@ async def _from_task(tx: Transaction, data: Path, task: Task, them: Them, reach:
     await deletion.retitle(tx, task.id, title, source)
 
     tx.store.records.pop(task.id, None)
-    journal = await Journal.open(tx, await tasks.get(tx, task.id))
+    journal = await Journal.of(tx, task.id)
     # As if deleted in chat, which also takes their files, and the model's summary and signed thoughts.
     # The thread's root stays, or nothing more would be posted under it.
     journal.add(*map(s.Erased, sorted({"none", *theirs} - {"", task.thread or ""})))

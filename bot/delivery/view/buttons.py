@@ -5,7 +5,6 @@ from dataclasses import replace
 from adapters.posts import Post
 from bot.core.access import Access
 from gate import decisions
-from storage import tasks
 from storage.chat import Control
 from storage.journal import Journal
 from storage.tasks import Task
@@ -16,7 +15,7 @@ async def refusals(access: Access, task: Task, card: int | None, *controls: Cont
     workspace, in_room = access.workspace, await access.can_open(task)
     requests = [decisions.Request(access.person, each, "", card, in_room=in_room) for each in controls]
     async with workspace.store.reading() as tx:
-        record = (await Journal.open(tx, await tasks.get(tx, task.id))).record
+        record = (await Journal.of(tx, task.id)).record
         rulings = {each.control: decisions.rule(task, record, each, workspace.roles) for each in requests}
     return {control: ruling for control, ruling in rulings.items() if isinstance(ruling, str)}
 

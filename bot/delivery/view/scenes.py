@@ -5,14 +5,14 @@ from bot.core.workspace import Workspace
 from bot.delivery.view.entries import root_key
 from bot.delivery.view.thread import Scene
 from bot.delivery.view.wanted import Wanted
-from storage import notes, outbox, tasks
+from storage import notes, outbox
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.tasks import Task
 
 
 async def scene_of(tx: Transaction, workspace: Workspace, task: Task) -> Scene:
-    journal = await Journal.open(tx, await tasks.get(tx, task.id))
+    journal = await Journal.of(tx, task.id)
     return Scene(
         journal.task,
         journal.record,

@@ -170,7 +170,7 @@ class Performer:
         if not caps.apply_to(config, self.lineage):
             return True
         async with self.workspace.store.transaction() as tx:
-            journal = await Journal.open(tx, await tasks.get(tx, self.task.id))
+            journal = await Journal.of(tx, self.task.id)
             lineage, call = await tasks.lineage(tx, journal.task), self.worst_case(client)
             return not await caps.reserve(config, journal, lineage, call, seconds or 0, spent)
 

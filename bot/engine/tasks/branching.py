@@ -8,7 +8,7 @@ from bot.core.workspace import Workspace
 from bot.engine.tasks import starting, stray_files
 from skills.space import NoSpace, leave_room
 from storage import steps as s
-from storage import tasks, tree_copies, trees
+from storage import tree_copies, trees
 from storage.database import Transaction
 from storage.deleted_messages import files_of
 from storage.journal import Damaged, Journal
@@ -27,7 +27,7 @@ async def copy_files(workspace: Workspace, original: Task, new: Task) -> None:
 
 async def branch(tx: Transaction, workspace: Workspace, original: Task, new: Task, step: int | None) -> Task:
     """Make the branch. Calls that were open are closed, so that no approval or effect carries over."""
-    source = (await Journal.open(tx, await tasks.get(tx, original.id))).record
+    source = (await Journal.of(tx, original.id)).record
     if isinstance(source, Damaged):
         raise Refusal(source.problem)
     steps = source.steps

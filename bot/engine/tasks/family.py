@@ -27,7 +27,7 @@ async def doubts(journal: Journal) -> set[str]:
     tx, task, record = journal.tx, journal.task, journal.record
     doubted = set(record.doubted)
     if record.open_uses and (task.parent or record.children):
-        home = (await Journal.open(tx, await tasks.get(tx, task.home))).record if task.parent else record
+        home = (await Journal.of(tx, task.home)).record if task.parent else record
         for id in (task.home, *home.branched_from):
             for other in await tasks.in_doubt(tx, id):
                 theirs = (await Journal.open(tx, other)).record if other.id != task.id else record
@@ -42,11 +42,11 @@ async def pass_on(workspace: Workspace, journal: Journal, step: s.Step) -> None:
     if isinstance(step, s.Spawned):
         await _spawn(workspace, journal, step)
     elif isinstance(step, s.Halted):
-        child = await Journal.open(tx, await tasks.get(tx, step.child))
+        child = await Journal.of(tx, step.child)
         child.add(s.StopAsked(journal.record.stop.by if journal.record.stop else None, "parent"))
         await child.wake()
     elif isinstance(step, s.RunEnded) and task.parent:
-        run, parent = journal.record.runs[-1], await Journal.open(tx, await tasks.get(tx, task.parent))
+        run, parent = journal.record.runs[-1], await Journal.of(tx, task.parent)
         why = (
             ""
             if step.ending == "finished"
@@ -67,7 +67,7 @@ async def abandon(journal: Journal, agent: str) -> None:
         journal.add(s.Finished(use.call.id, "unknown" if use.started or use.children else "skipped", why))
     journal.add(s.TookIn(), s.RunEnded("failed", why))
     await journal.save(wake_at=None)
-    parent = await Journal.open(tx, await tasks.get(tx, task.parent))
+    parent = await Journal.of(tx, task.parent)
     parent.add(s.Returned(task.id, "failed", why, tuple(reply.changes(record.runs[-1]))))
     await parent.wake()
 
@@ -76,7 +76,7 @@ async def report_damage(journal: Journal) -> None:
     """A subtask whose record cannot be read has failed, and its parent must not wait for it."""
     tx, task, record = journal.tx, journal.task, journal.record
     if task.parent and isinstance(record, Damaged):
-        parent = await Journal.open(tx, await tasks.get(tx, task.parent))
+        parent = await Journal.of(tx, task.parent)
         if (child := parent.record.children.get(task.id)) and not child.returned:
             parent.add(s.Returned(task.id, "failed", record.problem))
             await parent.wake()

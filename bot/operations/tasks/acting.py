@@ -55,7 +55,7 @@ async def reply_to_task(caller: Caller, task: TaskId, text: str, key: RetryKey =
     found = await caller.task(task)
     message = key and _id_of(caller, key, found.id, text)
     async with caller.transaction() as tx:
-        relayed = (await Journal.open(tx, await tasks.get(tx, found.id))).record.relayed
+        relayed = (await Journal.of(tx, found.id)).record.relayed
         if not (said := next((said for said in relayed if message and said.message == message), None)):
             said = await reply(tx, caller, found, text, ROUTES[caller.route], message)
     held = " A person must first decide on its card; a reply cannot." * (said.role == "held")
@@ -111,7 +111,7 @@ async def reply(tx: Transaction, access: Access, task: Task, text: str, via: str
 
 async def say(tx: Transaction, task: str, said: Said) -> Said:
     """Adds a person's words to a task and wakes it. What it waits for makes them an answer, or held."""
-    journal = await Journal.open(tx, await tasks.get(tx, task))
+    journal = await Journal.of(tx, task)
     journal.add(said := replace(said, role=await family.role_of_a_reply(journal)))
     await journal.wake()
     return said

@@ -9,7 +9,6 @@ from bot.operations.operation import Number, operation
 from bot.operations.tasks.reading import card_of
 from bot.operations.tasks.summary import TaskId
 from gate import decisions
-from storage import tasks
 from storage.chat import Control
 from storage.journal import Journal
 from storage.tasks import Task
@@ -25,7 +24,7 @@ async def decide(
     found = await task_of_card(caller, task, card)
     unkept = await control(caller, found, verdict, card=card, reason=reason, remember=remember)
     async with caller.workspace.store.reading() as tx:
-        record = (await Journal.open(tx, await tasks.get(tx, found.id))).record
+        record = (await Journal.of(tx, found.id)).record
         return Done(f"{card_of(caller.workspace.roles, found, record, card).post.status} {unkept}".strip())
 
 
@@ -43,7 +42,7 @@ async def task_of_card(caller: Caller, id: str, card: int | None) -> Task:
     except Forbidden:
         for task in (task for task in await caller.waiting() if task.id.startswith(id)):
             async with caller.workspace.store.reading() as tx:
-                waiting = (await Journal.open(tx, await tasks.get(tx, task.id))).record.card
+                waiting = (await Journal.of(tx, task.id)).record.card
             if waiting and waiting.step.seq == card:
                 return task
         raise
@@ -66,7 +65,7 @@ async def control(
     remember = remember and bool(reason) and control not in ("approve", "stop")  # These two take no reason.
     room, unkept = await memory.scope_of(caller.workspace, task) if remember else None, ""
     async with caller.transaction() as tx:
-        journal = await Journal.open(tx, await tasks.get(tx, task.id))
+        journal = await Journal.of(tx, task.id)
         told = refusal = await decisions.decide(journal, request, caller.workspace.roles)
         if remember and not refusal:
             try:

@@ -70,7 +70,7 @@ async def read_steps(caller: Caller, task: TaskId, since: Number = 0, limit: Lim
     """Read a task's record: model calls, arguments, results, tokens, cost and timing."""
     found = await caller.task(task)
     async with caller.workspace.store.reading() as tx:
-        record = (await Journal.open(tx, await tasks.get(tx, found.id))).record
+        record = (await Journal.of(tx, found.id)).record
         return [_readable(step, record) for step in record.steps[since : since + limit]]
 
 
@@ -116,7 +116,7 @@ def _entries(scene: Scene, since: int) -> list[Entry]:
 async def _cards(tx: Transaction, roles: Roles, among: list[Task]) -> list[Card]:
     cards = []
     for task in (task for task in among if task.state in WAITING):
-        record = (await Journal.open(tx, await tasks.get(tx, task.id))).record
+        record = (await Journal.of(tx, task.id)).record
         cards += [card_of(roles, task, record, record.card.step.seq)] if record.card else []
     return cards
 

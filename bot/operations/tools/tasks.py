@@ -128,7 +128,7 @@ async def _amend_preview(context: BotContext, id: str, message: str) -> Preview:
 async def _was_amended(context: BotContext, id: str, message: str) -> bool:
     task = await _amended(context, id)
     async with context.store.reading() as tx:
-        steps = (await Journal.open(tx, await tasks.get(tx, task.id))).record.steps
+        steps = (await Journal.of(tx, task.id)).record.steps
     return any(isinstance(step, Said) and step.message == context.key for step in steps)
 
 

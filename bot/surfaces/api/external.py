@@ -166,7 +166,7 @@ async def finish(
 
 
 async def _take(tx: Transaction, runtime: Runtime, task: str, seconds: float) -> Claim | None:
-    journal, token = await Journal.open(tx, await tasks.get(tx, task)), f"twk-{secrets.token_hex(24)}"
+    journal, token = await Journal.of(tx, task), f"twk-{secrets.token_hex(24)}"
     if not await leases.take(journal, credentials.digest(token), int(seconds * 1000)):
         return None
     setup, record = await _setup(runtime, journal), journal.record

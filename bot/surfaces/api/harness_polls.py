@@ -10,7 +10,7 @@ from bot.core.refusals import Invalid, Unknown
 from bot.engine.runtime import Runtime
 from bot.surfaces.api import harness_turns
 from bot.surfaces.api.harness_turns import Turn
-from storage import leases, notes, tasks
+from storage import leases, notes
 from storage.journal import Journal
 from storage.leases import Lease
 from storage.retrying import nap
@@ -68,7 +68,7 @@ class Holder:
     async def journal(self) -> AsyncIterator[Journal]:
         """For a change that need not wait for the harness's turn."""
         async with self.polls.workspace.store.transaction() as tx:
-            journal = await Journal.open(tx, await tasks.get(tx, self.lease.task))
+            journal = await Journal.of(tx, self.lease.task)
             if not await leases.held_with(tx, self.digest):
                 raise Unknown(DEAD)
             yield journal
@@ -89,7 +89,7 @@ class Holder:
             while True:
                 rung.clear()
                 async with workspace.store.transaction() as tx:
-                    journal = await Journal.open(tx, await tasks.get(tx, self.lease.task))
+                    journal = await Journal.of(tx, self.lease.task)
                     record, lease = journal.record, await leases.held_with(tx, self.digest)
                     if seen > len(record.steps):
                         raise Invalid("seen: Send the value from the last answer.")

@@ -49,7 +49,7 @@ async def deleted(incoming: Incoming, deletion: Deleted) -> None:
         for task in heard if not rooted or rooted in heard else [*heard, rooted]:
             await erasing.erase(tx, incoming.workspace, task, deletion.id)
         if rooted and rooted.agent == incoming.handle:
-            journal = await Journal.open(tx, await tasks.get(tx, rooted.id))
+            journal = await Journal.of(tx, rooted.id)
             if journal.record.stoppable:
                 journal.add(StopAsked(None, "deleted"))
                 await journal.wake()

@@ -86,7 +86,7 @@ async def _pass_files_on(incoming: Incoming, message: Message, task: Task) -> No
     if not message.attachments:
         return
     async with incoming.workspace.store.transaction() as tx:
-        journal = await Journal.open(tx, await tasks.get(tx, task.id))
+        journal = await Journal.of(tx, task.id)
         if not any(step.message == message.id for step in journal.record.unread):
             journal.add(replace(said(message), role="context", account=incoming.name))
             await journal.save_without_waking()

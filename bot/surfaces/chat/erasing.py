@@ -22,7 +22,7 @@ UNTITLED = "A deleted message"
 
 async def erase(tx: Transaction, workspace: Workspace, task: Task, message: str) -> None:
     """Every agent that heard the message is told of its deletion, and only the first has anything to do."""
-    journal = await Journal.open(tx, await tasks.get(tx, task.id))
+    journal = await Journal.of(tx, task.id)
     if message in journal.record.erased:
         return
     journal.add(Erased(message))

@@ -108,7 +108,7 @@ async def _say(
 ) -> None:
     step = replace(said(message), account=account)
     if context:
-        journal = await Journal.open(tx, await tasks.get(tx, task))
+        journal = await Journal.of(tx, task)
         journal.add(replace(step, role="context", text=clipped(message.text, LONGEST_CONTEXT)))
         await journal.save_without_waking()
     else:
@@ -155,7 +155,7 @@ async def _under_a_copy(incoming: Incoming, message: Message, task: Task, copy: 
     if message.author.standing != "member":
         return
     async with incoming.workspace.store.reading() as tx:
-        card = (await Journal.open(tx, await tasks.get(tx, task.id))).record.cards.get(copy.step)
+        card = (await Journal.of(tx, task.id)).record.cards.get(copy.step)
     written = bare(message.text, incoming.handle)
     if typed := typed_control(written, card.state if card else None):
         return await controls.typed(incoming, message, task, typed, copy)
@@ -166,7 +166,7 @@ async def _under_a_copy(incoming: Incoming, message: Message, task: Task, copy: 
     if message.mentions and not for_me:
         return
     async with incoming.settling() as tx:
-        waiting = (await Journal.open(tx, await tasks.get(tx, task.id))).record.card
+        waiting = (await Journal.of(tx, task.id)).record.card
         if waiting and waiting.step.seq == copy.step and waiting.state == "question":
             if not incoming.workspace.roles.permits(incoming.agent, message.author, task.platform, task.room):
                 raise Forbidden(NOT_HERE)

@@ -52,7 +52,7 @@ async def show(visit: Visit) -> web.Response:
 async def trace(visit: Visit) -> web.Response:
     task = await visit.access.task(visit.part("task"))
     async with visit.store.reading() as tx:
-        record = (await Journal.open(tx, await tasks.get(tx, task.id))).record
+        record = (await Journal.of(tx, task.id)).record
         steps = record.steps[: number(visit.query("before"))][-STEPS_SHOWN:]
         lines = [transcript.line(record, step) for step in steps]
     return await visit.page("trace", lines=lines, **await _about(visit, task))
@@ -145,7 +145,7 @@ async def _about(visit: Visit, task: Task) -> Json:
 async def _as_streamed(tx: Transaction, workspace: Workspace, task: Task, turn: ThreadItem) -> ThreadItem:
     """Shows what the model is writing, which is on its way to the thread and not in the record yet."""
     if turn.post and turn.post.kind == "progress":
-        step = (await Journal.open(tx, await tasks.get(tx, task.id))).record.steps[turn.step]
+        step = (await Journal.of(tx, task.id)).record.steps[turn.step]
         entry = await outbox.get(tx, task.account, f"{workspace.paths.post(task, step)}r")
         if entry and (post := Wanted.decoded(entry.wanted).post) and post.kind == "progress":
             return replace(turn, post=post)
