@@ -40,12 +40,12 @@ class Policy:
         )
 
     def granted_by(self, use: Use, doubted: Set[str]) -> str:
-        """A grant covers no call that people have been asked about, nor a repeat of a doubtful one."""
+        """The admin whose grant covers this call. None does if it had a card, or repeats a doubtful one."""
         asked = use.cards or use.signature in doubted or matches(use.call.tool, self.two_approvals)
         return "" if asked else self.grants.get(use.call.tool, "")
 
     def approvals_needed(self, use: Use, effect: Effect, doubted: Set[str]) -> int:
-        """`doubted` holds the signatures of earlier calls whose outcome was unknown."""
+        """How many people must approve. `doubted` holds the signatures of calls whose outcome was unknown."""
         tool = use.call.tool
         if matches(tool, self.two_approvals):
             return 2

@@ -15,7 +15,7 @@ OPERATOR = Person("console", "@operator", "The operator")
 
 @dataclass(frozen=True, slots=True)
 class Roles:
-    """People go by their names under `[people]`."""
+    """Says what each person may do. People go by their names under `[people]`."""
 
     names: Mapping[str, str] = field(default_factory=dict)
     """From each linked account to its owner's name."""
@@ -26,7 +26,7 @@ class Roles:
     """From an entry such as "slack:#ops" to that room's id, once it has been looked up."""
 
     def identity(self, person: Person) -> str:
-        """The same for all of one person's linked accounts."""
+        """The name for this person that is the same on all of their linked accounts."""
         return self.owner_of(person.account)
 
     def owner_of(self, account: str) -> str:
@@ -59,7 +59,7 @@ class Roles:
         )
 
     def can_open(self, person: Person, task: Task, members: set[str]) -> bool:
-        """`members` are the ids of those in the task's room."""
+        """Whether this person may open a task, given the ids of those in its room."""
         mine = self.accounts(self.identity(person)).get(task.platform)
         return self.is_requester(person, task) or mine in members or person.account == OPERATOR.account
 
@@ -93,5 +93,5 @@ class Roles:
 
 
 def _agents(task: Task, card: CardHistory | None) -> tuple[str, ...]:
-    """The task's own, and for a subtask's proposal those above it."""
+    """The agents with a say in a card: the task's own, and for a subtask's proposal those above it."""
     return task.agent, *(card.step.above if card and isinstance(card.step, Proposed) else ())

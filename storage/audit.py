@@ -44,7 +44,7 @@ async def entries(
     actors: Sequence[str] = (),
     task: str = "",
 ) -> list[Json]:
-    """Newest first. A page goes past `limit` to the end of its last millisecond, where the next starts."""
+    """A page of the log, newest first. It runs past `limit` to the end of its last millisecond."""
     chosen = {name: value for name, value in {"action": action, "task": task}.items() if value}
     listed, named = among(actors)
     earlier = f"FROM audit WHERE {equal(chosen)} AND at < :before"

@@ -49,7 +49,7 @@ def flaw_in(value: object) -> str:
 
 
 def without_flaws(step: s.Step) -> s.Step:
-    """A call with such arguments is garbled, so it is never made. Such a provider's block is left out."""
+    """The step without values that cannot be stored. Such a call is marked garbled, and is never made."""
     if not isinstance(step, s.Replied) or not any(map(_is_flawed, step.blocks)):
         return step
     blocks = (

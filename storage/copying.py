@@ -13,7 +13,7 @@ BATCH = 200
 
 @dataclass
 class _Tally:
-    """Equal for the same rows, in any order."""
+    """A count and digest of rows, which is equal for the same rows in any order."""
 
     rows: int = 0
     digest: int = field(default=0, repr=False)
@@ -26,7 +26,7 @@ class _Tally:
 
 
 async def copy(source: Store, target: Store) -> dict[str, int]:
-    """Returns the number of rows in each table. The target gets all of them, read back and equal, or none."""
+    """Copy every row and verify it, or copy none. Returns the number of rows in each table."""
     async with source.transaction() as old, target.transaction() as new:
         tables, counts = await _tables(old), {}
         for table in tables:
@@ -44,7 +44,7 @@ async def copy(source: Store, target: Store) -> dict[str, int]:
 
 
 async def _tables(tx: Transaction) -> dict[str, list[str]]:
-    """With their columns, each after those that it refers to."""
+    """The tables with their columns, each after those that it refers to."""
 
     async def names(sql: str, table: str = "") -> list[str]:
         return [row[0] for row in await tx.run(sql, table=table)]

@@ -50,7 +50,7 @@ class Connection(Protocol):
     dialect: Literal["sqlite", "postgres"]
 
     async def run(self, statements: Sequence[Statement]) -> list[Row]:
-        """Run them in order, and return the rows of the last."""
+        """Run the statements in order, and return the rows of the last."""
 
     async def roll_back(self) -> None: ...
 
@@ -132,7 +132,7 @@ class Store:
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
-        """When the block ends, what it wrote and what it read are on disk."""
+        """Open a transaction. When the block ends, what it wrote and what it read are on disk."""
         group, signals = self.group_commit, list[Signal]()
         try:
             async with group:
@@ -162,7 +162,7 @@ class Store:
 
     @asynccontextmanager
     async def reading(self, *, on_disk: bool = True) -> AsyncIterator[Transaction]:
-        """For queries that need not agree with each other. It spares a BEGIN and a COMMIT.
+        """Run queries that need not agree with each other, which spares a BEGIN and a COMMIT.
 
         Without `on_disk`, the block may end while what it read can still be undone.
         """
@@ -192,7 +192,7 @@ class Store:
             self.deliver(topic, key)
 
     async def migrate(self) -> None:
-        """Each migration commits together with its record. A newer database is refused, untouched."""
+        """Apply the missing migrations, in one commit with their record. A newer database is refused."""
         async with self.transaction() as tx:
             if self.dialect == "postgres":
                 await tx.run("SELECT pg_advisory_xact_lock(0)")

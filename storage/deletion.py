@@ -42,7 +42,7 @@ _OF_A_DM = (
 
 
 async def remove_tasks(tx: Transaction, gone: Sequence[Task]) -> list[str]:
-    """Returns the bodies of the console messages that went with them."""
+    """Delete these tasks' rows, and return the bodies of the console messages that went with them."""
     ids = [task.id for task in gone]
     listed, values = among(ids)
     await search.forget(tx, *ids)
@@ -72,7 +72,7 @@ async def _remove_thread(tx: Transaction, room: str, thread: str) -> list[str]:
 
 
 async def _pass_on_saga(tx: Transaction, id: str) -> None:
-    """A saga goes by the id of one of its tasks."""
+    """Give a saga that goes by this task's id the id of its oldest other task."""
     sql = """DELETE FROM notes WHERE workspace = :workspace AND owner = 'sagas' AND name = :id
              RETURNING value"""
     named = await tx.run(sql, id=id)
@@ -85,7 +85,7 @@ async def _pass_on_saga(tx: Transaction, id: str) -> None:
 
 @dataclass(frozen=True, slots=True)
 class Column:
-    """One that holds text, with the columns that tell its table's rows apart."""
+    """A column that holds text, with the columns that tell its table's rows apart."""
 
     table: str
     name: str
@@ -116,7 +116,7 @@ async def pages(store: Store, column: Column) -> AsyncIterator[list[Row]]:
 
 
 async def rewrite(tx: Transaction, column: Column, row: Row, new: str) -> None:
-    """Unless the bot has written something else there since the row was read."""
+    """Replace a row's text, unless the bot has written something else there since the row was read."""
     if new != row[column.name]:
         this_row = {name: row[name] for name in (*column.keys, column.name)}
         sql = f"UPDATE {column.table} SET {column.name} = :new WHERE {equal(this_row)}"
@@ -124,7 +124,7 @@ async def rewrite(tx: Transaction, column: Column, row: Row, new: str) -> None:
 
 
 async def readable_steps(tx: Transaction, task: str, only: int | None = None) -> list[tuple[Row, Step]]:
-    """Each with its row, to `rewrite`."""
+    """The steps of a task that can be read, each with the row that `rewrite` needs."""
     which = "" if only is None else "AND seq = :seq"
     sql, found = f"SELECT * FROM steps WHERE task = :task {which} ORDER BY seq", []
     for row in await tx.run(sql, task=task, seq=only):
@@ -139,7 +139,7 @@ async def retitle(tx: Transaction, task: str, title: str, source: str) -> None:
 
 
 async def remove_belongings(tx: Transaction, ids: Mapping[str, str], dms: Iterable[str]) -> None:
-    """Of one person, given their id on each platform and their DMs with the agents."""
+    """Delete what one person has set up, given their id on each platform and their DMs with the agents."""
     accounts = [{"account": f"{on}:{id}", "id": id, "quoted": json.dumps(id)} for on, id in ids.items()]
     for sql in _OF_AN_ACCOUNT:
         await tx.run_each(sql, accounts)

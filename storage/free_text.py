@@ -77,7 +77,7 @@ def in_values(value: Any, change: Change) -> Any:
 
 
 def _in_opaque(value: Any, change: Change) -> Any:
-    """A provider's block has its own structure, around such text as a search's query."""
+    """Change the text in a provider's block, such as a search's query, and keep the block's structure."""
     if isinstance(value, dict):
         return {
             key: item if key.rpartition("_")[2] in _PROVIDERS_OWN else _in_opaque(item, change)

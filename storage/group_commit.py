@@ -25,7 +25,7 @@ _COMMIT: "Statement" = "COMMIT", {}
 
 
 class GroupCommit:
-    """`async with` waits for a turn. `undone` is called when a shared commit fails."""
+    """Gives the connection to one `async with` at a time. `undone` is called when a shared commit fails."""
 
     def __init__(self, connection: "Connection", undone: Callable[[], None]) -> None:
         self.can_share = connection.dialect == "sqlite"
@@ -49,7 +49,7 @@ class GroupCommit:
         return [_BACK] if self.commit else [(_BEGIN[self._connection.dialect], {})] if writing else []
 
     async def end(self, send: Callable[..., Awaitable[object]]) -> asyncio.Task[None] | None:
-        """`send` runs the turn's last statements, then those given. Returns a commit to wait for, if any."""
+        """End a turn, whose last statements `send` runs. Returns a commit to wait for, if any."""
         if self.commit:
             await send(_KEEP, _MARK)
         elif self.can_share and self._waiting:

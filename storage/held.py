@@ -35,7 +35,7 @@ def key_of(room: str, message: str) -> str:
 
 
 async def add(tx: Transaction, trigger: str, event: Event) -> None:
-    """Put it behind the others. The trigger's row must be locked."""
+    """Put an event behind those that the trigger holds. The trigger's row must be locked."""
     secrets = tx.store.secrets
     texts = {name: secrets.hide_within(getattr(event, name)) for name in ("title", "data", "link", "whole")}
     encoded = json.dumps(_EVENT.dump_python(replace(secrets.hide_in(event), **texts), mode="json"))
@@ -57,7 +57,7 @@ async def count(tx: Transaction, trigger: str) -> int:
 
 
 async def oldest(tx: Transaction, trigger: str) -> list[Event]:
-    """As many as one task takes, in order."""
+    """The oldest events that a trigger holds, as many as one task takes."""
     rows = await tx.run(
         f"""SELECT event FROM {_OF_A_TRIGGER} AND position <= (
                 SELECT max(position) FROM (

@@ -40,7 +40,7 @@ async def unread(tx: Transaction, account: str, room: str, limit: int) -> list[t
 
 
 async def done(tx: Transaction, account: str, key: str) -> None:
-    """The row is missing if it was read before a commit that failed. The event will then come again."""
+    """Mark an event as handled. A row that a failed commit lost is added, as the event will come again."""
     await tx.run(
         """INSERT INTO inbox (workspace, account, key, room, position)
            VALUES (:workspace, :account, :key, '', 0)
@@ -61,7 +61,7 @@ async def flag_unread(tx: Transaction, account: str, flag: str) -> None:
 
 
 async def resume(tx: Transaction, account: str) -> None:
-    """Have every row that is not handled read, including those set aside."""
+    """Ask for every unhandled event to be read, including those that were set aside."""
     for row in await tx.run(
         f"UPDATE inbox SET unreadable = 0 WHERE {UNREAD} RETURNING room", account=account
     ):

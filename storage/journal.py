@@ -40,7 +40,7 @@ class Damaged(Record):
 
 
 class Journal:
-    """The record is shared and goes on changing, so what is needed later must be taken from it now."""
+    """Adds steps to a task's record. The record is shared and goes on changing after the transaction."""
 
     def __init__(self, tx: Transaction, task: Task, record: Record) -> None:
         self.tx, self.task, self.record = tx, task, record
@@ -56,7 +56,7 @@ class Journal:
 
     @classmethod
     async def open(cls, tx: Transaction, task: Task) -> "Journal":
-        """`task` must have been read in this transaction."""
+        """Lock a task and bring its record up to date. `task` must have been read in this transaction."""
         if tx.lock(task.home):  # One lock for a task and its children, so that they cannot deadlock.
             task = await tasks.get(tx, task.id)
         records = tx.store.records
@@ -73,7 +73,7 @@ class Journal:
         return journal
 
     def add(self, *steps: s.Step, as_they_were: bool = False) -> None:
-        """Every step passes through here, so this is where secrets are kept out.
+        """Add steps to the record, with any secrets hidden.
 
         The record gets each step as it reads back, so what cannot be read is never stored.
         """
@@ -206,7 +206,7 @@ async def _read_on(tx: Transaction, task: Task, record: Record) -> Record:
 
 
 def _encoded(step: s.Step) -> str:
-    """Empty if it holds a lone surrogate."""
+    """The step as it is stored, or an empty string if it holds a lone surrogate."""
     try:
         return codec.encoded(step)
     except PydanticSerializationError:

@@ -22,7 +22,7 @@ class Lease:
 
 
 async def update(journal: Journal, *, wanted: bool) -> None:
-    """Follow the task. A lease ends, and its token with it, when a card waits or the run is over."""
+    """Offer a task to its harness, or stop offering it. A lease ends when a card waits or the run is over."""
     tx, task, record = journal.tx, journal.task, journal.record
     ended = any(step.kind == "run ended" for step in record.steps[task.length :])
     if ended or record.card or record.stop:
@@ -41,12 +41,12 @@ async def update(journal: Journal, *, wanted: bool) -> None:
 
 
 async def next_free(tx: Transaction, agent: str) -> Lease | None:
-    """The one that can be claimed soonest: at once, if its `until` has passed."""
+    """The lease that can be claimed soonest, which is at once if its `until` has passed."""
     return await _first(tx, f"agent = :agent AND {_READY} ORDER BY until, offered_at", agent=agent)
 
 
 async def take(journal: Journal, token: str, lasts: int) -> bool:
-    """False if another process was quicker."""
+    """Claim a task for this token. Returns False if another process was quicker."""
     rows = await journal.tx.run(
         f"""UPDATE leases SET token = :token, claimed_at = :now, lasts = :lasts, until = :now + :lasts
             WHERE task = :task AND until <= :now AND {_READY} RETURNING task""",

@@ -159,6 +159,6 @@ def below(task: Task, family: Sequence[Task]) -> list[Task]:
 
 
 def total_cost(listed: Sequence[Task]) -> int | None:
-    """Adds up the costs, or gives None if any one is not known."""
+    """The sum of these tasks' costs, or None if any one is not known."""
     costs = [task.cost for task in listed]
     return None if None in costs else sum(filter(None, costs))

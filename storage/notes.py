@@ -6,7 +6,7 @@ from storage.database import Transaction, among
 
 
 async def read(tx: Transaction, owner: str, *also: str) -> dict[str, str]:
-    """The notes of `also` come in the same query, and are kept for the rest of the transaction."""
+    """An owner's notes. Those of `also` are fetched with them, and kept for the rest of the transaction."""
     if owner not in tx.notes:
         listed, owners = among((owner, *also))
         sql = f"SELECT * FROM notes WHERE workspace = :workspace AND owner IN {listed}"

@@ -110,7 +110,7 @@ async def copies_in(tx: Transaction, account: str, room: str) -> list[str]:
 async def note_sent(
     tx: Transaction, entry: OutboxEntry, sent: str, room: str | None, message: str | None, *, complete: bool
 ) -> None:
-    """An entry stays pending if what is wanted has changed since it was read."""
+    """Record what has been sent. The entry stays pending if what is wanted has changed since it was read."""
     await tx.run(
         """UPDATE outbox SET sent = :sent, room = :room, message = :message,
            pending = CASE WHEN :complete = 1 AND wanted = :wanted THEN 0 ELSE 1 END

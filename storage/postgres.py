@@ -45,7 +45,7 @@ def _names(sql: str) -> list[str]:
 
 @lru_cache(maxsize=2048)
 def _numbered(sql: str, types: tuple[type, ...]) -> str:
-    """`:name` as `$n`, cast, since PostgreSQL would take `:now - 1` for a 32-bit number."""
+    """Rewrite `:name` as `$n` with a cast, since PostgreSQL would take `:now - 1` for a 32-bit number."""
     numbers = {
         name: f"${n}{_CASTS.get(kind, '')}"
         for n, (name, kind) in enumerate(zip(_names(sql), types, strict=True), 1)
@@ -63,7 +63,7 @@ def _why(error: Exception) -> str:
 
 @contextmanager
 def _used(connection: asyncpg.Connection) -> Iterator[None]:
-    """After a fault the connection is dropped, so that the next one can find a new primary."""
+    """Turn a fault into a `StorageError`, and drop the connection so that the next can find a new primary."""
     try:
         yield
     except _FAULTS as error:
@@ -94,7 +94,7 @@ class Postgres:
         return rows
 
     async def roll_back(self) -> None:
-        """Hanging up does it too, whatever state the connection is in, and cannot be cancelled."""
+        """Roll back, or failing that hang up, which has the same effect and cannot be cancelled."""
         if not (self._in_transaction and self._connection):
             return
         try:

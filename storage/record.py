@@ -169,7 +169,7 @@ class Record:
 
     @property
     def tokens(self) -> int:
-        """Like `worked`, without a branch's copies."""
+        """The tokens that the task has used, without those of steps that a branch copied."""
         return sum(step.usage.tokens for step in self.steps[self.own_from :] if isinstance(step, s.Spending))
 
     @property
@@ -179,7 +179,7 @@ class Record:
         return sum(step.took for step in own if isinstance(step, s.Spending | s.Finished))
 
     def apply(self, step: s.Step) -> None:
-        """A deletion changes earlier steps too, so that no process's copy of the record keeps the words."""
+        """Fold in the next step. A deletion also changes earlier ones, so that no copy keeps the words."""
         if isinstance(step, s.Erased) and (
             (earlier := deleted_messages.without(self.steps, step)) != self.steps
         ):

@@ -41,7 +41,7 @@ async def of(tx: Transaction, task: Task) -> Reservation | None:
 
 
 async def put(tx: Transaction, task: Task, reservation: Reservation, seconds: float) -> None:
-    """It counts for `seconds` at most, so that a task which is stuck holds nobody up for good."""
+    """Store a task's reservation. It lapses after `seconds`, so a stuck task holds nobody up for good."""
     await tx.run(
         """INSERT INTO reservations
            VALUES (:workspace, :task, :home, :most, :least, :own_key, :queue, :now, :expires_at)

@@ -26,13 +26,13 @@ async def index(tx: Transaction, task: str, texts: Sequence[str]) -> None:
 
 
 async def forget(tx: Transaction, *tasks: str) -> None:
-    """Takes tasks out of the index. SQLite reads all of it for this, so name many at once."""
+    """Take tasks out of the index. SQLite reads all of it for this, so name many tasks at once."""
     listed, values = among(tasks)
     await tx.run(f"DELETE FROM conclusions WHERE workspace = :workspace AND task IN {listed}", **values)
 
 
 async def rewrite(tx: Transaction, tasks: Sequence[str], change: Callable[[str, str], str]) -> None:
-    """Rewrites what is indexed. `change` is given a task's id and one of its texts."""
+    """Change the indexed texts of these tasks. `change` is given a task's id and one of its texts."""
     listed, values = among(tasks)
     sql = f"SELECT task, text FROM conclusions WHERE workspace = :workspace AND task IN {listed}"
     found = await tx.run(sql, **values)

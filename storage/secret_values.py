@@ -41,14 +41,14 @@ def _is_word(word: str) -> bool:
 
 
 def is_secret(name: str, value: str) -> bool:
-    """Whether its name says so. A plain value needs the whole word: AUTH says so, and AUTHOR does not."""
+    """Whether a setting's name marks it as secret. A plain value needs a whole word: AUTH, but not AUTHOR."""
     name = re.sub("(?<=[a-z])(?=[A-Z])", "_", name)
     ends = [match.end() for match in _SECRET_NAME.finditer(name)]
     return any(not name[end : end + 1].isalpha() for end in ends) or (bool(ends) and not is_plain(value))
 
 
 def passwords_in(text: str) -> Iterator[Password]:
-    """Those in an address, or in a connection string such as `host=db password=...`, as written there."""
+    """The passwords in an address, or in a connection string such as `host=db password=...`."""
     found = [*_IN_ADDRESS.finditer(text), *_IN_GO_DSN.finditer(text)]
     found += [match for match in _TOKEN_AS_USER.finditer(text) if not is_plain(match["value"])]
     found += [match for match in _PAIR.finditer(text) if is_secret(match["name"], match["value"])]

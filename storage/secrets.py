@@ -17,13 +17,13 @@ _IN_A_TOKEN = re.compile(r"[\w-]", re.ASCII)
 
 
 def storable(text: str) -> str:
-    """With the characters replaced that no database takes."""
+    """The text with the characters replaced that no database takes."""
     return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
 
 
 class Secrets:
     def __init__(self, values: Iterable[str] = (), *, addresses: Iterable[str] = ()) -> None:
-        """`addresses` are no secrets themselves, but any password in them is."""
+        """Take the values to hide. `addresses` are no secrets themselves, but any password in them is."""
         self._shown_as: dict[str, str] = {}
         """Each spelling of each secret, the longest first, with what takes its place."""
         self._tokens: list[str] = []
@@ -66,7 +66,7 @@ class Secrets:
         return any(value in encoded for value in self._in_json)
 
     def hide(self, text: str) -> str:
-        """Call it before cutting a text. Where a tool has cut first, what is left of a token goes too."""
+        """Replace each secret in a text, and what is left of a token that was cut. Call it before cutting."""
         for spelling, shown in self._shown_as.items():
             text = text.replace(spelling, shown)
         for token in self._tokens:
@@ -77,7 +77,7 @@ class Secrets:
         return storable(text)
 
     def hide_so_far(self, text: str) -> str:
-        """For text that is still arriving. An end that may be the start of a secret is held back."""
+        """Hide the secrets in text that is still arriving, and hold back an end that may begin one."""
         held = 0
         for spelling in self._shown_as:
             for size in range(min(len(spelling) - 1, len(text)), held, -1):
@@ -93,7 +93,7 @@ class Secrets:
         return rewritten(record, self.hide)
 
     def hide_within(self, value: Any) -> Any:
-        """The same JSON, for data that no code follows. Its keys lose only tokens, and never plain words."""
+        """Hide the secrets in JSON that no code follows. Its keys lose only tokens, and never plain words."""
         return _changed(value, self._hide_tokens, self.hide)
 
     def storable_within(self, value: Any) -> Any:

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, HttpUrl, SecretStr, 
 
 
 class Table(BaseModel):
-    """A validator's `ValueError` is shown after the key's name, so it should say how to fix the value."""
+    """A table of the config file. A validator's `ValueError` follows the key's name, and gives the fix."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
 

@@ -50,7 +50,7 @@ class Sqlite(aiosqlite.Connection):
 
     @asynccontextmanager
     async def alone(self, name: str) -> AsyncIterator[Callable[[], bool]]:
-        """The lock on the data folder already keeps every other bot out."""
+        """Enter at once, since the lock on the data folder already keeps every other bot out."""
         yield lambda: True
 
 

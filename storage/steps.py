@@ -216,7 +216,7 @@ class Decided(_Step):
 
 @dataclass(frozen=True, slots=True)
 class Started(_Step):
-    """Committed before the tool is called."""
+    """A call is about to be made. This step is committed before the tool is called."""
 
     call: str
     effect: Effect

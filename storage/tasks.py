@@ -64,7 +64,7 @@ def account_name(platform: str, agent: str) -> str:
 
 
 def new_id(seed: str = "") -> str:
-    """The same seed gives the same id, so that one cause cannot start two tasks."""
+    """Make an id. The same seed gives the same id, so that one cause cannot start two tasks."""
     return hashlib.sha256(seed.encode()).hexdigest()[:16] if seed else secrets.token_hex(8)
 
 
@@ -83,7 +83,7 @@ async def select(tx: Transaction, condition: str, **values: object) -> list[Task
 
 
 async def create(tx: Transaction, task: Task) -> Task | None:
-    """None if its id is taken, or its thread already holds a task."""
+    """Store a new task. Returns None if its id is taken, or its thread already holds a task."""
     hide = tx.store.secrets.hide
     task = replace(
         task, title=hide(task.title), source=hide(task.source), created_at=tx.now, updated_at=tx.now
@@ -115,7 +115,7 @@ async def claim(tx: Transaction, task: Task) -> int:
 
 
 async def fail(tx: Transaction, task: Task, wake_at: int | None) -> Task:
-    """Without a step, for a task whose record cannot be read."""
+    """Mark a task as failed without adding a step, because its record cannot be read."""
     sql = "UPDATE tasks SET state = 'failed', wake_at = :wake_at WHERE id = :id"
     await tx.run(sql, id=task.id, wake_at=wake_at)
     tx.signal(signals.TASK_CHANGED, task.id)
@@ -171,7 +171,7 @@ async def held_up(tx: Transaction, homes: list[str]) -> dict[str, State]:
 
 
 async def as_shown(tx: Transaction, listed: list[Task]) -> list[Task]:
-    """For people to read: a task that is held up has its child's state."""
+    """The tasks as people see them, where one that is held up by a child has that child's state."""
     states = await held_up(tx, [task.id for task in listed if task.state == "working"])
     return [replace(task, state=states[task.id]) if task.id in states else task for task in listed]
 
@@ -242,7 +242,7 @@ async def started_in_the_last_minute(tx: Transaction, person: Person) -> int:
 
 
 async def starting_with(tx: Transaction, prefix: str) -> list[Task]:
-    """At most two, which is enough to tell whether the prefix names one."""
+    """The tasks whose id starts so. It stops at two, which is enough to tell whether the prefix names one."""
     if not re.fullmatch("[0-9a-f]{1,16}", prefix):
         return []
     # A bare column would have SQLite read every task of the workspace, rather than seek the id.
@@ -251,7 +251,7 @@ async def starting_with(tx: Transaction, prefix: str) -> list[Task]:
 
 
 async def titles_as_quotes(tx: Transaction, listed: list[Task]) -> tuple[Quote, ...]:
-    """For a result that gives each task a line: the chat messages from which their titles were taken."""
+    """The chat messages from which these titles were taken, for a result that gives each task a line."""
     quotes = []
     for line, task in enumerate(listed):
         for row in await tx.run("SELECT body FROM steps WHERE task = :id AND seq = 0", id=task.id):

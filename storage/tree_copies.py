@@ -17,7 +17,7 @@ CHUNK = 2**20
 
 
 def extents_of(file: int, size: int) -> list[Extent]:
-    """Up to `size`, so that a file that goes on growing has an end."""
+    """The stretches of a file that hold data, up to `size` so that a growing file has an end."""
     found, end = [], 0
     with trees.unless_gone():  # Past the last data, the system answers as it does for a missing device.
         while end < size and (start := os.lseek(file, end, os.SEEK_DATA)) < size:
@@ -27,7 +27,7 @@ def extents_of(file: int, size: int) -> list[Extent]:
 
 
 def chunks(file: int, extents: Iterable[Extent]) -> Iterator[tuple[int, bytes]]:
-    """With where each belongs. Zeros stand in for what has been cut off the file meanwhile."""
+    """Read these stretches in pieces, each with its offset. Zeros stand in for what has been cut off."""
     for at, length in in_chunks(extents):
         yield at, os.pread(file, length, at).ljust(length, b"\0")
 
@@ -93,7 +93,7 @@ def _checked(name: str) -> str:
 
 
 def copy(original: Path, new: Path) -> None:
-    """Folders, files and links as they are, with their permissions. Pipes and sockets are left out."""
+    """Copy folders, files and links with their permissions. Pipes and sockets are left out."""
     if not original.is_dir():
         return
     kept = set[int]()

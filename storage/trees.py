@@ -1,4 +1,4 @@
-"""Walking, measuring and removing a folder that a sandboxed command has had its way with.
+"""Walking, measuring and removing a folder in which a sandboxed command may have made anything.
 
 Nothing here recurses, follows a link or hands the system a whole path, so depth and names do not matter. The
 bot owns every file, so a permission that is missing is lent for one system call. Everything blocks.
@@ -58,7 +58,7 @@ class Cursor:
         self.names.append(name)
 
     def up_to(self, depth: int) -> None:
-        """It ends higher than `depth` if a folder on the way has been moved meanwhile."""
+        """Go up to this depth, or higher if a folder on the way has been moved meanwhile."""
         while len(self.names) > depth:
             self.names.pop()
             expected = self._above.pop()
@@ -123,12 +123,12 @@ class TreeEntry:
 
     @property
     def depth(self) -> int:
-        """0 for the top of the walk."""
+        """How far down it is, with 0 for the top of the walk."""
         return len(self.place.names)
 
     @property
     def path(self) -> str:
-        """From the top of the walk, whose own name is left out."""
+        """Its path from the top of the walk, whose own name is left out."""
         return "/".join([*self.place.names, self.name][1:])
 
     @property
@@ -175,7 +175,7 @@ def _look_at(place: Cursor, name: str) -> TreeEntry | None:
 
 
 def _enter(folder: TreeEntry) -> list[str] | None:
-    """The names in it, the first one last."""
+    """Go into a folder, and return the names in it in reverse order."""
     place = folder.place
     with unless_gone():
         place.down(folder.name)

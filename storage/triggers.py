@@ -66,7 +66,7 @@ async def take_all(tx: Transaction, **columns: str | int) -> list[Trigger]:
 
 
 def without_secrets(tx: Transaction, settings: Json) -> Json:
-    """Only the prompt and the words to look for are text. Code follows the other settings."""
+    """The settings with secrets hidden in the prompt and the words to look for. Code follows the rest."""
     secrets = tx.store.secrets
     kept: Json = secrets.storable_within(settings)
     return kept | {name: secrets.hide_within(kept[name]) for name in ("prompt", "contains") if name in kept}

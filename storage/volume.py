@@ -27,7 +27,7 @@ class Volume:
 
     @classmethod
     def at(cls, path: Path) -> "Volume":
-        """`path` need not exist yet."""
+        """Measure the volume that holds `path`, which need not exist yet."""
         found = os.statvfs(next(each for each in (path, *path.parents) if each.exists()))
         kept = min(KEPT_BYTES, found.f_blocks * found.f_frsize // 4)
         return cls(found.f_bavail * found.f_frsize, kept, found.f_favail, min(KEPT_FILES, found.f_files // 4))
@@ -39,7 +39,7 @@ class Volume:
 
     @property
     def shortage(self) -> str:
-        """What is left, once half of what is kept has gone."""
+        """What is left, in words, once half of the database's share has gone. Until then it is empty."""
         if self.free < self.kept // 2:
             return f"{self.free // 10**6} MB free"
         return f"room for {self.free_files} more files" if self.free_files < self.kept_files // 2 else ""

@@ -33,7 +33,7 @@ async def note(tx: Transaction, source: str, digest: str, *, identified: bool) -
 
 
 async def forget_older(tx: Transaction, milliseconds: int) -> None:
-    """Those with an `identified_at` are kept for good."""
+    """Delete the digests that were last seen this long ago, apart from those with an `identified_at`."""
     await tx.run(
         """DELETE FROM webhook_bodies
            WHERE workspace = :workspace AND identified_at IS NULL AND last_at < :cutoff""",

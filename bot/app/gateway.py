@@ -42,7 +42,7 @@ class Gateway:
         self._why_not_in = why
 
     async def run(self, alone: Callable[[], bool]) -> NoReturn:
-        """Keep the account connected. Raises `ConfigError` for a setting that is rejected at sign-in.
+        """Keep the account connected until cancelled. Raises `ConfigError` if the platform rejects a setting.
 
         `alone` says whether this process is still the only gateway.
         """

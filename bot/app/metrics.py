@@ -24,7 +24,7 @@ def add_to(app: web.Application, workspace: Workspace) -> None:
     turn, body, good_until = asyncio.Lock(), b"", 0.0
 
     async def metrics(request: web.Request) -> web.Response:
-        """The port is often public, for callbacks, so it takes a token. Asking often costs little."""
+        """Answer a scrape, from a copy if one is fresh. It takes a token, since the port is often public."""
         nonlocal body, good_until
         clock = asyncio.get_running_loop().time
         try:

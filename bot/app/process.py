@@ -16,7 +16,7 @@ from bot.core.config.load import Loaded
 
 
 def run(workspaces: Mapping[Path, Loaded], role: Role = "all") -> dict[Path, Exception]:
-    """If one workspace cannot run, all are shut down. Returns what went wrong in each."""
+    """Run the workspaces until a signal comes or one of them fails. Returns what went wrong in each."""
     failures: dict[Path, Exception] = {}
 
     async def one(path: Path, stop: asyncio.Event) -> None:

@@ -70,7 +70,7 @@ async def serve(loaded: Loaded, stop: asyncio.Event, role: Role = "all") -> None
 
 
 async def _lead(runtime: Runtime, driver: Driver, gateways: list[Gateway]) -> NoReturn:
-    """One process at a time holds the accounts and keeps time. Any other stands by here."""
+    """Hold the accounts and keep time, or stand by while another process does."""
     workspace = runtime.workspace
     while True:
         for gateway in gateways:
@@ -93,7 +93,7 @@ async def _lead(runtime: Runtime, driver: Driver, gateways: list[Gateway]) -> No
 
 
 async def _driver(runtime: Runtime, role: Role, stack: AsyncExitStack) -> Driver | None:
-    """None for a worker, which is handed its tasks."""
+    """Make the driver that wakes tasks. A worker has none, since Temporal hands it its tasks."""
     work = partial(advance, runtime)
     workspace = runtime.workspace
     if workspace.config.temporal:

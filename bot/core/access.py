@@ -21,7 +21,7 @@ ROOMS_AT_ONCE = 8
 
 
 class Access:
-    """Checks one person's access for one request, and asks about each room once."""
+    """Says what one person can open and answer. It lives for one request, and asks about each room once."""
 
     def __init__(self, workspace: Workspace, person: Person) -> None:
         self.workspace, self.person = workspace, person

@@ -10,7 +10,7 @@ from storage.database import Store
 
 
 class Identities:
-    """The ids are stored, so that a process which signs in nowhere has them too."""
+    """Knows the platform ids of what the config names. They are stored, so that every process has them."""
 
     def __init__(self, config: Config, store: Store) -> None:
         self._config, self._store = config, store
@@ -21,7 +21,7 @@ class Identities:
         store.listen(signals.IDS, self._relearning.poke, if_missed=self._relearning.poke)
 
     async def learn(self, ids: Mapping[str, str]) -> None:
-        """Store these, and read all that are known."""
+        """Store these ids, and read all that are known."""
         news = {name: id for name, id in ids.items() if self.ids.get(name) != id}
         async with self._store.transaction() if news else self._store.reading() as tx:
             if news:

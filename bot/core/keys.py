@@ -27,7 +27,7 @@ def sealed(loaded: Loaded, key: str) -> str:
 
 
 def unsealed(loaded: Loaded, sealed: str) -> str:
-    """Opens a stored key. One that cannot be opened is empty, so that the shared key is used."""
+    """Decrypt a stored key. It is empty if that fails, and the work then goes on the shared key."""
     from cryptography.fernet import InvalidToken
 
     try:

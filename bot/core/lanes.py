@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 class Lanes:
-    """`work(key, poked)` does what is stored under a key. It is run again if it fails or is poked.
+    """Runs `work(key, poked)` for each key that is poked, and again if it fails or is poked meanwhile.
 
     A lane with nothing to do holds no coroutine.
     """

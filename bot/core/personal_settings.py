@@ -17,7 +17,7 @@ async def of(tx: Transaction, identity: str, *also: str) -> dict[str, str]:
 
 
 def checked(name: Name, value: str) -> str:
-    """Tidies a setting's value. An empty one clears the setting."""
+    """A setting's value as it is stored, or a refusal that says what is wrong. An empty one clears it."""
     if len(value := " ".join(value.split())) > LONGEST:
         raise Invalid(f"A setting holds at most {LONGEST} characters.")
     if value.lower() in ("", "none"):

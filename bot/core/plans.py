@@ -48,7 +48,7 @@ class Plan(BaseModel):
         return next(node for node in self.nodes if node.id == id)
 
     def awaited_by(self, node: Node) -> list[str]:
-        """Work that is under review is passed on only once it is accepted."""
+        """The subtasks that this one waits for: its inputs, and the reviews that must accept them."""
         gates = [
             other.id for other in self.nodes if other.reviews in node.inputs and other.reviews != node.reviews
         ]
@@ -119,7 +119,7 @@ def standings(plan: Plan, use: Use) -> dict[str, Standing]:
 
 
 def _take_verdict(review: Standing, nodes: dict[str, Standing]) -> None:
-    """Anything short of a clear ACCEPT sends the work back, and with it every review of it."""
+    """Apply a review. Anything short of a clear ACCEPT sends the work back, along with all its reviews."""
     if review.output.lstrip("*_#` \n").upper().startswith("ACCEPT"):
         return
     if review.rounds >= review.node.max_rounds:
@@ -133,7 +133,7 @@ def _take_verdict(review: Standing, nodes: dict[str, Standing]) -> None:
 
 
 def ready(plan: Plan, nodes: dict[str, Standing]) -> list[Node]:
-    """Reviews of one piece of work take turns, so that none judges a version that is being redone."""
+    """The subtasks that can start. Reviews of one piece of work take turns, so none judges a stale one."""
     working = [it.node for it in nodes.values() if it.state == "working"]
     failed = any(it.state == "failed" for it in nodes.values())
     if (failed and plan.on_failure != "continue") or (working and plan.mode == "wave"):

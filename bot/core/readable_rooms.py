@@ -11,7 +11,7 @@ from storage.tasks import Task, account_name
 
 
 async def readable_rooms(access: Access, task: Task) -> dict[str, str]:
-    """From entry to id, for each room that its schedule names and all who see it can read. In doubt, not."""
+    """The id, by entry, of each room that the schedule names and all who see the task can surely read."""
     async with access.workspace.store.reading() as tx:
         named = await notes.read(tx, f"reads {task.home}")
     readable = {}

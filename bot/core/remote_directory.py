@@ -28,7 +28,7 @@ PATIENCE = 30
 
 @cache
 def _codecs(method: str) -> tuple[TypeAdapter[Any], TypeAdapter[Any]]:
-    """For a method's arguments, and for its result."""
+    """The codecs for a method's arguments and for its result."""
     *arguments, result = get_type_hints(getattr(Directory, method)).values()
     return TypeAdapter(cast(Any, tuple)[tuple(arguments)]), TypeAdapter(result)
 
@@ -64,7 +64,7 @@ class RemoteDirectory:
         return result.validate_python(answer["value"])
 
     async def _answer_to(self, id: str, question: str) -> Any:
-        """Takes the answer or else asks again, which outlasts a change of gateway or a lost connection."""
+        """Take the answer or else ask again, which outlasts a change of gateway or a lost connection."""
         with suppress(StorageError):
             async with self._store.transaction() as tx:
                 answer = await gateway_questions.take_answer_or_ask(tx, id, self._account, question)

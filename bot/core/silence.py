@@ -29,7 +29,7 @@ def without_the_word(text: str) -> str:
 
 
 def without_its_beginning(draft: str) -> str:
-    """The same for an answer that is still coming, whose end may turn out to be the word."""
+    """What a partial answer says besides the word, leaving out an end that may turn out to be the word."""
     return _cut_at(_BEGUN, without_the_word(draft))
 
 

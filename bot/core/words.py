@@ -29,7 +29,7 @@ def one_line(text: str, most: int) -> str:
 
 
 def unmasked(text: str) -> str:
-    """With characters that hide or reorder text spelled out, so that what is approved is what is seen."""
+    """Spell out the characters that hide or reorder text, so that what is approved is what is seen."""
     return _INVISIBLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

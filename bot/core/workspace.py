@@ -18,7 +18,7 @@ from storage.database import Store
 
 @dataclass(frozen=True, slots=True)
 class Workspace:
-    """For code that needs several of these parts. Any other takes just the one."""
+    """One organisation's parts, for code that needs several of them. Other code takes just what it uses."""
 
     loaded: Loaded
     store: Store

@@ -51,18 +51,18 @@ class IdLookup:
         self._looking = Lanes("Looking for rooms and people", lambda key, poked: self._look_again())
 
     async def find_all(self) -> None:
-        """At sign-in. What is no longer found keeps the id that it had."""
+        """Look up every name at sign-in. What is no longer found keeps the id that it had."""
         await self._find(list(self._sought), logging.WARNING)
 
     def keep_looking(self) -> None:
-        """In the background, until all is found or `close` is called."""
+        """Look for the missing names in the background, until all are found or `close` is called."""
         self._looking.poke("")
 
     async def close(self) -> None:
         await self._looking.close()
 
     async def before_reading(self, room: str) -> None:
-        """A room that has not spoken before may be a missing one that the agent has just joined."""
+        """Look for the missing names at a room's first message, since the agent may just have joined one."""
         if self._sought and room not in self._heard_in and (missing := self._missing):
             with suppress(TimeoutError):
                 async with asyncio.timeout(PATIENCE):

@@ -28,7 +28,7 @@ class Room:
 
 
 def fits_a_name(character: str) -> bool:
-    """Letters and digits of any script, with the marks and joiners that some are written with."""
+    """Whether it is a letter or digit of any script, or a mark or joiner that some are written with."""
     return unicodedata.category(character)[0] in "LMN" or character in "-_\u200c\u200d"
 
 
@@ -41,7 +41,7 @@ def is_agent(id: str) -> bool:
 
 
 def stranger(id: str) -> Person:
-    """An agent, or someone who has not signed in yet."""
+    """The person for an id that has no row: an agent, or someone who has not signed in yet."""
     if is_agent(id):
         return agent(id.removeprefix(_AGENT))
     return Person("console", id, id if ":" in id else id.lstrip("@").capitalize())
@@ -95,7 +95,7 @@ async def shared_with(tx: Transaction, member: str) -> dict[str, str]:
 
 
 async def create(tx: Transaction, name: str, members: Iterable[str], *, dm: str = "") -> str | None:
-    """None if the name is taken. A DM comes with its id."""
+    """Make a room and return its id, or None if the name is taken. For a DM, `dm` gives the id."""
     rows = await tx.run(
         """INSERT INTO console_rooms VALUES (:workspace, :id, :name, :direct, 0)
            ON CONFLICT DO NOTHING RETURNING id""",

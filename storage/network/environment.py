@@ -20,7 +20,7 @@ class BadVariable(ValueError):
 
 
 def check() -> None:
-    """Raises `BadVariable` now, where a request would later."""
+    """Raise `BadVariable` now for a variable on which a request would fail later."""
     for name in ("https_proxy", "http_proxy"):
         _proxy(name)
     authorities()
@@ -32,7 +32,7 @@ def proxy_for(url: URL) -> URL | None:
 
 
 def is_exempt(url: URL, no_proxy: str) -> bool:
-    """An entry is `*`, a network, or an address or a domain with an optional port. Looks nothing up."""
+    """Whether NO_PROXY lists it by `*`, a network, or an address or domain with an optional port."""
     host = (url.host or "").rstrip(".")
     for entry in no_proxy.lower().replace(",", " ").split():
         with suppress(ValueError):
@@ -46,19 +46,19 @@ def is_exempt(url: URL, no_proxy: str) -> bool:
 
 
 def authorities() -> ssl.SSLContext | Literal[True]:
-    """The system's, and those of `SSL_CERT_FILE` and `SSL_CERT_DIR`. True means the client's own default."""
+    """The authorities to trust: the system's, `SSL_CERT_FILE` and `SSL_CERT_DIR`. True means the default."""
     file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
     return _shared_context(file, folder) if file or folder else True
 
 
 @cache
 def _shared_context(file: str | None, folder: str | None) -> ssl.SSLContext:
-    """Loading certificates is slow, so it is done once for each value of the variables."""
+    """Load the certificates. That is slow, so it is done once for each value of the variables."""
     return new_context()
 
 
 def new_context() -> ssl.SSLContext:
-    """One that trusts what `authorities` does, for a client that adds more. Blocks."""
+    """Make a context that trusts what `authorities` does, for a client that adds more. This blocks."""
     context, system = ssl.create_default_context(), ssl.get_default_verify_paths()
     if file := os.environ.get("SSL_CERT_FILE"):
         try:

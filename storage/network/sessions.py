@@ -12,7 +12,7 @@ from storage.network.environment import authorities, new_context, proxy_for
 
 
 def new_session(connector: aiohttp.TCPConnector | None = None, **options: Any) -> aiohttp.ClientSession:
-    """A connector of your own must be given `authorities()` as its `ssl`."""
+    """Make a session that follows the rule. Give any connector of your own `authorities()` as its `ssl`."""
     connector = connector or aiohttp.TCPConnector(ssl=authorities())
     return aiohttp.ClientSession(connector=connector, request_class=_Routed, **options)
 
@@ -21,7 +21,7 @@ def new_session(connector: aiohttp.TCPConnector | None = None, **options: Any) -
 async def websocket(
     session: aiohttp.ClientSession, address: str, **options: Any
 ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
-    """Tunnels one without TLS as well. aiohttp would send that as a request, whose upgrade a proxy drops."""
+    """Open a websocket, in a tunnel even without TLS, since a proxy drops a plain request's upgrade."""
     if URL(address).scheme in ("https", "wss") or not (proxy := proxy_for(URL(address))):
         async with session.ws_connect(address, **options) as socket:
             yield socket

@@ -7,7 +7,7 @@ from storage.network.environment import authorities, proxy_for
 
 
 class RoutedTransport(httpx2.AsyncBaseTransport):
-    """Making one loads certificates, which blocks. It has no limit on connections."""
+    """Sends each request directly or by its proxy, with no limit on connections. Making one blocks."""
 
     def __init__(self) -> None:
         self._trust = httpx2.create_ssl_context(authorities())

@@ -31,7 +31,7 @@ def manifest(
 
 
 def _manifest(tables: Json, handle: str) -> Json:
-    """From unchecked tables, since a whole config needs the tokens that this app will bring."""
+    """Build the manifest from unchecked tables, since a whole config needs the tokens of this very app."""
     if handle not in (agents := tables.get("agents", {})):
         raise ConfigError((f"agents.{handle}", f"there is no such agent; {suggestion(handle, agents)}"))
     slack, request_url = agents[handle].get("slack", {}), None

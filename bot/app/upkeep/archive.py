@@ -21,7 +21,7 @@ KEPT = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm", "master.key", *FOLDERS)
 
 
 def write(loaded: Loaded, target: Path) -> None:
-    """The database goes first, so that every file and key that it speaks of is there when those follow."""
+    """Write a backup. The database goes first, so that every file and key that it names is included."""
     data, in_a_file = loaded.data_dir, not loaded.config.storage.url
     if target.exists():
         raise Invalid(f"{target} exists. Name a new file.")

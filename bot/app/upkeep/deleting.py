@@ -40,7 +40,7 @@ async def delete_task(store: Store, data: Path, task: Task) -> None:
 async def remove_rows(
     tx: Transaction, homes: Sequence[Task], *, unname: bool = False, unless_after: int = 2**62
 ) -> set[str]:
-    """Tasks with their children, and the ids of those that went. A family stays if one of it is not done."""
+    """Delete tasks with their children, and return their ids. A family stays if any of it is not done."""
     gone = []
     for id in sorted(home.id for home in homes):
         tx.lock(id)
@@ -57,7 +57,7 @@ async def remove_rows(
 
 
 async def is_done(tx: Transaction, task: Task) -> bool:
-    """One that cannot be read will never go on, whatever its state says."""
+    """Whether a task has ended. One that cannot be read counts as ended, whatever its state says."""
     return (task.state in ENDED and not task.wake_at) or isinstance(
         (await Journal.open(tx, task)).record, Damaged
     )
@@ -82,7 +82,7 @@ async def finish(store: Store, data: Path) -> None:
 
 
 async def remove_files(store: Store, data: Path) -> dict[str, OSError]:
-    """Returns the paths that could not go. They stay noted."""
+    """Remove the files of what has been deleted. Returns the paths that could not go, which stay noted."""
     failed = {}
     async with store.reading() as tx:
         left = await notes.read(tx, _FILES_LEFT)

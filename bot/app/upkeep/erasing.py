@@ -28,7 +28,7 @@ WHY_NOT_RUN = "It held the words of someone whose data was deleted"
 
 
 async def from_tasks(store: Store, data: Path, ids: Sequence[str], them: Them, reach: Reach) -> set[str]:
-    """Returns the tasks that held something of theirs."""
+    """Take the person out of these tasks, and return those that held something of theirs."""
     changed = set()
     async with store.transaction() as tx:
         for id in ids:
@@ -75,7 +75,7 @@ def _files_of_the_root(steps: list[s.Step], task: Task, theirs: set[str]) -> set
 
 
 def _closing_changed_calls(record: Record, old: list[s.Step]) -> list[s.Step]:
-    """A call must never run with other arguments than the model gave it and a person saw."""
+    """Steps that close each waiting call whose arguments were changed, since nobody asked for those."""
     asked = {call.id: call.arguments for step in old if isinstance(step, s.Replied) for call in step.calls}
     closing: list[s.Step] = []
     for use in record.open_uses:
@@ -89,16 +89,16 @@ def _closing_changed_calls(record: Record, old: list[s.Step]) -> list[s.Step]:
 
 
 class Posts:
-    """Takes them out of the outbox, and out of what the console's rooms show of it."""
+    """Takes one person out of the outbox, and out of what the console's rooms show of it."""
 
     def __init__(self, them: Them, reach: Reach, in_notices: Callable[[str], Words]) -> None:
-        """`in_notices` gives the words that a notice in a room may hold."""
+        """Prepare to erase one person. `in_notices` gives the words that a notice in a room may hold."""
         self._them, self._reach, self._in_notices = them, reach, in_notices
         self._task_of: dict[str, str] = {}
         self._quoting_them: set[str] = set()
 
     async def erase(self, store: Store) -> None:
-        """Before their steps are rewritten, since those say whose words a relay shows."""
+        """Rewrite every post. This comes before rewriting steps, which say whose words a relay shows."""
         for column, erase in ((deletion.POSTS, self._from_entry), (deletion.CONSOLE, self._from_message)):
             async for page in deletion.pages(store, column):
                 async with store.transaction() as tx:

@@ -36,7 +36,7 @@ async def problems(store: Store, data: Path) -> list[str]:
 
 
 async def _try_out(store: Store) -> None:
-    """A read, or after a failed write, another write. A healthy bot thus commits nothing for a probe."""
+    """Test the database with a read, or with a write if one has failed. A healthy bot commits nothing."""
     if not store.write_failed:
         async with store.reading(on_disk=False) as tx:
             await notes.read(tx, "health")
@@ -48,7 +48,7 @@ async def _try_out(store: Store) -> None:
 
 @asynccontextmanager
 async def keeping_spare_space(data: Path) -> AsyncIterator[None]:
-    """For SQLite, which shares its volume with tasks' files and with whatever else is on it."""
+    """Hold back some space for SQLite, which shares its volume with tasks' files and anything else on it."""
 
     async def keep(spare: Spare) -> None:
         while True:

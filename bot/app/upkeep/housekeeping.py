@@ -74,7 +74,7 @@ async def _apply_retention(workspace: Workspace) -> None:
 
 
 def _make_private(folder: Path) -> None:
-    """A folder made by hand, or by a container engine, is usually open to all."""
+    """Close the data folder to other users. One made by hand or by a container engine is usually open."""
     try:
         if (mode := stat.S_IMODE(folder.stat().st_mode)) & 0o077:
             folder.chmod(mode & ~0o077)

@@ -71,7 +71,7 @@ async def delete_person(workspace: Workspace, person: Person) -> Deleted:
 
 
 async def _reach(store: Store, identity: str, them: Them, remembered: list[memory.Memory]) -> Reach:
-    """As the database shows it now, together with what a run that was cut short had found."""
+    """Find and note where their words went, including what an earlier run that was cut short had found."""
     reach = Reach()
     async with store.reading() as tx:
         names, heard, passed_on = json.loads((await notes.read(tx, UNDER_WAY)).get(identity, "[[], {}, {}]"))
@@ -86,7 +86,7 @@ async def _reach(store: Store, identity: str, them: Them, remembered: list[memor
 
 
 def _in_notices(listed: list[str], own: list[Task]) -> Callable[[str], Words]:
-    """A notice anywhere may list a memory or a schedule. It gives a task's title only in that task's room."""
+    """The words to erase from each room's notices: memories and schedules, and that room's task titles."""
     anywhere, titles = set[str]().union(*map(lines_of, listed)), defaultdict[str, set[str]](set)
     for task in own:
         titles[task.room] |= lines_of(task.title)

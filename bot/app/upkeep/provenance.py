@@ -72,7 +72,7 @@ async def _steps(store: Store, worth_reading: Callable[[str], bool]) -> AsyncIte
 async def _follow(
     store: Store, remembered: list[Memory], reach: Reach, leads_to: dict[str, set[str]]
 ) -> None:
-    """Along each way by which one task's words get into another."""
+    """Pass the words in `reach` along each way by which one task's words get into another."""
     async for page in deletion.pages(store, deletion.TITLES):
         for task in page:
             id, saga = task["id"], f"saga {task['saga']}"

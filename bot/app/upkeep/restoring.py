@@ -17,7 +17,7 @@ from storage import restores, trees
 
 
 async def restore(loaded: Loaded, source: Path) -> tuple[int, Path | None]:
-    """How many tasks were under way, and where the replaced data is. A failure replaces nothing."""
+    """Restore all of a backup or none. Returns how many tasks were under way, and where the old data is."""
     async with _stopped(loaded):
         staged = Path(mkdtemp(prefix=".restore-", dir=loaded.data_dir.absolute()))
         try:
@@ -47,7 +47,7 @@ async def _stopped(loaded: Loaded) -> AsyncIterator[None]:
 
 
 def _keep_newer_keys(data: Path, staged: Path) -> None:
-    """Where the same Matrix device's keys are still here, they open messages that the backup's cannot."""
+    """Keep a Matrix device's present keys, since they open messages that the backup's cannot."""
     for old in list(staged.glob("accounts/matrix/*/*/secrets.json")):
         new = data / old.relative_to(staged)
         if new.exists() and new.read_bytes() == old.read_bytes():
@@ -55,7 +55,7 @@ def _keep_newer_keys(data: Path, staged: Path) -> None:
 
 
 def _swap(data: Path, staged: Path) -> Path | None:
-    """The database is the first to leave and the last to come, so none ever stands among the wrong files."""
+    """Put the staged data in place. The database leaves first and comes last, so its files always match."""
     aside = None
     if old := [name for name in archive.KEPT if (data / name).exists()]:
         aside = Path(mkdtemp(prefix=time.strftime("replaced-%Y%m%d-%H%M%S-"), dir=data))

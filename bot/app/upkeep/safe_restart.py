@@ -1,4 +1,4 @@
-"""A restored database is behind the world: all that it was about to do may have been done since.
+"""Keeps a restored database from doing again what may have been done since its backup was made.
 
 So nothing in it goes on by itself. It obeys no event again, makes up for no schedule, and resumes no run.
 """
@@ -30,7 +30,7 @@ WARNING = (
 
 
 async def make_safe(store: Store, config: Config) -> int:
-    """Returns how many tasks were under way."""
+    """Halt every task that was under way and drop what may be stale. Returns the number of those tasks."""
     async with store.transaction() as tx:
         under_way = await tasks.under_way(tx)
         for task in under_way:
@@ -68,7 +68,7 @@ def halting(record: Record, only_reads: Callable[[str], bool]) -> Iterator[s.Ste
 
 
 def _only_reads(config: Config, agent: str, name: str) -> bool:
-    """As far as can be told without asking a server. Subtasks are not reads, whatever their class."""
+    """Whether a tool only reads, as far as can be told without asking a server. Delegating never counts."""
     server, _, tool = name.partition("__")
     if tool and server in config.mcp:
         return matches(tool, config.mcp[server].read)

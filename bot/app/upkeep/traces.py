@@ -119,7 +119,7 @@ class Them:
             yield self._out_of(step, words)
 
     def _out_of(self, step: s.Step, words: Words) -> s.Step:
-        """What anyone else wrote themselves is untouched."""
+        """The step without this person. What anyone else wrote themselves is untouched."""
         match step:
             case s.Said() if self.are(step.author):
                 return replace(step, author=self.unnamed(step.author), text=GONE, attachments=())

@@ -21,7 +21,7 @@ MINUTE, HOUR = 60_000, 3_600_000
 
 
 async def follow(store: Store) -> NoReturn:
-    """At start, and whenever the clock goes back, move in the stored times that are now too far off."""
+    """Bring forward the stored times that are too far off, at start and whenever the clock goes back."""
     latest = None
     while True:
         at = now()

@@ -53,7 +53,7 @@ class Packer:
             self._add(name, found.st_mode, tree_copies.chunks(file.fileno(), [(0, found.st_size)]))
 
     def add_entry(self, top: str, entry: trees.TreeEntry) -> None:
-        """Give it every entry of a walk, in order. It keeps the regular files, and follows no link."""
+        """Pack an entry if it is a regular file. It must be given every entry of a walk, in order."""
         self._shared = min(self._shared, entry.depth)
         if (file := entry.open()) is None:
             return
@@ -106,7 +106,7 @@ def unpack(archive: ZipFile, folder: Path) -> None:
 
 
 def _fitting(name: str) -> str:
-    """Release 0.2.0 wrote three bytes in place of each one that was not UTF-8."""
+    """Shorten a name that is too long because 0.2.0 wrote three bytes for each one that was not UTF-8."""
     return name if len(name.encode()) <= LONGEST_NAME else name.replace("\ufffd", "?")
 
 

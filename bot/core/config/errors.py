@@ -35,7 +35,7 @@ def problems_in(error: ValidationError) -> list[tuple[str, str]]:
 
 
 def toml_fix(text: str, error: ValueError) -> str:
-    """A web page or a word processor leaves characters that look right, so the one at fault is named."""
+    """Say how to fix a file that is not TOML, naming any pasted character that only looks right."""
     if place := re.search(r"line (\d+), column (\d+)", str(error)):
         found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
         if not found.isascii():
@@ -70,7 +70,7 @@ _FIXES = {
 
 
 def _fix(details: ErrorDetails) -> str:
-    """Never quotes the value, which may be a secret."""
+    """Say how to fix one setting, without quoting its value, which may be a secret."""
     if details["type"] == "extra_forbidden":
         *table, name = details["loc"]
         return f"there is no such key; {suggestion(str(name), _keys_of(table))}"

@@ -45,7 +45,7 @@ class VariableUse:
 
     @property
     def is_secret(self) -> bool:
-        """Under `env` and `headers` the name there counts too, and so does any value that is not plain."""
+        """Whether the variable holds a secret. Under `env` and `headers`, its key and its value count too."""
         value, (*tables, name) = (self.value or "").strip(), self.key.split(".")
         passed_on = tables[-1:] in (["env"], ["headers"])
         return is_secret(self.name, value) or (passed_on and (is_secret(name, value) or not is_plain(value)))

@@ -18,7 +18,7 @@ _TRANSPORTS = ("stdio", "http", "streamable-http", "streamableHttp")
 
 
 def tables_in(text: str) -> Json:
-    """A fence is left out only where it is not TOML, so one inside a string stays."""
+    """Parse a config, leaving out a Markdown fence around it. A fence inside a string stays."""
     lines = text.split("\n")
     while True:
         try:
@@ -67,7 +67,7 @@ def _as_ours(key: str, server: Json) -> Json:
 
 
 def _json_fix(rest: str) -> str:
-    """`rest` begins with the line that is not TOML. Empty unless that is JSON which lists MCP servers."""
+    """Say how to write pasted JSON as TOML, if `rest` begins with a list of MCP servers. Otherwise empty."""
     if not (rest.lstrip().startswith(("{", '"')) and (found := _SERVERS_IN_JSON.search(rest))):
         return ""
     tables = []
@@ -81,7 +81,7 @@ def _json_fix(rest: str) -> str:
 
 
 def _as_toml(name: str, server: Json) -> Iterator[str]:
-    """With a variable in the place of each secret, since an error may end up in a log."""
+    """Write MCP servers as TOML, with a variable in place of each secret, since the error may be logged."""
     name = re.sub("[^a-z0-9_-]+", "-", name.lower()).strip("-")
     yield f"[mcp.{name}]"
     for key, value in _as_ours(f"mcp.{name}", server).items():
@@ -113,5 +113,5 @@ def _variable(name: str) -> str:
 
 
 def _written(value: Any) -> str:
-    """TOML writes strings, numbers and lists as JSON does."""
+    """Write a value as TOML, which has the same strings, numbers and lists as JSON."""
     return json.dumps(value, ensure_ascii=False)

@@ -23,7 +23,7 @@ def checked(cron: str, now: datetime) -> str:
 
 
 def following(when: str | datetime, zone: str, after: int, count: int = 3) -> list[int]:
-    """A time of day that a clock change skips comes as the gap ends. One that it repeats comes once."""
+    """The next runs. A time that a clock change skips comes as the gap ends. A repeated one comes once."""
     local = ZoneInfo(zone)
     moments = (
         CronSim(when, datetime.fromtimestamp(after // 1000, local))

@@ -49,7 +49,7 @@ class Request:
 
 
 class Job:
-    """One outbox entry, drawn."""
+    """One outbox entry, with what has been sent of it and what is left to send."""
 
     def __init__(self, entry: OutboxEntry, writer: Writer) -> None:
         self.entry, self.room = entry, entry.room
@@ -67,7 +67,7 @@ class Job:
 
     @property
     def pages(self) -> list[tuple[Json, str]]:
-        """Each with its digest."""
+        """The pages that should be showing, each with its digest."""
         post, keep = self.wanted.post, self.wanted.keep
         may_post = keep == "always" or (keep == "if quiet" and self._writer.posts_quietly)
         if not post or not (may_post or self.sent.pages):

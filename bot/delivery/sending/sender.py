@@ -123,7 +123,7 @@ class Sender:
         await nap(poked, min(waits))
 
     async def _queue(self, entry: OutboxEntry) -> None:
-        """Notices that belong to no task share one queue."""
+        """Count a waiting lane against its requester. Notices that belong to no task share one queue."""
         if entry.lane not in self._queue_of:
             async with self._store.reading() as tx:
                 task = await tasks.find(tx, entry.task or "")
@@ -180,7 +180,7 @@ class Sender:
             log.warning("%s could not look for an earlier copy of a post: %s", self._name, error)
 
     async def _after_refusal(self, job: Job, request: Request, error: Refused) -> bool:
-        """Find another way, and say whether there is one."""
+        """Find another way to send what the platform refused, and return whether there is one."""
         entry, post, sent = job.entry, job.wanted.post, job.sent
         if request.action in ("react", "unreact"):
             sent.reactions.pop(request.emoji, None)
@@ -235,7 +235,7 @@ class Sender:
                     await tasks.settle_in(tx, job.entry.task, job.room or "", first)
 
     async def _root_is_taken(self, tx: Transaction, job: Job) -> bool:
-        """A reply that came before the root was noted has started a task of its own there."""
+        """Whether a reply came before this root was noted, and has started a task of its own under it."""
         platform = self._name.partition("/")[0]
         task = await tasks.in_thread(tx, platform, job.room or "", job.sent.pages[0].message)
         return task is not None and task.id != job.entry.task

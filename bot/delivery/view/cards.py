@@ -17,7 +17,7 @@ LONGEST_INLINE = 600
 
 
 def card_post(task: Task, card: CardHistory, use: Use, roles: Roles, *, in_chat: bool) -> Post:
-    """Only in chat does a reply work as a control, so only there is one suggested."""
+    """The post that shows a card. It suggests a typed reply only in chat, where one works as a control."""
     match card.step:
         case s.Proposed() as step:
             post = _proposal(task, card, step, use, roles)
@@ -76,7 +76,7 @@ def _proposal(task: Task, card: CardHistory, step: s.Proposed, use: Use, roles: 
 
 
 def _with_details(post: Post, use: Use, diff: str = "") -> Post:
-    """Nothing that an approval covers is cut: it is shown, folded or attached."""
+    """Add the call's diff and arguments to a card. They are shown, folded or attached, and never cut."""
     arguments = json.dumps(use.call.arguments, indent=2, ensure_ascii=False) if use.call.arguments else ""
     for title, language, text in (("Changes", "diff", diff), ("Arguments", "json", arguments)):
         block = fenced(text := unmasked(text), language)

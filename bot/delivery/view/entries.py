@@ -24,7 +24,7 @@ POINTER = "A task that not everyone here can open needs a person. DM me “tasks
 def entries(
     scene: Scene, home: Task, reach: Reach, key_of: Callable[[Task, Step], str], *, has_root: bool
 ) -> Iterator[OutboxEntry]:
-    """Earlier runs were drawn for the last time when they ended. A child shows only its cards.
+    """The entries that show a task's latest run. Those of a child show only its cards.
 
     `has_root` says that the outbox holds the root already. Once something needs it, it stays needed.
     """
@@ -74,7 +74,7 @@ def root_key(task: Task) -> str:
 
 
 def _is_rootless(record: Record, thread: str | None) -> bool:
-    """Some platforms keep a thread whose root is deleted. Whoever then asks something there is answered."""
+    """Whether the thread's root has been deleted, and nobody has asked anything there since."""
     for step in reversed(record.steps) if thread in record.erased else ():
         if isinstance(step, Said) and step.role != "context":
             return False
@@ -129,7 +129,7 @@ def _copies(
 
 
 def _without_a_thread(entry: OutboxEntry, item: Shown, run: Run, requester: Person) -> Iterator[OutboxEntry]:
-    """The root is deleted, so nothing more is posted under it. Changes that stay are told by DM."""
+    """The entries for a post whose root is deleted. Nothing new goes there, and changes are told by DM."""
     yield (
         replace(entry, wanted=replace(item.wanted, keep="if sent").encoded())
         if item.wanted.keep == "always"

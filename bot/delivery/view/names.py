@@ -8,14 +8,14 @@ from storage.tasks import account_name
 
 
 class RoomNames:
-    """Lives for one request, and asks about each room once."""
+    """Finds the names of rooms. It lives for one request, and asks about each room once."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._known: dict[tuple[str, str], str] = {}
 
     async def of(self, platform: str, agent: str, room: str) -> str:
-        """Such as "#ops in Slack". Empty if the room has no name, or its platform cannot be asked."""
+        """A room's name, such as "#ops in Slack". Empty if it has none, or its platform cannot be asked."""
         if (platform, room) not in self._known:
             self._known[platform, room] = ""
             with suppress(PlatformError):
@@ -26,6 +26,6 @@ class RoomNames:
         return self._known[platform, room]
 
     async def of_entry(self, agent: str, entry: str) -> str:
-        """For a setting such as "slack:C123". Where no name can be had, it is the setting itself."""
+        """The name of the room in a setting such as "slack:C123", or failing that the setting itself."""
         room = self._workspace.roles.rooms.get(entry)
         return (room and await self.of(entry.partition(":")[0], agent, room)) or entry

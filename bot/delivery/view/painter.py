@@ -19,7 +19,7 @@ MOST_PAINTS_A_SECOND = 50
 
 
 def pause_between_paints(age: float, platform: str) -> float:
-    """Edits thin out as a run ages: about 120 in ten minutes, and under 300 in a day."""
+    """The seconds between edits, which grow with age: about 120 edits in ten minutes, under 300 in a day."""
     return max(0.2 if platform == "console" else 1, age / 30)
 
 
@@ -31,7 +31,7 @@ class Painter:
         self._painted_at, self._pause = self._began, FIRST_PAINT
 
     def due_in(self) -> float:
-        """With very many tasks at work, their progress gives way to their answers."""
+        """The seconds until the next paint. With very many tasks at work, progress gives way to answers."""
         pause = max(self._pause, self._workspace.store.working / MOST_PAINTS_A_SECOND)
         return self._painted_at + pause - time.monotonic()
 
@@ -63,12 +63,12 @@ class Painter:
         self._painted.update((entry.key, entry) for entry in changed)
 
     def forget(self) -> None:
-        """After a transaction that failed."""
+        """Forget what has been painted, so that what a failed transaction lost is written again."""
         self._painted.clear()
 
 
 async def say_it_is_stuck(store: Store, id: str) -> None:
-    """Once, and without reading the record, which may be what is broken."""
+    """Tell a task's thread, once, that it is stuck. The record is not read, as it may be what is broken."""
     wanted = Wanted(Post("notice", text=f"{BROKEN} I keep trying.")).encoded()
     async with store.transaction() as tx:
         if (task := await tasks.find(tx, id)) and (home := await tasks.home_of(tx, task)).thread:

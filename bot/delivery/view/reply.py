@@ -100,7 +100,7 @@ def ending(record: Record, run: Run, end: s.RunEnded, agent: Agent) -> Post:
 
 
 def _hint(record: Record, about_replying: str) -> str:
-    """A subtask takes no replies."""
+    """The hint about replying, which is empty for a subtask since that takes no replies."""
     return "" if record.brief else about_replying
 
 
@@ -176,7 +176,7 @@ def changes(run: Run) -> list[str]:
 
 
 def _changes(run: Run) -> str:
-    """From the record, so that it holds whatever the model says."""
+    """List the run's changes in Markdown. They come from the record, and so hold whatever the model says."""
     lines = [f"- {literal(line)}" for line in changes(run)]
     left = [use for use in run.uses if not _began(use) and use.result and use.result.outcome == "skipped"]
     done = ["These changes stay:", *lines] if lines else ["Nothing was changed."]
