@@ -32,7 +32,7 @@ ALARM = Topic("alarm")
 """A task has gone to sleep. The key is when it wakes, in milliseconds."""
 LEASES = Topic("leases")
 """An outside agent has work or news. The key is a task's id, or `@` and the agent's name."""
-QUESTION = Topic("errand")
+QUESTION = Topic("question")
 """Of an account: a worker has a question for its gateway. The key is the question's id."""
 ANSWER = Topic("answered")
 """Of a question: the gateway has answered it."""

@@ -65,9 +65,9 @@ class Gateway:
     async def _serve(
         self, account: Account, names: IdLookup, alone: Callable[[], bool], stack: AsyncExitStack
     ) -> None:
-        name, workspace = self.host.name, self._workspace
+        host, name, workspace = self.host, self.host.name, self._workspace
         log.log(logging.DEBUG if self.host.platform == "console" else logging.INFO, "%s signed in", name)
-        for key, fix in missing_rooms(workspace, self.host.platform, self.host.handle):
+        for key, fix in missing_rooms(workspace.config, workspace.identities.ids, host.platform, host.handle):
             log.warning("%s: %s", key, fix)
         names.keep_looking()
         stack.push_async_callback(names.close)
@@ -87,16 +87,16 @@ class Gateway:
         await account.listener.listen()
 
     async def sign_in(self, stack: AsyncExitStack) -> tuple[Account, IdLookup]:
-        host, platform = self.host, self.host.platform
+        workspace, host, platform = self._workspace, self.host, self.host.platform
         host.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         connect = console.connect if platform == "console" else resolve_name(described(platform).connect)
         try:
             account: Account = await stack.enter_async_context(connect(self.settings(), host))
         except BadSetting as error:
             raise ConfigError((f"agents.{host.handle}.{platform}.{error.key}", str(error))) from None
-        names = IdLookup(self._workspace, platform, host.handle, account.directory)
+        names = IdLookup(workspace.config, workspace.identities, platform, host.handle, account.directory)
         await names.find_all()
-        await self._workspace.identities.learn({host.name: account.me.id})
+        await workspace.identities.learn({host.name: account.me.id})
         return account, names
 
     def settings(self) -> Any:

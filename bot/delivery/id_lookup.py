@@ -5,14 +5,16 @@ One that is not found has no id, and so matches nothing. It never keeps the acco
 
 import asyncio
 import logging
+from collections.abc import Mapping
 from contextlib import suppress
 
 from adapters.descriptor import described
 from adapters.errors import PlatformError
 from adapters.interface import Directory
 from bot.core.config import trigger_checks
+from bot.core.config.schema import Config
+from bot.core.identities import Identities
 from bot.core.lanes import Lanes
-from bot.core.workspace import Workspace
 from storage.retrying import Backoff
 
 log = logging.getLogger(__name__)
@@ -22,30 +24,32 @@ PATIENCE = 5
 """Seconds for which a room's first message may wait for look-ups."""
 
 
-def rooms_named(workspace: Workspace, platform: str, handle: str) -> list[tuple[str, str]]:
+def rooms_named(config: Config, platform: str, handle: str) -> list[tuple[str, str]]:
     """Each key that names a room on this platform for this agent, with the entry."""
-    named = workspace.config.rooms_named(handle) + trigger_checks.rooms_named(workspace.config, handle)
+    named = config.rooms_named(handle) + trigger_checks.rooms_named(config, handle)
     return [(key, entry) for key, entry in named if entry.partition(":")[0] == platform]
 
 
-def missing_rooms(workspace: Workspace, platform: str, handle: str) -> list[tuple[str, str]]:
+def missing_rooms(
+    config: Config, ids: Mapping[str, str], platform: str, handle: str
+) -> list[tuple[str, str]]:
     """Each key whose room has no id, with what to do."""
     return [
         (key, f"{handle} is in no room {entry.partition(':')[2]}; invite it, or correct the name")
-        for key, entry in rooms_named(workspace, platform, handle)
-        if f"room {entry}" not in workspace.identities.ids
+        for key, entry in rooms_named(config, platform, handle)
+        if f"room {entry}" not in ids
     ]
 
 
 class IdLookup:
     """One account's look-ups. A name is a key of `Identities.ids`."""
 
-    def __init__(self, workspace: Workspace, platform: str, handle: str, directory: Directory) -> None:
-        self._workspace, self._platform, self._directory = workspace, platform, directory
-        self._people = {
-            f"{platform} {ref}": who for who, ref in workspace.config.references(platform).items()
-        }
-        rooms = (f"room {entry}" for _, entry in rooms_named(workspace, platform, handle))
+    def __init__(
+        self, config: Config, identities: Identities, platform: str, handle: str, directory: Directory
+    ) -> None:
+        self._identities, self._platform, self._directory = identities, platform, directory
+        self._people = {f"{platform} {ref}": who for who, ref in config.references(platform).items()}
+        rooms = (f"room {entry}" for _, entry in rooms_named(config, platform, handle))
         self._sought = dict.fromkeys([*self._people, *rooms])
         self._heard_in: set[str] = set()
         self._looking = Lanes("Looking for rooms and people", lambda key, poked: self._look_again())
@@ -71,7 +75,7 @@ class IdLookup:
 
     @property
     def _missing(self) -> list[str]:
-        self._sought = {name: None for name in self._sought if name not in self._workspace.identities.ids}
+        self._sought = {name: None for name in self._sought if name not in self._identities.ids}
         return list(self._sought)
 
     async def _look_again(self) -> None:
@@ -89,7 +93,7 @@ class IdLookup:
             except PlatformError as error:
                 log.log(level, "Could not look up %s yet: %s", name, error)
         if found:
-            await self._workspace.identities.learn(found)
+            await self._identities.learn(found)
 
     async def _room(self, name: str) -> str | None:
         return await self._directory.room(name.partition(":")[2])

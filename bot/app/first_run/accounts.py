@@ -20,13 +20,13 @@ async def try_account(scratch: Workspace, platform: str, handle: str) -> str:
         return f"signs in as {me.name} ({me.id})"
 
     async def find_rooms(find: Callable[[str], Awaitable[str | None]]) -> None:
-        for _, entry in rooms_named(scratch, platform, handle):
+        for _, entry in rooms_named(scratch.config, platform, handle):
             if room := await find(entry.partition(":")[2]):
                 await scratch.identities.learn({f"room {entry}": room})
 
     trial = Trial(config.server.public_url, config.references(platform), sign_in, find_rooms)
     check = described(platform).check
     signed_in: str = await (resolve_name(check)(gateway.settings(), trial) if check else sign_in())
-    if missing := missing_rooms(scratch, platform, handle):
+    if missing := missing_rooms(scratch.config, scratch.identities.ids, platform, handle):
         raise ConfigError(*missing)
     return signed_in

@@ -3,15 +3,16 @@
 from contextlib import suppress
 
 from adapters.errors import PlatformError
-from bot.core.workspace import Workspace
+from bot.core.connections import Connections
+from gate.roles import Roles
 from storage.tasks import account_name
 
 
 class RoomNames:
     """Finds the names of rooms. It lives for one request, and asks about each room once."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, connections: Connections, roles: Roles) -> None:
+        self._connections, self._roles = connections, roles
         self._known: dict[tuple[str, str], str] = {}
 
     async def of(self, platform: str, agent: str, room: str) -> str:
@@ -19,7 +20,7 @@ class RoomNames:
         if (platform, room) not in self._known:
             self._known[platform, room] = ""
             with suppress(PlatformError):
-                directory = self._workspace.connections.get(account_name(platform, agent))
+                directory = self._connections.get(account_name(platform, agent))
                 if name := await directory.room_name(room) if directory else "":
                     where = "" if platform == "console" else f" in {platform.capitalize()}"
                     self._known[platform, room] = f"#{name}{where}"
@@ -27,5 +28,5 @@ class RoomNames:
 
     async def of_entry(self, agent: str, entry: str) -> str:
         """The name of the room in a setting such as "slack:C123", or failing that the setting itself."""
-        room = self._workspace.roles.rooms.get(entry)
+        room = self._roles.rooms.get(entry)
         return (room and await self.of(entry.partition(":")[0], agent, room)) or entry

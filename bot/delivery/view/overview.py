@@ -33,7 +33,7 @@ async def _line(workspace: Workspace, task: Task) -> str:
     title = literal(one_line(task.title, 70))
     async with workspace.store.reading() as tx:
         home = await tasks.home_of(tx, task)
-        halt = (await halts_of(tx, workspace))(task.agent) if task.state == "working" else None
+        halt = (await halts_of(tx, workspace.config))(task.agent) if task.state == "working" else None
     try:
         if home.thread and (directory := workspace.connections.get(home.account)):
             title = f"[{title}](<{await directory.link(home.room, home.thread)}>)"

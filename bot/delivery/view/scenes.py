@@ -1,23 +1,23 @@
 """What the console, the CLI and the API draw a task's thread from."""
 
-from bot.core.config.schema import Agent
-from bot.core.workspace import Workspace
+from bot.core.config.schema import Agent, Config
 from bot.delivery.view.entries import root_key
 from bot.delivery.view.thread import Scene
 from bot.delivery.view.wanted import Wanted
+from gate.roles import Roles
 from storage import notes, outbox
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.tasks import Task
 
 
-async def scene_of(tx: Transaction, workspace: Workspace, task: Task) -> Scene:
+async def scene_of(tx: Transaction, config: Config, roles: Roles, task: Task) -> Scene:
     journal = await Journal.of(tx, task.id)
     return Scene(
         journal.task,
         journal.record,
-        workspace.config.agents.get(task.agent) or Agent(),
-        workspace.roles,
+        config.agents.get(task.agent) or Agent(),
+        roles,
         tx.now,
         paused=task.agent in await notes.read(tx, "paused"),
         held_up=await journal.held_up(),

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal
 
-from bot.core.workspace import Workspace
+from bot.core.config.schema import Config
 from storage import notes
 from storage.database import Transaction
 
@@ -12,7 +12,7 @@ Halt = Literal["paused", "gone"]
 HALTS: dict[Halt, str] = {"paused": "Paused", "gone": "Its agent is gone"}
 
 
-async def halts_of(tx: Transaction, workspace: Workspace) -> Callable[[str], Halt | None]:
+async def halts_of(tx: Transaction, config: Config) -> Callable[[str], Halt | None]:
     """A function from an agent's handle to what keeps its tasks from working, if anything."""
-    paused, agents = await notes.read(tx, "paused"), workspace.config.agents
+    paused, agents = await notes.read(tx, "paused"), config.agents
     return lambda agent: "gone" if agent not in agents else "paused" if agent in paused else None

@@ -58,7 +58,8 @@ async def read_task(caller: Caller, task: TaskId, since: Number = 0) -> Thread:
     workspace, found = caller.workspace, await caller.task(task)
     async with workspace.store.reading() as tx:
         found, *children = await tasks.family(tx, await tasks.get(tx, found.id))
-        scene = replace(await scene_of(tx, workspace, found), link=workspace.paths.page(found))
+        scene = await scene_of(tx, workspace.config, workspace.roles, found)
+        scene = replace(scene, link=workspace.paths.page(found))
         entries, run = _entries(scene, since), scene.record.run
         cards = await _cards(tx, workspace.roles, [found, *children])
         summary = await summary_of(tx, workspace, replace(found, state=scene.held_up or found.state))
@@ -79,7 +80,7 @@ async def read_attachment(caller: Caller, task: TaskId, name: str, step: Number 
     """Fetch a file that the agent attached: the latest of that name, or the one in the entry at `step`."""
     found = await caller.task(task)
     async with caller.workspace.store.reading() as tx:
-        scene = await scene_of(tx, caller.workspace, found)
+        scene = await scene_of(tx, caller.workspace.config, caller.workspace.roles, found)
         items = [item for run in scene.record.runs for item in shown(scene, run) if step in (None, item.step)]
     files = {file.name: file for item in items if item.wanted.post for file in item.wanted.post.files}
     if not (file := files.get(name)):

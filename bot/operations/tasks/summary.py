@@ -39,5 +39,5 @@ async def summary_of(tx: Transaction, workspace: Workspace, task: Task) -> Summa
     same = {
         it.name: getattr(task, it.name) for it in fields(Summary) if it.name not in ("requester", "halted")
     }
-    halt = (await halts_of(tx, workspace))(task.agent) if task.state == "working" else None
+    halt = (await halts_of(tx, workspace.config))(task.agent) if task.state == "working" else None
     return Summary(requester=task.requester.name, halted=halt, **same)

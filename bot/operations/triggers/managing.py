@@ -253,7 +253,9 @@ async def summary(access: Access, trigger: Trigger) -> Summary:
         failed_at=trigger.failed_at,
         can_change=_can_change(access, trigger),
         problem=problem,
-        room_name=await RoomNames(access.workspace).of_entry(table.agent, table.room),
+        room_name=await RoomNames(access.workspace.connections, access.workspace.roles).of_entry(
+            table.agent, table.room
+        ),
     )
 
 

@@ -36,7 +36,7 @@ async def waiting(visit: Visit) -> web.Response:
     cards, waiting = {turn.id: (task, turn) for task, turn in kept}, await visit.access.waiting()
     for task in waiting[:SHOWN]:
         async with visit.store.reading() as tx:
-            turns = transcript.cards(await scene_of(tx, visit.workspace, task))
+            turns = transcript.cards(await scene_of(tx, visit.workspace.config, visit.workspace.roles, task))
         cards |= {turn.id: (task, turn) for turn in turns if turn.waits}
     return await visit.page(
         "waiting",
@@ -53,7 +53,7 @@ async def _card(visit: Visit, id: str, step: int) -> list[tuple[Task, ThreadItem
     async with visit.store.reading() as tx:
         if not (found := await tasks.starting_with(tx, id)):
             return []
-        scene = await scene_of(tx, visit.workspace, task := found[0])
+        scene = await scene_of(tx, visit.workspace.config, visit.workspace.roles, task := found[0])
         turns = [turn for turn in transcript.cards(scene) if turn.card == step]
         approvers = scene.roles.approvers_of(task, scene.record.cards.get(step))
     may_see = visit.access.identity in approvers or await visit.access.can_open(task)

@@ -40,7 +40,8 @@ async def show(visit: Visit) -> web.Response:
         titles = {task.id: task.title for id in opened for task in await tasks.starting_with(tx, id)}
         actions, actors = await audit.distinct(tx, "action"), await audit.distinct(tx, "actor")
         known, sagas = await rooms.people(tx), await notes.read(tx, "sagas")
-    names = Names(visit.workspace.roles, known, sagas, subjects, RoomNames(visit.workspace))
+    room_names = RoomNames(visit.workspace.connections, visit.workspace.roles)
+    names = Names(visit.workspace.roles, known, sagas, subjects, room_names)
     return await visit.page(
         "audit",
         rows=[await names.row(event) for event in events],

@@ -86,7 +86,8 @@ async def _rooms(visit: Visit) -> dict[str, str]:
     """
     async with visit.store.reading() as tx:
         mine = await rooms.shared_with(tx, visit.person.id)
-    found, names = {f"console:#{name}": f"#{name}" for name in mine.values()}, RoomNames(visit.workspace)
+    found = {f"console:#{name}": f"#{name}" for name in mine.values()}
+    names = RoomNames(visit.workspace.connections, visit.workspace.roles)
     for platform in sorted(visit.access.accounts.keys() - {"console"}):
         for room, agent in (await visit.access.rooms_on(platform)).items():
             if name := await names.of(platform, agent, room):

@@ -10,7 +10,7 @@ from storage.console import rooms
 
 
 async def lines(visit: Visit) -> web.Response:
-    names, kept = RoomNames(visit.workspace), []
+    names, kept = RoomNames(visit.workspace.connections, visit.workspace.roles), []
     for line in reversed(await memory.list_memory(visit.access)):
         room = await names.of(line.platform, line.agent, line.room) if line.room else ""
         kept.append((line, memory.is_author(visit.access, line), room))

@@ -34,13 +34,14 @@ STEPS_SHOWN = 100
 async def show(visit: Visit) -> web.Response:
     task, count = await visit.access.task(visit.part("task")), number(visit.query("runs")) or RUNS_SHOWN
     async with visit.store.reading() as tx:
-        scene = await scene_of(tx, visit.workspace, task)
+        scene = await scene_of(tx, visit.workspace.config, visit.workspace.roles, task)
         runs, more = scene.record.runs[-count:], len(scene.record.runs) > count
         subtasks = await _subtasks(tx, task)
         turns = transcript.turns(scene, runs, await _held(tx, visit.workspace, subtasks))
         turns = [await _as_streamed(tx, visit.workspace, task, turn) for turn in turns]
         for subtask in (each for each in subtasks if not more or each.created_at >= runs[0].start.at):
-            cards = transcript.cards(await scene_of(tx, visit.workspace, subtask))
+            its_scene = await scene_of(tx, visit.workspace.config, visit.workspace.roles, subtask)
+            cards = transcript.cards(its_scene)
             turns += [transcript.among(scene.record, card) for card in cards]
     by_id = {each.id: each for each in (task, *subtasks)}
     turns = [await offered(visit, by_id[turn.task], turn) for turn in sorted(turns, key=lambda it: it.place)]
@@ -62,7 +63,7 @@ async def file(visit: Visit) -> web.StreamResponse:
     step, index = number(visit.part("step")), number(visit.part("file")) or 0
     task = await deciding.task_of_card(visit.access, visit.part("task"), step)
     async with visit.store.reading() as tx:
-        scene = await scene_of(tx, visit.workspace, task)
+        scene = await scene_of(tx, visit.workspace.config, visit.workspace.roles, task)
         turns = [turn for run in scene.record.runs for turn in transcript.posts(scene, run)]
     for post in (turn.post for turn in turns if turn.step == step and turn.post):
         for found in post.files[index:][:1]:
@@ -112,7 +113,7 @@ async def _subtasks(tx: Transaction, task: Task) -> list[Task]:
 
 async def _held(tx: Transaction, workspace: Workspace, subtasks: list[Task]) -> dict[str, str]:
     """Says what keeps each of these from working, for those that have not ended."""
-    halt_of = await halts_of(tx, workspace)
+    halt_of = await halts_of(tx, workspace.config)
     halted = {it.id: HALTS[halt] for it in subtasks if it.state == "working" and (halt := halt_of(it.agent))}
     waiting = {it.id: STATES[it.state] for it in subtasks if it.state in WAITING}
     return {id: words.lower() for id, words in (halted | waiting).items()}

@@ -106,7 +106,7 @@ class Visit:
     async def _frame(self) -> Json:
         async with self.store.reading() as tx:
             shared = await rooms.shared_with(tx, self.person.id)
-            halts = await halts_of(tx, self.workspace)
+            halts = await halts_of(tx, self.workspace.config)
         return {
             "me": self.person,
             "is_admin": self.access.is_admin,
