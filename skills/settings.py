@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, SecretStr, field_vali
 
 from skills import templates
 from skills.commands import check_command
-from storage.secret_values import is_secret
+from storage.secrets import is_secret
 from storage.settings import Address, Restricted, Secret, Table
 
 

@@ -31,6 +31,12 @@ class StorageError(Exception):
     """The database cannot be used. The text says why."""
 
 
+class Refusal(Exception):
+    """Something asked for was not done. Every surface shows the text. `bot.core.refusals` has its kinds."""
+
+    status = 409
+
+
 def now() -> int:
     return time.time_ns() // 1_000_000
 

@@ -8,9 +8,8 @@ from pydantic_core import PydanticSerializationError
 from storage import codec, deleted_messages, search, signals, spend, tasks
 from storage import steps as s
 from storage.chat import Json, State
-from storage.database import NEWER, StorageError, Transaction
+from storage.database import NEWER, Refusal, StorageError, Transaction
 from storage.record import Record
-from storage.refusal import Refusal
 from storage.tasks import Task
 
 IDLE_RECORDS_KEPT = 64

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable
 
 from adapters.errors import Unavailable
-from storage.refusal import Refusal as Refusal
+from storage.database import Refusal as Refusal
 
 
 class Invalid(Refusal):

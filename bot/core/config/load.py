@@ -16,8 +16,7 @@ from bot.core.config.errors import ConfigError, problems_in
 from bot.core.config.pasted import tables_in
 from bot.core.config.schema import Config
 from storage.chat import Json
-from storage.secret_values import is_plain, is_secret
-from storage.secrets import Secrets
+from storage.secrets import Secrets, is_plain, is_secret
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _PROSE = ("instructions", "description", "prompt", "parameters")

@@ -9,7 +9,7 @@ from typing import Any
 
 from bot.core.config.errors import ConfigError, toml_fix
 from storage.chat import Json
-from storage.secret_values import is_plain, is_secret, passwords_in
+from storage.secrets import is_plain, is_secret, passwords_in
 
 _FENCE = re.compile(r"\s*(```|~~~)")
 _SERVERS_IN_JSON = re.compile(r'"(?:mcpServers|servers)"\s*:\s*')

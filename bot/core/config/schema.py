@@ -20,7 +20,6 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from adapters import PLATFORMS as PLATFORMS
 from adapters.descriptor import Platform, described
-from bot.core.config.retention import Retention
 from bot.core.config.triggers import Rule, Schedule, Watch
 from skills.forge.settings import Settings as Forge
 from skills.settings import Declared, Headers, Mcp, Shell, Web
@@ -59,6 +58,7 @@ def _host_and_port(text: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(_name)]
+Days = Annotated[int, Field(ge=1, le=36_500)]
 
 
 class Server(Table):
@@ -76,6 +76,13 @@ def _postgres_url(url: SecretStr) -> SecretStr:
     if not url.get_secret_value().startswith(("postgresql://", "postgres://")):
         raise ValueError('write "postgresql://user:password@host/database", or leave it out for SQLite')
     return url
+
+
+class Retention(Table):
+    task_days: Days | None = None
+    """A task that has ended is deleted, with its files, after this many days without a new step."""
+    audit_days: Days | None = None
+    """An entry in the audit log is deleted after this many days. Nothing else ever deletes one."""
 
 
 class Storage(Table):
