@@ -115,6 +115,13 @@ def test_every_link_in_the_docs_leads_somewhere():
             assert not anchor or anchor in anchors(target), f"{page.name} links to {name}#{anchor}"
 
 
+def test_every_source_file_that_the_docs_name_exists():
+    root = Path(__file__).parents[1]
+    pages = "".join(page.read_text() for page in root.glob("docs/*.md"))
+    named = re.findall(r"`((?:adapters|benchmarks|bot|gate|storage|tests)/[a-z_/]+(?:\.py|/))`", pages)
+    assert len(named) > 20 and [path for path in named if not (root / path).exists()] == []
+
+
 if __name__ == "__main__":
     for page in PAGES:
         (DOCS / page).write_text(fresh(page))
