@@ -71,15 +71,9 @@ class MatrixDirectory:
 
     async def named(self, room: str, name: str) -> list[Person]:
         wanted = name.removeprefix("@").casefold()
-        people = [
-            self._person(user, {"displayname": profile.get("display_name")})
-            for user, profile in (await self._server.call(Api.joined_members, room))["joined"].items()
-        ]
-        return [
-            person
-            for person in people
-            if wanted in map(str.casefold, (person.id[1:], localpart(person.id), person.name))
-        ]
+        joined = (await self._server.call(Api.joined_members, room))["joined"]
+        people = [self._person(id, {"displayname": joined[id].get("display_name")}) for id in joined]
+        return [p for p in people if wanted in map(str.casefold, (p.id[1:], localpart(p.id), p.name))]
 
     async def person(self, reference: str) -> Person | None:
         if not (reference.startswith("@") and ":" in reference):

@@ -125,9 +125,8 @@ def _fold(title: str, text: str) -> _Part:
 
 def _lines(lines: list[_Part]) -> list[_Part]:
     """One paragraph, or several if that is too large for a page."""
-    whole = _Part(
-        "\n".join(line.plain for line in lines), f"<p>{'<br>'.join(line.html for line in lines)}</p>"
-    )
+    html = "<br>".join(line.html for line in lines)
+    whole = _Part("\n".join(line.plain for line in lines), f"<p>{html}</p>")
     if whole.size <= PAGE_BYTES or len(lines) == 1:
         return [whole] if lines else []
     return _lines(lines[: len(lines) // 2]) + _lines(lines[len(lines) // 2 :])

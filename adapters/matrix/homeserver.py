@@ -22,6 +22,7 @@ SILENCE_SECONDS = 30.0
 """A connection that says nothing for this long is dead."""
 PAGE_SIZE = 100
 JSON = "application/json"
+UNKNOWN_TOKEN = "the homeserver does not accept this token; make a new one"
 
 Body = Json | str | bytes | None
 
@@ -35,9 +36,7 @@ class Homeserver:
         self._session, self._url = session, str(URL(url)).rstrip("/")
         self.user = user
         self.token = ""
-        self.signed_out = BadSetting(
-            "access_token", "the homeserver does not accept this token; make a new one"
-        )
+        self.signed_out = BadSetting("access_token", UNKNOWN_TOKEN)
 
     async def call(self, build: Callable[..., tuple[Any, ...]], *args: Any, **options: Any) -> Any:
         """Make the request that a function of `nio.Api` builds."""
@@ -62,9 +61,8 @@ class Homeserver:
         data = json.dumps(body) if isinstance(body, dict) else body
         timeout = aiohttp.ClientTimeout(total=600, sock_connect=10, sock_read=SILENCE_SECONDS)
         try:
-            async with self._session.request(
-                method, url, data=data, headers=headers, timeout=timeout
-            ) as response:
+            sending = self._session.request(method, url, data=data, headers=headers, timeout=timeout)
+            async with sending as response:
                 if not response.ok:
                     raise self._error(response, _parsed(await response.read()))
                 yield response
@@ -91,9 +89,8 @@ class Homeserver:
         return kind(f"the homeserver refused: {answer.get('error', code or 'it wants another sign-in step')}")
 
     def _not_matrix(self) -> BadSetting:
-        return BadSetting(
-            "homeserver", f"{self._url} did not answer as a Matrix homeserver; check the address"
-        )
+        fix = f"{self._url} did not answer as a Matrix homeserver; check the address"
+        return BadSetting("homeserver", fix)
 
     async def event(self, room: str, event: str) -> Json | None:
         """Fetch an event, or None if this account may see none. A deleted one has no content."""
@@ -123,11 +120,9 @@ class Homeserver:
         self, room: str, event: str, relation: str, start: str | None = None
     ) -> AsyncIterator[Json]:
         """An event's thread, edits or reactions, newest first."""
-        kind = RelationshipType(relation)
+        build, kind = Api.room_get_event_relations, RelationshipType(relation)
         while True:
-            page = await self.call(
-                Api.room_get_event_relations, room, event, kind, paginate_from=start, limit=PAGE_SIZE
-            )
+            page = await self.call(build, room, event, kind, paginate_from=start, limit=PAGE_SIZE)
             for child in page["chunk"]:
                 yield child
             if not (start := page.get("next_batch")):

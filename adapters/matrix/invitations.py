@@ -31,17 +31,15 @@ def invite_event(user: str, news: Json) -> Json | None:
     """The event that invites `user`, among the state that comes with an invitation."""
     events = news.get("invite_state", {}).get("events", [])
     # The inviter's server writes the rest of that state, and ours adds the real event last.
-    return next(
-        (e for e in events[::-1] if (e.get("type"), e.get("state_key")) == ("m.room.member", user)), None
-    )
+    invites = (e for e in events[::-1] if (e.get("type"), e.get("state_key")) == ("m.room.member", user))
+    return next(invites, None)
 
 
 class Invitations:
     def __init__(self, server: Homeserver, rooms: Rooms, host: Host, notes: dict[str, str]) -> None:
         self._server, self._rooms, self._host = server, rooms, host
-        self._waiting = {
-            room: Invitation(**fields) for room, fields in json.loads(notes.get(NOTE, "{}")).items()
-        }
+        noted = json.loads(notes.get(NOTE, "{}"))
+        self._waiting = {room: Invitation(**fields) for room, fields in noted.items()}
         self._saving = asyncio.Lock()
         self._added = asyncio.Event()
 
@@ -82,14 +80,13 @@ class Invitations:
             await self._save()
 
     async def _answer(self, room: str, invitation: Invitation) -> None:
+        sender = invitation.sender
         if not invitation.welcome:
-            log.warning(
-                "Declining an invitation from %s, who is not in members or [people].", invitation.sender
-            )
+            log.warning("Declining an invitation from %s, who is not in members or [people].", sender)
             await self._server.request("POST", path("rooms", room, "leave"), {})
             return
         if invitation.direct_with:
             await self._rooms.mark_direct(room, invitation.direct_with)
         # From version 12 on, a room's id does not name a server to join it through.
-        via = urlencode(dict.fromkeys(("via", "server_name"), invitation.sender.partition(":")[2]))
+        via = urlencode(dict.fromkeys(("via", "server_name"), sender.partition(":")[2]))
         await self._server.request("POST", f"{path('join', room)}?{via}", {})

@@ -101,9 +101,8 @@ class Keys:
             self._changes += 1
         # A count of zero may be left out.
         self._olm.uploaded_key_count = sync.get("device_one_time_keys_count", {}).get(ONE_TIME_KEY, 0)
-        events = [
-            e for e in sync.get("to_device", {}).get("events", []) if e.get("type") == "m.room.encrypted"
-        ]
+        sent = sync.get("to_device", {}).get("events", [])
+        events = [event for event in sent if event.get("type") == "m.room.encrypted"]
         room_keys = await _stored(self._take, events) if events else False
         if not room_keys:
             return False
@@ -187,9 +186,7 @@ class Keys:
     def _prepare(self, room: str, users: list[str]) -> set[tuple[str, str]]:
         """Change the room's key if it is old or someone who has it is gone. Returns who still needs it."""
         olm = self._olm
-        devices = {
-            (user, device.id) for user in users for device in olm.device_store.active_user_devices(user)
-        }
+        devices = {(user, each.id) for user in users for each in olm.device_store.active_user_devices(user)}
         session = olm.outbound_group_sessions.get(room)
         if session is None or session.expired or session.users_shared_with - devices:
             olm.create_outbound_group_session(room)

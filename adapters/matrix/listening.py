@@ -134,9 +134,8 @@ class MatrixListener:
             if timeline.get("limited") and not any(map(self._is_my_join, events)):
                 gap = self._server.timeline(room, timeline.get("prev_batch", cursor), self._notes["cursor"])
                 events = [event async for event in gap][::-1] + events
-            return (
-                await self._since_invitation(room, cursor) if any(map(self._is_my_join, events)) else events
-            )
+            joined = any(map(self._is_my_join, events))
+            return await self._since_invitation(room, cursor) if joined else events
         except Refused as error:
             log.warning("Could not catch up on %s: %s", room, error)
             return []

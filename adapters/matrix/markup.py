@@ -42,9 +42,8 @@ def _keep_extra_cells(tokens: list[Token], lines: list[str], definitions: dict[s
         elif token.type == "tr_close" and cells[-1].map:
             row = escapedSplit(lines[cells[-1].map[0]].strip("> \t").removeprefix("|").removesuffix("|"))
             if len(row) > len(cells):
-                cells[-1].children = PARSER.parseInline("|".join(row[len(cells) - 1 :]), definitions)[
-                    0
-                ].children
+                rest = "|".join(row[len(cells) - 1 :])
+                cells[-1].children = PARSER.parseInline(rest, definitions)[0].children
 
 
 def _inline(tokens: Sequence[Token]) -> Iterator[Token]:

@@ -49,9 +49,8 @@ def related(event: Json, relation: str) -> str | None:
 
 def replied_to(event: Json) -> str | None:
     relates = table(event["content"], "m.relates_to")
-    return (
-        None if relates.get("is_falling_back") else text(table(relates, "m.in_reply_to"), "event_id") or None
-    )
+    target = text(table(relates, "m.in_reply_to"), "event_id")
+    return target if target and not relates.get("is_falling_back") else None
 
 
 def stamp(event: Json) -> Json:

@@ -7,9 +7,8 @@ from adapters.matrix.settings import Settings, check_reference
 def _questions(interview: Questions, handle: str, description: str) -> dict[str, str]:
     url = interview.server("The Matrix server's address", "/_matrix")
     user = interview.ask("user-id", "The Matrix ID of the agent's account", check_reference)
-    key, variable = (
-        ("access_token", "MATRIX_TOKEN") if interview.has("MATRIX_TOKEN") else ("password", "MATRIX_PASSWORD")
-    )
+    key = "access_token" if interview.has("MATRIX_TOKEN") else "password"
+    variable = "MATRIX_PASSWORD" if key == "password" else "MATRIX_TOKEN"
     return {"homeserver": url, "user_id": user, key: interview.secret(variable, "That account's password")}
 
 

@@ -85,10 +85,8 @@ class Reader:
     async def _versions(self, room: Room, original: Json) -> list[Json]:
         """A message and its valid edits, oldest first."""
         related = self._server.related(room.id, original["event_id"], "m.replace")
-        return [
-            original,
-            *sorted([edit async for edit in related if parsing.edits(edit, original)], key=_age),
-        ]
+        edits = [edit async for edit in related if parsing.edits(edit, original)]
+        return [original, *sorted(edits, key=_age)]
 
     async def _edited(self, room: Room, edit: Json, target: str) -> Edited | None:
         original = await self._server.event(room.id, target)
@@ -100,9 +98,8 @@ class Reader:
         _, *edits = await self._versions(room, original)
         previous = [original, *(earlier for earlier in edits if _age(earlier) < _age(edit))][-1]
         _, before = parsing.readable(await self._content(room, previous), room.name_of)
-        return Edited(
-            await self._in_its_thread(now), tuple(user for user in now.mentions if user not in before)
-        )
+        added = tuple(user for user in now.mentions if user not in before)
+        return Edited(await self._in_its_thread(now), added)
 
     async def _click(self, room: Room, reaction: Json) -> Click | None:
         control, target = parsing.control(reaction), parsing.related(reaction, "m.annotation")
@@ -113,9 +110,8 @@ class Reader:
         if not (offers := [stamp for stamp in stamps if control in stamp.get("buttons", ())]):
             return None
         thread = parsing.related(post, "m.thread") or post["event_id"]
-        return Click(
-            room.id, thread, offers[-1]["key"], self._author(room, reaction), control, route="reaction"
-        )
+        person = self._author(room, reaction)
+        return Click(room.id, thread, offers[-1]["key"], person, control, route="reaction")
 
 
 def _age(event: Json) -> tuple[int, str]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from cachetools import FIFOCache
 from nio import Api
 
 from adapters.errors import Gone, Refused
@@ -32,17 +33,13 @@ class Room:
     @classmethod
     def from_state(cls, room: str, events: list[Json]) -> "Room":
         state = {event["type"]: event["content"] for event in events if event["state_key"] == ""}
-        people = {
-            event["state_key"]: event["content"] for event in events if event["type"] == "m.room.member"
-        }
+        people = {each["state_key"]: each["content"] for each in events if each["type"] == "m.room.member"}
         return cls(
             id=room,
             name=str(state.get("m.room.name", {}).get("name", "")),
             # Even with its content wiped: encryption is never switched off.
             encrypted="m.room.encryption" in state,
-            members=frozenset(
-                user for user in people if people[user].get("membership") in ("join", "invite")
-            ),
+            members=frozenset(id for id in people if people[id].get("membership") in ("join", "invite")),
             names={user: display_name(user, content) for user, content in people.items()},
             successor=str(state.get("m.room.tombstone", {}).get("replacement_room", "")) or None,
             public=state.get("m.room.history_visibility", {}).get("history_visibility") == "world_readable"
@@ -84,7 +81,7 @@ class Rooms:
 
     def __init__(self, server: Homeserver) -> None:
         self._server = server
-        self._known: dict[str, Room] = {}
+        self._known = FIFOCache[str, Room](ROOMS_REMEMBERED)
         self._watched = False
         self._changes = 0
         self._direct: Json = {}
@@ -97,8 +94,6 @@ class Rooms:
         changes = self._changes
         found = Room.from_state(room, await self._server.call(Api.room_get_state, room))
         if self._watched and changes == self._changes:
-            if len(self._known) >= ROOMS_REMEMBERED:
-                del self._known[next(iter(self._known))]
             self._known[room] = found
         return found
 
@@ -163,9 +158,8 @@ class Rooms:
             await self.load_direct()
             if room not in (earlier := self.direct_rooms(user)[::-1]):
                 direct = self._direct | {user: [*earlier, room]}
-                await self._server.request(
-                    "PUT", path("user", self._server.user, "account_data", "m.direct"), direct
-                )
+                address = path("user", self._server.user, "account_data", "m.direct")
+                await self._server.request("PUT", address, direct)
                 self._direct = direct
 
 

@@ -30,9 +30,8 @@ class _Secrets:
         self._file = folder / "secrets.json"
         self.values: dict[str, str] = json.loads(self._file.read_text()) if self._file.exists() else {}
         if not self.values:
-            self.save(
-                **{name: b64encode(secrets.token_bytes(32)).decode() for name in ("master", "self_signing")}
-            )
+            seeds = {name: b64encode(secrets.token_bytes(32)).decode() for name in ("master", "self_signing")}
+            self.save(**seeds)
 
     def save(self, **values: str) -> None:
         self.values |= values
@@ -117,9 +116,8 @@ async def own_device(server: Homeserver) -> str:
     except Refused as error:
         raise BadSetting("homeserver", f"check the address; {error}") from error
     if who["user_id"] != server.user:
-        raise BadSetting(
-            "user_id", f'it signed in as another account; write "{who["user_id"]}" if that is right'
-        )
+        fix = f'it signed in as another account; write "{who["user_id"]}" if that is right'
+        raise BadSetting("user_id", fix)
     if not who.get("device_id"):
         raise BadSetting("access_token", "this token has no device to encrypt with; make one by signing in")
     return str(who["device_id"])

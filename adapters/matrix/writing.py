@@ -2,7 +2,6 @@
 
 import asyncio
 import mimetypes
-from collections.abc import AsyncIterator
 from contextlib import suppress
 from uuid import uuid4
 
@@ -76,13 +75,11 @@ class MatrixWriter:
 
     async def find(self, place: Place, mark: str) -> Found | None:
         me, searched = self._server.user, 0
-        events: AsyncIterator[Json]
         if place.thread:
             events = self._server.related(place.room, place.thread, "m.thread")
         else:
-            events = self._server.timeline(
-                place.room, None, only={"senders": [me], "types": parsing.MESSAGE_TYPES}
-            )
+            mine = {"senders": [me], "types": parsing.MESSAGE_TYPES}
+            events = self._server.timeline(place.room, None, only=mine)
         with suppress(Gone):
             async for event in events:
                 if event["sender"] != me:

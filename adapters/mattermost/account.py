@@ -15,9 +15,8 @@ from adapters.errors import BadSetting, Refused
 from adapters.interface import Account, Host
 from adapters.mattermost.buttons import Buttons
 from adapters.mattermost.catching_up import Backlog
-from adapters.mattermost.client import WRONG_URL, Client
+from adapters.mattermost.client import WRONG_URL, Client, features_of
 from adapters.mattermost.directory import Directory
-from adapters.mattermost.features import features_of
 from adapters.mattermost.listening import Listener
 from adapters.mattermost.people import People, as_person
 from adapters.mattermost.proofs import Seal

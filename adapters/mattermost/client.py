@@ -1,9 +1,11 @@
 """mattermostdriver's endpoints, made awaitable by a client that runs on aiohttp."""
 
 import json
+import logging
 import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
@@ -14,6 +16,9 @@ from adapters.files import read_at_most
 from storage.chat import Json
 from storage.network.sessions import websocket
 
+log = logging.getLogger(__name__)
+
+MOST_CHARACTERS = 16_383
 WRONG_URL = "no Mattermost answers there; write the address a browser shows, without the team name"
 
 # The driver joins ids into paths as they are, and some ids come from a model or a callback.
@@ -127,3 +132,27 @@ def _failure(answer: aiohttp.ClientResponse, body: bytes) -> PlatformError:
     if status >= 500 or status == 408:
         return Unavailable(said)
     return Gone(said) if status == 404 or any(part in code for part in _GONE) else Refused(said)
+
+
+@dataclass(frozen=True, slots=True)
+class Features:
+    """What this server can do, as it tells its own clients."""
+
+    most_characters: int
+    silent_posts: bool
+    signing_key: str
+    """The public half of the key that signs trigger ids. Empty if the server does not say."""
+
+
+async def features_of(client: Client) -> Features:
+    try:
+        config = await client.get("/config/client", {"format": "old"})
+    except Refused as error:
+        log.warning("Could not read Mattermost's settings, so its defaults are assumed: %s", error)
+        config = {}
+    version = [int(number) for number in re.findall(r"\d+", config.get("Version", ""))]
+    return Features(
+        most_characters=min(int(config.get("MaxPostSize") or MOST_CHARACTERS), MOST_CHARACTERS),
+        silent_posts=version >= [11, 10],
+        signing_key=config.get("AsymmetricSigningPublicKey", ""),
+    )

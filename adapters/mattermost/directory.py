@@ -42,11 +42,8 @@ class Directory:
     async def named(self, room: str, name: str) -> list[Person]:
         users = await lists.every(lambda page: self._api.users.get_users(page | {"in_channel": room}), "id")
         wanted = name.strip().removeprefix("@").casefold()
-        return [
-            as_person(user)
-            for user in users.values()
-            if wanted in (user["id"], user["username"], as_person(user).name.casefold())
-        ]
+        people = [(user["username"], as_person(user)) for user in users.values()]
+        return [one for username, one in people if wanted in (one.id, username, one.name.casefold())]
 
     async def person(self, reference: str) -> Person | None:
         return await self._people.resolve(reference)

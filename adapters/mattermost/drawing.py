@@ -56,9 +56,7 @@ def unfolded(fold: Fold) -> str:
 
 
 def _heading(post: Post) -> Json:
-    fields = [
-        {"title": plain(name), "value": plain(value), "short": len(value) <= 40} for name, value in post.facts
-    ]
+    fields = [{"title": plain(name), "value": plain(it), "short": len(it) <= 40} for name, it in post.facts]
     return {"title": plain(post.title), "fallback": label(post.title), "fields": fields}
 
 

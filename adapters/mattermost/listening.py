@@ -169,9 +169,7 @@ def _follow(position: Position, batch: list[Json]) -> tuple[Position, bool]:
 
 async def _batch(frames: asyncio.Queue[Json], seconds: float) -> list[Json]:
     """Every frame that is waiting, so that a burst costs one commit. Empty if none comes in time."""
-    try:
+    with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
-            first = await frames.get()
-    except TimeoutError:
-        return []
-    return [first, *(frames.get_nowait() for _ in range(frames.qsize()))]
+            return [await frames.get(), *(frames.get_nowait() for _ in range(frames.qsize()))]
+    return []

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping
 
 from adapters.markdown import PARSER
-from adapters.mattermost import blocks
 from adapters.mattermost.defusing import GAP
 from adapters.mattermost.escaping import CODE_SPAN
 from adapters.mattermost.lists import Row
@@ -17,6 +16,16 @@ _IN_PROSE = re.compile(f"{_ADDRESS}|{_MENTION}")
 _IN_SOURCE = re.compile(f"{_CODE}|{_ADDRESS}|{_MENTION}", re.DOTALL | re.MULTILINE)
 _MARKUP = re.compile(r"[`~>*_\\&<\[|\t]|    ")
 _USERNAME = re.compile("[a-z0-9][a-z0-9._-]{0,63}")
+
+_BLOCKS = ("mm_blocks", "blocks", "cards")
+"""The props that hold Mattermost Blocks, Block Kit and Adaptive Cards."""
+_DEEPEST = 40
+_CONTROLS = ("actions", "ActionSet", "button", "input", "static_select")
+_PARTS = (
+    *("header", "title", "text", "value", "alt_text", "altText", "image_url", "url"),
+    *("body", "content", "columns", "items", "fields", "elements", "facts", "inlines", "rows", "cells"),
+)
+"""Where the three formats keep what they show, in reading order. The server does not keep keys in order."""
 
 
 def content(row: Row) -> str:
@@ -36,10 +45,27 @@ def content(row: Row) -> str:
 
 def _written(row: Row) -> str:
     attachments = row.prop("attachments")
-    parts = [row.message, *("\n".join(blocks.lines(row.prop(name))) for name in blocks.PROPS)]
+    parts = [row.message, *("\n".join(_block_text(row.prop(name))) for name in _BLOCKS)]
     if isinstance(attachments, list):
         parts += [_attachment_text(each) for each in attachments if isinstance(each, dict)]
     return "\n\n".join(filter(None, parts))
+
+
+def _block_text(node: object, depth: int = 0) -> Iterator[str]:
+    """The text of a post's blocks. Whatever has an unknown shape is passed over."""
+    if depth > _DEEPEST:
+        return
+    match node:
+        case str() if node.strip():
+            yield node
+        case list():
+            for item in node:
+                yield from _block_text(item, depth + 1)
+        case {"title": str(title), "value": str() | int() | float() as value}:
+            yield f"{title}: {value}"
+        case dict() if node.get("type") not in _CONTROLS:
+            for part in _PARTS:
+                yield from _block_text(node.get(part), depth + 1)
 
 
 def _attachment_text(attachment: Json) -> str:

@@ -26,10 +26,8 @@ def as_person(user: Json) -> Person:
     name = full_name or user.get("nickname") or user["username"]
     if user.get("is_bot"):
         return Person("mattermost", user["id"], name, "bot")
-    outsider = (
-        "system_guest" in user.get("roles", "").split() or user.get("delete_at") or user.get("remote_id")
-    )
-    return Person("mattermost", user["id"], name, "guest" if outsider else "member")
+    guest = "system_guest" in user.get("roles", "").split() or user.get("delete_at") or user.get("remote_id")
+    return Person("mattermost", user["id"], name, "guest" if guest else "member")
 
 
 class People:

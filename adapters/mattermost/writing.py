@@ -8,8 +8,7 @@ from adapters.errors import Gone, Refused
 from adapters.interface import Action, Found, Limit, Place
 from adapters.mattermost import drawing, lists
 from adapters.mattermost.buttons import Buttons
-from adapters.mattermost.client import Client, essential
-from adapters.mattermost.features import Features
+from adapters.mattermost.client import Client, Features, essential
 from adapters.mattermost.lists import Row
 from adapters.mattermost.people import People
 from adapters.posts import SHORTCODES, Post

@@ -96,9 +96,7 @@ def markup(node: Json | list[Json] | str) -> str:
         case "rich_text_list":
             indent, ordered = "    " * node.get("indent", 0), node.get("style") == "ordered"
             numbered = enumerate(node["elements"], node.get("offset", 0) + 1)
-            items = "\n".join(
-                f"{indent}{f'{n}.' if ordered else '-'} {_inline(item)}" for n, item in numbered
-            )
+            items = "\n".join(f"{indent}{f'{n}.' if ordered else '-'} {_inline(it)}" for n, it in numbered)
             return _quoted(items) if node.get("border") else items
         case "table" | "data_table":
             return "\n".join(" | ".join(markup(cell or "") for cell in row) for row in node["rows"])

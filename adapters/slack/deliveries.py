@@ -49,9 +49,8 @@ def from_event(event: Json, me: Identity) -> Delivery | None:
         raise ValueError("the event names no channel")
     match event:
         case {"subtype": "message_deleted"}:
-            return (
-                None if me.wrote(event.get("previous_message") or {}) else deleted(room, event["deleted_ts"])
-            )
+            mine = me.wrote(event.get("previous_message") or {})
+            return None if mine else deleted(room, event["deleted_ts"])
         case {"subtype": "message_changed", "message": {"subtype": "tombstone", "ts": ts}}:
             return deleted(room, ts)
         case {"subtype": "message_changed", "message": message}:

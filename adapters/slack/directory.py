@@ -27,9 +27,8 @@ class SlackDirectory:
         """One of Slack's messages in neutral terms."""
         body = content.body(raw)
         files = [await self._described(file) for file in raw.get("files") or []]
-        elsewhere = [
-            content.escape(f"{f.get('name')}: {f.get('url_private')}") for f in files if f.get("is_external")
-        ]
+        external = (file for file in files if file.get("is_external"))
+        elsewhere = [content.escape(f"{file.get('name')}: {file.get('url_private')}") for file in external]
         text = "\n".join(filter(None, [body, *content.enclosures(raw), *elsewhere]))
         names = {tag: await self._people.name(tag) for tag in content.unnamed(text)}
         thread = raw.get("thread_ts")

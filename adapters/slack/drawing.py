@@ -19,6 +19,8 @@ _LONGEST_SHORTCODE = 50
 PAGE_BYTES, PAGE_BLOCKS = 3600, 36
 """What a page gives to `post.text`, leaving room for the rest of the post."""
 MOST_VIEW_BYTES = 240_000
+REASON = "reason"
+"""The id of the modal that asks for a reason."""
 _BUTTON_STYLES = {"approve": {"style": "primary"}, "reject": {"style": "danger"}}
 
 
@@ -31,10 +33,40 @@ def render(key: str, post: Post) -> list[Json]:
 
 def fold_modal(fold: Fold | None) -> Json:
     if fold is None:
-        return modal("Details", [_note("This has changed. Close it and look at the thread again.")])
+        return _modal("Details", [_note("This has changed. Close it and look at the thread again.")])
     if len(title := fold.title.strip()) > 24:
-        return modal("Details", [*_headers(title), *_view_blocks(fold.text)])
-    return modal(title or "Details", _view_blocks(fold.text) or [_note("There is nothing here yet.")])
+        return _modal("Details", [*_headers(title), *_view_blocks(fold.text)])
+    return _modal(title or "Details", _view_blocks(fold.text) or [_note("There is nothing here yet.")])
+
+
+def reason_modal(click: Json) -> Json:
+    """Make the modal that asks why a proposal is rejected. It carries the click, to outlast a restart."""
+    reason = {"type": "plain_text_input", "multiline": True, "max_length": 3000}
+    option = {
+        "text": _plain("Remember this"),
+        "description": _plain("The agent keeps your reason in mind in later tasks."),
+        "value": "yes",
+    }
+    fields = [
+        _field("reason", "What should happen instead?", reason),
+        _field("remember", "Next time", {"type": "checkboxes", "options": [option]}),
+    ]
+    buttons = {"submit": _plain("Reject"), "close": _plain("Cancel")}
+    return _modal("Reject", fields) | buttons | {"callback_id": REASON, "private_metadata": json.dumps(click)}
+
+
+def submitted_reason(view: Json) -> Json:
+    """The click that opened the modal, with what was filled in."""
+    fields = {name: block.get(name, {}) for name, block in view["state"]["values"].items()}
+    reason = (fields.get("reason", {}).get("value") or "").strip()
+    remember = bool(reason and fields.get("remember", {}).get("selected_options"))
+    click: Json = json.loads(view["private_metadata"])
+    return click | {"form": {"reason": reason, "remember": remember}}
+
+
+def _field(name: str, label: str, element: Json) -> Json:
+    shape = {"type": "input", "block_id": name, "optional": True}
+    return shape | {"label": _plain(label), "element": element | {"action_id": name}}
 
 
 def home(post: Post) -> Json:
@@ -98,7 +130,7 @@ def _head(post: Post) -> list[Json]:
 
 def _headers(title: str) -> list[Json]:
     """Draw a card's title. Markdown headings are only drawn bold, so no text can pass for one."""
-    return [{"type": "header", "text": plain(line)} for line in textwrap.wrap(title, 150)]
+    return [{"type": "header", "text": _plain(line)} for line in textwrap.wrap(title, 150)]
 
 
 def _doing(doing: tuple[str, ...]) -> list[Json]:
@@ -114,7 +146,7 @@ def _doing(doing: tuple[str, ...]) -> list[Json]:
 
 def _small_print(post: Post) -> list[Json]:
     elements = [_mrkdwn(_pings(post))] if post.notify else []
-    elements += [plain(post.status)] if post.status.strip() else []
+    elements += [_plain(post.status)] if post.status.strip() else []
     elements += [_mrkdwn(link_tag(post.link, "Details"))] if post.link else []
     return [{"type": "context", "elements": elements}] if elements else []
 
@@ -129,7 +161,7 @@ def _buttons(key: str, post: Post) -> list[Json]:
         title = fold.title.strip() or "Details"
         labels[f"fold:{number}"] = title if len(title) <= 75 else f"{title[:74]}…"
     buttons = [
-        {"type": "button", "action_id": name, "text": plain(label), "value": key}
+        {"type": "button", "action_id": name, "text": _plain(label), "value": key}
         | _BUTTON_STYLES.get(name, {})
         for name, label in labels.items()
     ]
@@ -144,15 +176,15 @@ def _view_blocks(text: str) -> list[Json]:
     return blocks if shown == blocks else [*shown, _note("There is more than Slack can show here.")]
 
 
-def modal(title: str, blocks: list[Json]) -> Json:
-    return {"type": "modal", "title": plain(title), "close": plain("Close"), "blocks": blocks}
+def _modal(title: str, blocks: list[Json]) -> Json:
+    return {"type": "modal", "title": _plain(title), "close": _plain("Close"), "blocks": blocks}
 
 
 def _note(text: str) -> Json:
-    return {"type": "context", "elements": [plain(text)]}
+    return {"type": "context", "elements": [_plain(text)]}
 
 
-def plain(text: str) -> Json:
+def _plain(text: str) -> Json:
     return {"type": "plain_text", "text": text, "emoji": False}
 
 

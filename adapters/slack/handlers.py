@@ -8,7 +8,7 @@ from slack_bolt.authorization import AuthorizeResult
 
 from adapters.errors import EXPECTED, PlatformError
 from adapters.interface import Host
-from adapters.slack import deliveries, drawing, reason_form
+from adapters.slack import deliveries, drawing
 from adapters.slack.api import Api, Denied
 from adapters.slack.content import MALFORMED
 from adapters.slack.deliveries import Identity, micros
@@ -47,7 +47,7 @@ class Handlers:
         app.action(_CONTROLS)(self._button)
         app.action("reject")(self._ask_reason)
         app.action(re.compile(r"^fold:\d$"))(self._unfold)
-        app.view(reason_form.NAME)(self._reject)
+        app.view(drawing.REASON)(self._reject)
         app.error(_failed)
         return app
 
@@ -80,21 +80,20 @@ class Handlers:
         await ack()
 
     async def _ask_reason(self, ack: AsyncAck, body: Json) -> None:
-        if await self._open(body, reason_form.ask(_click(body))):
+        if await self._open(body, drawing.reason_modal(_click(body))):
             await ack()
         else:  # The reason is optional, and the decision must not be lost with it.
             await self._button(ack, body)
 
     async def _reject(self, ack: AsyncAck, body: Json, view: Json) -> None:
-        click = reason_form.submitted(view) | {"user": body["user"]["id"]}
+        click = drawing.submitted_reason(view) | {"user": body["user"]["id"]}
         await self._feed.take_click(deliveries.clicked(view["id"], click))
         await ack()
 
     async def _unfold(self, ack: AsyncAck, body: Json, action: Json) -> None:
         post, number = await self._host.post(action["value"]), int(action["action_id"][-1])
-        await self._open(
-            body, drawing.fold_modal(post.folds[number] if post and post.folds[number:] else None)
-        )
+        fold = post.folds[number] if post and post.folds[number:] else None
+        await self._open(body, drawing.fold_modal(fold))
         await ack()
 
     async def _open(self, body: Json, modal: Json) -> bool:

@@ -123,9 +123,8 @@ class _Canvas:
         if shape.items() <= last.items() and last["offset"] + len(last["elements"]) == current.offset:
             last["elements"].append(section(spans))
         else:
-            self._add(
-                {"type": "rich_text_list", "offset": current.offset, "elements": [section(spans)]} | shape
-            )
+            items = {"type": "rich_text_list", "offset": current.offset, "elements": [section(spans)]}
+            self._add(items | shape)
         current.offset += 1
 
     def _code(self, code: str, info: str = "") -> None:
@@ -146,9 +145,8 @@ class _Canvas:
                 align = str(token.attrs.get("style", "left")).removeprefix("text-align:")
                 columns.append({"align": align, "is_wrapped": True})
             elif token.type == "inline":
-                rows[-1].append(
-                    rich_text(section(_spans(token, "bold") if len(rows) == 1 else _spans(token)))
-                )
+                spans = _spans(token, "bold") if len(rows) == 1 else _spans(token)
+                rows[-1].append(rich_text(section(spans)))
         lines = re.split(r"\r\n?|\n", self._markdown)[slice(*opening.map or [0])]
         # Markdown drops the cells that a row has too many of, as when code in it holds a `|`.
         widest = max(len(re.findall(r"(?<!\\)\|", line.strip(" \t>").strip("|"))) + 1 for line in lines)

@@ -47,14 +47,9 @@ class SlackWriter:
         return Limit(action, per_second=(_PER_MINUTE[action] - burst - 1) / 60, burst=burst)
 
     async def post(self, place: Place, mark: str, page: Json) -> str:
-        answer = await self._api.call(
-            "chat.postMessage",
-            channel=place.room,
-            thread_ts=place.thread,
-            unfurl_links=False,
-            unfurl_media=False,
-            **_message(mark, page),
-        )
+        where = {"channel": place.room, "thread_ts": place.thread}
+        no_previews = {"unfurl_links": False, "unfurl_media": False}
+        answer = await self._api.call("chat.postMessage", **where, **no_previews, **_message(mark, page))
         if place.thread and "message" in answer and "thread_ts" not in answer["message"]:
             # Slack puts a reply to a deleted message in the channel, and calls that a success.
             with suppress(PlatformError):
@@ -95,9 +90,8 @@ class SlackWriter:
         content = content or b"\n"  # Slack takes no empty file.
         slot = await self._api.call("files.getUploadURLExternal", filename=name, length=len(content))
         with reaching_slack():
-            async with self._api.session.post(
-                slot["upload_url"], data=content, timeout=TRANSFER_TIMEOUT
-            ) as response:
+            sending = self._api.session.post(slot["upload_url"], data=content, timeout=TRANSFER_TIMEOUT)
+            async with sending as response:
                 if not response.ok:
                     raise Unavailable(f"Slack did not take the file (HTTP {response.status}).")
         # An upload has no metadata, so the mark is the id of its caption's block.
