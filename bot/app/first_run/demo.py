@@ -56,16 +56,10 @@ async def run(base_url: str | None, model: str | None, port: int, *, scripted: b
             await asyncio.wait([bot], timeout=0.05)
         if not bot.done():
             link = await _new_link(workspace)
-            print(
-                f"The model is {settings['model']}."
-                if real
-                else "No model is in use: this is a scripted tour.",
-                f"Open {link}",
-                f"Then say: {SUGGESTION}",
-                f"Ctrl-C ends the demo and deletes {folder}.",
-                sep="\n",
-                flush=True,
-            )
+            tour_only = "No model is in use: this is a scripted tour."
+            print(f"The model is {settings['model']}." if real else tour_only)
+            print(f"Open {link}\nThen say: {SUGGESTION}")
+            print(f"Ctrl-C ends the demo and deletes {folder}.", flush=True)
             if browser:  # A browser in the terminal does not return until it is closed.
                 threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
             while (await asyncio.wait([bot], timeout=0.5))[1]:

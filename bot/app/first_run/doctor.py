@@ -5,23 +5,26 @@ import errno
 import os
 import secrets
 import sqlite3
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 
 import aiohttp
 from aiohttp import web
 
-from bot.app.first_run.accounts import try_account
+from adapters.descriptor import Trial, described
 from bot.app.first_run.findings import Findings
+from bot.app.gateway import Gateway
 from bot.core import keys
 from bot.core.config.errors import ConfigError, check_network, extra_needed
 from bot.core.config.load import Loaded
 from bot.core.config.schema import Server, Storage
 from bot.core.workspace import Workspace, opened
+from bot.delivery.id_lookup import missing_rooms, rooms_named
 from bot.engine.agents.resources import Resources
 from bot.engine.models.interface import Draft, Heard, ModelError, Prompt
 from bot.operations.tools.catalogue import own_tools
@@ -50,7 +53,7 @@ async def examine(loaded: Loaded, findings: Findings) -> None:
             await resources.start(scratch.store, stack)
         for handle, agent in config.agents.items():
             for platform in agent.platforms:
-                await findings.check(f"agents.{handle}.{platform}", try_account(scratch, platform, handle))
+                await findings.check(f"agents.{handle}.{platform}", _account(scratch, platform, handle))
     for problem in (broken := resources.library.problems()):
         findings.add("FAIL", "skills", problem)
     if not broken:
@@ -81,9 +84,8 @@ class _Examined(Resources):
             try:
                 await client.provider.reply(Prompt("Be brief.", [], [Heard(parts=["Say OK."])]), Draft())
             except ModelError as error:
-                raise ConfigError(
-                    (f"models.{name}", f"{str(error).rstrip('.')}. Check model and base_url.")
-                ) from None
+                fix = f"{str(error).rstrip('.')}. Check model and base_url."
+                raise ConfigError((f"models.{name}", fix)) from None
             return f"{client.settings.model} answers" + " on the workspace's own key" * client.own_key
 
         await self._findings.check(f"models.{name}", answers())
@@ -148,6 +150,28 @@ async def _database(loaded: Loaded, scratch: Store) -> str:
     return "the database opens"
 
 
+async def _account(scratch: Workspace, platform: str, handle: str) -> str:
+    """Try an agent's account without listening on it, so that a running bot misses nothing."""
+    gateway, config = Gateway(scratch, platform, handle), scratch.config
+
+    async def sign_in() -> str:
+        async with AsyncExitStack() as stack:
+            me = (await gateway.sign_in(stack))[0].me
+        return f"signs in as {me.name} ({me.id})"
+
+    async def find_rooms(find: Callable[[str], Awaitable[str | None]]) -> None:
+        for _, entry in rooms_named(scratch.config, platform, handle):
+            if room := await find(entry.partition(":")[2]):
+                await scratch.identities.learn({f"room {entry}": room})
+
+    trial = Trial(config.server.public_url, config.references(platform), sign_in, find_rooms)
+    check = described(platform).check
+    signed_in: str = await (resolve_name(check)(gateway.settings(), trial) if check else sign_in())
+    if missing := missing_rooms(scratch.config, scratch.identities.ids, platform, handle):
+        raise ConfigError(*missing)
+    return signed_in
+
+
 async def _temporal(scratch: Workspace) -> str:
     with extra_needed("temporal", "temporal"):
         from bot.engine.run.temporal import Temporal
@@ -172,9 +196,8 @@ async def _reachable(server: Server) -> str:
         except OSError as error:
             status, expected = await _health(server.model_copy(update={"public_url": None}).address)
             if error.errno != errno.EADDRINUSE or not (expected == "ok\n" or status == 503):
-                raise ConfigError(
-                    ("server.listen", f"{error.strerror}; free it, or choose another")
-                ) from None
+                fix = f"{error.strerror}; free it, or choose another"
+                raise ConfigError(("server.listen", fix)) from None
             state = f"a bot runs on {server.listen}, and says: {' '.join(expected.split())}"
         if server.public_url and (await _health(server.public_url))[1] != expected:
             fix = f"it does not lead to {server.listen} from here; check DNS, TLS and the proxy's forwarding"

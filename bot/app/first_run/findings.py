@@ -32,10 +32,8 @@ class Findings:
 
     @asynccontextmanager
     async def watching(self, key: str) -> AsyncIterator[None]:
-        handler, loggers = (
-            _Relay(self, key),
-            [logging.getLogger(name) for name in ("adapters", "bot.delivery")],
-        )
+        handler = _Relay(self, key)
+        loggers = [logging.getLogger(name) for name in ("adapters", "bot.delivery")]
         for logger in loggers:
             logger.addHandler(handler)
         try:

@@ -86,12 +86,11 @@ def init(path: Path, flags: Mapping[str, str | None]) -> list[str]:
     question = f"{', '.join(map(str.capitalize, PLATFORMS))} or console"
     platform = interview.ask("platform", question, _one_of(*PLATFORMS, "console"))
     agent = interview.ask("agent", "The agent's handle", _handle, "helper")
+    about = "Both people and the model are told what it is for."
     tables = [
         "# `threadwork doctor` checks this file. Each ${VARIABLE} is read from the .env beside it.\n",
         _table("models.default", "The model that agents use.", **_model(interview)),
-        _table(
-            f"agents.{agent}", "Both people and the model are told what it is for.", description=DESCRIPTION
-        ),
+        _table(f"agents.{agent}", about, description=DESCRIPTION),
     ]
     if platform != "console":
         chosen = described(platform)
@@ -132,15 +131,12 @@ def _model(interview: Interview) -> dict[str, str]:
     provider = interview.ask("provider", question, _one_of(*providers.KEYS, "local"), usual)
     if provider == "local":
         model = interview.ask("model", "The model's id")
-        url = interview.ask(
-            "base-url", "Its address, such as http://localhost:11434/v1", providers.local_address
-        )
+        question = "Its address, such as http://localhost:11434/v1"
+        url = interview.ask("base-url", question, providers.local_address)
         return {"provider": "openai", "model": model, "base_url": url}
-    table = (
-        {"base_url": interview.ask("base-url", "Its address", _address)}
-        if interview.flags.get("base-url")
-        else {}
-    )
+    table = {}
+    if interview.flags.get("base-url"):
+        table["base_url"] = interview.ask("base-url", "Its address", _address)
     table["api_key"] = interview.secret(variable := providers.KEYS[provider], "The provider's API key")
     usual, key = "", interview.saved.get(variable) or interview.secrets[variable]
     if not interview.flags.get("model"):

@@ -122,11 +122,8 @@ class Job:
         post = self.wanted.post
         if post and post.kind == "answer":
             return Urgency.NEEDED
-        return (
-            Urgency.NICE
-            if post and post.kind == "progress" and self.wanted.keep == "always"
-            else Urgency.USEFUL
-        )
+        progress = post and post.kind == "progress" and self.wanted.keep == "always"
+        return Urgency.NICE if progress else Urgency.USEFUL
 
 
 def _digest(page: Json) -> str:

@@ -227,10 +227,8 @@ class Sender:
                 if job.wanted.starts_thread and job.sent.pages and await self._root_is_taken(tx, job):
                     job.sent.pages.clear()
                 first = job.sent.pages[0].message if job.sent.pages else None
-                sent = SENT.dump_json(job.sent).decode()
-                await outbox.note_sent(
-                    tx, job.entry, sent, job.room, first, complete=give_up or not job.next()
-                )
+                sent, complete = SENT.dump_json(job.sent).decode(), give_up or not job.next()
+                await outbox.note_sent(tx, job.entry, sent, job.room, first, complete=complete)
                 if job.wanted.starts_thread and job.entry.task and first:
                     await tasks.settle_in(tx, job.entry.task, job.room or "", first)
 

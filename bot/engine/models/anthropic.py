@@ -30,11 +30,10 @@ from bot.engine.models.interface import (
     TryAgain,
     parsed_call,
 )
-from bot.engine.models.sizes import MOST_SEARCHES
+from bot.engine.models.prices import MOST_SEARCHES
 from bot.engine.models.streaming_provider import MISSHAPEN, StreamingProvider, reconnecting
 from skills.settings import plain
 from storage.chat import Json
-from storage.network.transport import RoutedTransport
 from storage.parts import Block, Call, Opaque, Text, Thought
 from storage.steps import Replied
 
@@ -188,15 +187,10 @@ class Anthropic(Messages):
 def client_options(settings: Model) -> dict[str, Any]:
     """What each of the SDK's clients is given."""
     url = httpx2.URL(settings.base_url or "")
-    return {
+    return streams.sdk_options(anthropic, settings) | {
         "base_url": url.copy_with(query=None) if settings.base_url else None,
         "default_query": dict(url.params),
         "default_headers": plain(settings.headers),
-        "max_retries": 0,
-        "timeout": anthropic.Timeout(settings.stall_seconds, connect=10),
-        "http_client": anthropic.DefaultAsyncHttpxClient(
-            transport=RoutedTransport(), event_hooks=streams.bounding(settings)
-        ),
     }
 
 

@@ -5,10 +5,11 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
+from pydantic_core import to_json
+
 from bot.core.config.schema import CLOUDS, Model
 from bot.engine.models.interface import Draft, HistoryRefused, ModelError, Prompt, Provider, TooLong, TryAgain
-from bot.engine.models.prices import Rate, micro_dollars
-from bot.engine.models.sizes import MOST_SEARCHES, bounds
+from bot.engine.models.prices import MOST_SEARCHES, Rate, micro_dollars
 from storage.parts import Usage
 from storage.reservations import Reservation
 from storage.retrying import backoff
@@ -20,6 +21,7 @@ ATTEMPTS = 5
 ATTEMPTS_BEFORE_FALLBACK = 2
 LONGEST_WAIT = 120
 LONGEST_WAIT_BEFORE_FALLBACK = 5
+IMAGE_TOKENS = 5000
 
 Prompter = Callable[[str, tuple[Shed, ...]], Prompt]
 """Makes the prompt for a model, without the things it is given."""
@@ -61,14 +63,13 @@ class ModelClient:
 
     def worst_case(self, prompt: Prompt, known_tokens: int) -> Reservation:
         """The most that one attempt can cost, and about what its input alone does."""
-        most, likely = bounds(prompt, self.settings)
+        most, likely = _input_tokens(prompt, self.settings)
         searches = MOST_SEARCHES if self.settings.web_search else 0
         most, output = max(most, known_tokens), self.settings.max_tokens
         usages = Usage(most, output, searches=searches), Usage(0, output, cache_write=most, searches=searches)
         worst = max(micro_dollars(usage, self.rates) or 0 for usage in usages)
-        return Reservation(
-            worst, micro_dollars(Usage(max(known_tokens, likely)), self.rates) or 0, self.own_key
-        )
+        input_alone = micro_dollars(Usage(max(known_tokens, likely)), self.rates) or 0
+        return Reservation(worst, input_alone, self.own_key)
 
     async def _may_try(self, draft: Draft) -> bool:
         return not self.has_room or await self.has_room(self, draft.spent.cost or 0)
@@ -122,3 +123,13 @@ class ModelClient:
         if reply.stop == "context":
             raise TooLong
         return replace(reply, window=usage.tokens)
+
+
+def _input_tokens(prompt: Prompt, model: Model) -> tuple[int, int]:
+    """The most tokens of input, and the likely number. No token is shorter than a byte."""
+    media = prompt.media
+    tools = [(tool.name, tool.description, tool.schema) for tool in prompt.tools]
+    size = len(to_json([prompt.system, tools, prompt.turns]))
+    most = size + IMAGE_TOKENS * len(media)
+    unknown = model.web_search or any(each.media_type == "application/pdf" for each in media)
+    return max(most, model.context_tokens if unknown else 0), size // 4

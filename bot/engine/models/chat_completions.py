@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from bot.engine.models.chat_reply import CALL_FIELDS, WANTED_BACK, ChatReply
 from bot.engine.models.dialect import Dialect, Quirk
 from bot.engine.models.interface import Draft, Heard, Media, Prompt, Spoke
-from bot.engine.models.openai import RESPONSES_ITEMS, OpenAI, result_text, user_message
+from bot.engine.models.openai import RESPONSES_ITEMS, OpenAI, as_function, result_text, user_message
 from storage.chat import Json
 from storage.parts import Call, Opaque, Text
 
@@ -50,13 +50,7 @@ class ChatCompletions(OpenAI):
         if settings.web_search and prompt.tools:
             request |= WEB_SEARCH[settings.provider]
         if prompt.tools:
-            request["tools"] = [
-                {
-                    "type": "function",
-                    "function": {"name": t.name, "description": t.description, "parameters": t.schema},
-                }
-                for t in prompt.tools
-            ]
+            request["tools"] = [{"type": "function", "function": as_function(tool)} for tool in prompt.tools]
         request["messages"] = list(_messages(prompt, dialect))
         if prompt.tools and not prompt.may_call_tools and Quirk.NO_TOOL_CHOICE not in dialect:
             request["tool_choice"] = "none"

@@ -44,9 +44,8 @@ def _saved(folder: Path, message: Unread) -> MessageFile:
 
 
 async def _summary(client: ModelClient, record: Record, upto: int, folder: Path, draft: Draft) -> str:
-    earlier = Record(
-        [*record.steps[:upto], *(step for step in record.steps[upto:] if isinstance(step, Erased))]
-    )
+    erased_since = (step for step in record.steps[upto:] if isinstance(step, Erased))
+    earlier = Record([*record.steps[:upto], *erased_since])
     entries = list(_entries(Transcriber()(earlier, folder, "")))
     room = min(client.settings.context_tokens * 2, sum(map(len, entries)))
 

@@ -58,10 +58,8 @@ class Prompt:
     may_call_tools: bool = True
 
     @property
-    def has_media(self) -> bool:
-        return any(
-            isinstance(part, Media) for turn in self.turns if isinstance(turn, Heard) for part in turn.parts
-        )
+    def media(self) -> list[Media]:
+        return [p for t in self.turns if isinstance(t, Heard) for p in t.parts if isinstance(p, Media)]
 
 
 @dataclass(slots=True)

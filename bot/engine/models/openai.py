@@ -17,8 +17,8 @@ from bot.engine.models.failures import from_status, unreachable
 from bot.engine.models.interface import Draft, Listed, Media, Problem, ToolResult
 from bot.engine.models.streaming_provider import MISSHAPEN, StreamingProvider, reconnecting
 from skills.settings import plain
+from skills.tool import Tool
 from storage.chat import Json
-from storage.network.transport import RoutedTransport
 from storage.parts import Usage
 
 OPENROUTER = "https://openrouter.ai/api/v1"
@@ -56,10 +56,9 @@ class OpenAI(StreamingProvider):
 
     async def _get(self, path: str) -> Any:
         """Fetch a path. None if the server lacks it, or the key may not read it."""
+        options: openai.RequestOptions = {"timeout": 10, "headers": self._headers}
         try:
-            return await self._client.get(
-                path, cast_to=object, options={"timeout": 10, "headers": self._headers}
-            )
+            return await self._client.get(path, cast_to=object, options=options)
         except openai.AuthenticationError:
             raise
         except openai.APIConnectionError:
@@ -87,9 +86,8 @@ def _headers(settings: Model) -> dict[str, Any]:
     headers: dict[str, Any] = {}
     if settings.base_url or settings.provider != "openai":
         headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.omit)
-    if (
-        settings.api_key
-    ):  # Azure's client sends only `api-key`, which a gateway with its addresses may not read.
+    if settings.api_key:
+        # Azure's client sends only `api-key`, which a gateway with its addresses may not read.
         headers["Authorization"] = f"Bearer {settings.api_key.get_secret_value()}"
     else:
         headers |= dict.fromkeys(("Authorization", "api-key"), openai.omit)
@@ -98,14 +96,8 @@ def _headers(settings: Model) -> dict[str, Any]:
 
 def _client(settings: Model) -> openai.AsyncOpenAI:
     key = settings.api_key and settings.api_key.get_secret_value()
-    options: dict[str, Any] = {
-        "api_key": key or "none",  # Left out, it would be taken from the environment.
-        "max_retries": 0,
-        "timeout": openai.Timeout(settings.stall_seconds, connect=10),
-        "http_client": openai.DefaultAsyncHttpxClient(
-            transport=RoutedTransport(), event_hooks=streams.bounding(settings)
-        ),
-    }
+    options = streams.sdk_options(openai, settings)
+    options["api_key"] = key or "none"  # Left out, it would be taken from the environment.
     if settings.provider == "openai" and not settings.base_url:
         return openai.AsyncOpenAI(**options)
     url = httpx2.URL(settings.base_url or OPENROUTER)
@@ -130,6 +122,10 @@ def _listed(answer: Any) -> list[Listed]:
             for model in answer["data"]
         ]
     return []
+
+
+def as_function(tool: Tool) -> Json:
+    return {"name": tool.name, "description": tool.description, "parameters": tool.schema}
 
 
 def result_text(result: ToolResult) -> str:

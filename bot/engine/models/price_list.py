@@ -21,16 +21,12 @@ def rates(provider: str, model: str) -> Iterator[dict[str, object]]:
         return
     rules = [each.constraint for each in known.prices] if isinstance(known.prices, list) else []
     days = [rule.start_date for rule in rules if isinstance(rule, types.StartDateConstraint)]
-    for since in (
-        datetime.fromtimestamp(0, UTC),
-        *(datetime.combine(day, time(), UTC) for day in sorted(days)),
-    ):
+    changes = [datetime.combine(day, time(), UTC) for day in sorted(days)]
+    for since in (datetime.fromtimestamp(0, UTC), *changes):
         then = known.get_prices(since)
         listed = {kind: getattr(then, f"{kind}_mtok") for kind in KINDS}
         per_call = int(then.calc_price(Usage())["total_price"] * 10**6)
-        tiers = (
-            tier for each in listed.values() if isinstance(each, types.TieredPrices) for tier in each.tiers
-        )
+        tiers = (tier for it in listed.values() if isinstance(it, types.TieredPrices) for tier in it.tiers)
         for tokens in sorted({0, *(tier.start + 1 for tier in tiers)}):
             prices = {"input": 0.0, "output": 0.0} | {
                 kind: float(types.calc_unit_price(price, 1, tokens, 1))

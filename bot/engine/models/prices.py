@@ -17,6 +17,8 @@ from storage.parts import Usage
 
 WEB_SEARCH = 10_000
 """Millionths of a dollar for one search by the provider."""
+MOST_SEARCHES = 8
+"""In one reply, so that its worst cost is known."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,9 +36,8 @@ def micro_dollars(usage: Usage, rates: Sequence[Rate]) -> int | None:
     if not holding:
         return None
     prices = holding[-1].prices
-    read, write = (
-        prices.input if price is None else price for price in (prices.cache_read, prices.cache_write)
-    )
+    read = prices.input if prices.cache_read is None else prices.cache_read
+    write = prices.input if prices.cache_write is None else prices.cache_write
     cached = usage.cache_read * read + usage.cache_write * write
     tokens = round(usage.input * prices.input + usage.output * prices.output + cached)
     return tokens + holding[-1].per_call + usage.searches * WEB_SEARCH

@@ -12,8 +12,8 @@ from pydantic_core import to_json
 from bot.engine.models.dialect import Dialect, Quirk
 from bot.engine.models.failures import cut_short, from_status
 from bot.engine.models.interface import Draft, Heard, Media, ModelError, Prompt, Spoke, parsed_call
-from bot.engine.models.openai import RESPONSES_ITEMS, OpenAI, counted, result_text, user_message
-from bot.engine.models.sizes import MOST_SEARCHES
+from bot.engine.models.openai import RESPONSES_ITEMS, OpenAI, as_function, counted, result_text, user_message
+from bot.engine.models.prices import MOST_SEARCHES
 from storage.chat import Json
 from storage.parts import Block, Call, Opaque, Text, Thought
 from storage.steps import Replied
@@ -48,19 +48,13 @@ class Responses(OpenAI):
         if prompt.tools:
             # Strict is the default here, and would make every optional argument a required one.
             function = {"type": "function", "strict": False}
-            request["tools"] = [
-                function | {"name": tool.name, "description": tool.description, "parameters": tool.schema}
-                for tool in prompt.tools
-            ]
+            request["tools"] = [function | as_function(tool) for tool in prompt.tools]
             if settings.web_search:
                 request["tools"].append({"type": "web_search"})
                 request["include"].append("web_search_call.action.sources")
                 request["max_tool_calls"] = MOST_SEARCHES
-        request["input"] = [
-            item
-            for turn in prompt.turns
-            for item in (_spoken(turn) if isinstance(turn, Spoke) else _heard(turn))
-        ]
+        turns = (_spoken(turn) if isinstance(turn, Spoke) else _heard(turn) for turn in prompt.turns)
+        request["input"] = [item for items in turns for item in items]
         if prompt.tools and not prompt.may_call_tools:
             request["tool_choice"] = "none"
         return request
@@ -122,9 +116,8 @@ class _Reply:
             case {"type": "response.completed" | "response.incomplete" | "response.failed"}:
                 self.response = response = event["response"]
                 if usage := response.get("usage"):
-                    tokens = counted(
-                        usage["input_tokens"], usage["output_tokens"], usage.get("input_tokens_details")
-                    )
+                    details = usage.get("input_tokens_details")
+                    tokens = counted(usage["input_tokens"], usage["output_tokens"], details)
                     draft.usage = replace(tokens, searches=draft.usage.searches)
                 if event["type"] == "response.failed":
                     raise _failure(response.get("error") or {})

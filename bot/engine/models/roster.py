@@ -24,10 +24,8 @@ class Roster:
     def client(self, name: str, stored: dict[str, str]) -> ModelClient:
         """The client for a name under `[models]`, with its fallback. `stored` is from `keys.stored`."""
         client = self._alone(name, stored.get(name, ""))
-        fallback = client.settings.fallback
-        return (
-            replace(client, fallback=self._alone(fallback, stored.get(fallback, ""))) if fallback else client
-        )
+        other = client.settings.fallback
+        return replace(client, fallback=self._alone(other, stored.get(other, ""))) if other else client
 
     async def close(self) -> None:
         for client in self._clients.values():
@@ -39,7 +37,6 @@ class Roster:
             if key := sealed and keys.unsealed(self._loaded, sealed):
                 self._loaded.secrets.add(key)
                 settings = settings.model_copy(update={"api_key": SecretStr(key)})
-            self._clients[name, sealed] = ModelClient(
-                settings, provider_for(settings), self.rates.get(name, ()), own_key=bool(key)
-            )
+            provider, rates = provider_for(settings), self.rates.get(name, ())
+            self._clients[name, sealed] = ModelClient(settings, provider, rates, own_key=bool(key))
         return self._clients[name, sealed]

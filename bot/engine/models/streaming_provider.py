@@ -64,7 +64,7 @@ class StreamingProvider(ABC):
         return with_thought_apart(reply)
 
     async def _exchange(self, prompt: Prompt, dialect: Dialect, draft: Draft) -> Replied:
-        if prompt.has_media:
+        if prompt.media:
             request = await asyncio.to_thread(self._request, prompt, dialect)
         else:
             request = self._request(prompt, dialect)

@@ -1,12 +1,15 @@
 """Reading a reply off the wire, within a bound. Both SDKs hand over their responses as httpx2's."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
+from types import ModuleType
+from typing import Any
 
 import httpx2
 
 from bot.core.config.schema import Model
 from bot.engine.models.failures import cut_short, endless
+from storage.network.transport import RoutedTransport
 
 LONGEST_ERROR = 50_000
 LONGEST_EVENT = 8_000_000
@@ -15,8 +18,8 @@ BYTES_A_TOKEN = 1000
 EVENTS = "text/event-stream"
 
 
-def bounding(settings: Model) -> dict[str, list[Callable[[httpx2.Response], Awaitable[None]]]]:
-    """Event hooks for a client, after which no response is without end, whoever reads it."""
+def sdk_options(sdk: ModuleType, settings: Model) -> dict[str, Any]:
+    """Make the options of either SDK's client, so that it never retries and no response is without end."""
 
     async def bound(response: httpx2.Response) -> None:
         whole = LONGEST_EVENT + BYTES_A_TOKEN * settings.max_tokens
@@ -24,7 +27,9 @@ def bounding(settings: Model) -> dict[str, list[Callable[[httpx2.Response], Awai
         response.headers.pop("content-encoding", None)  # The source unpacks it, so that all of it counts.
         response.stream = _Bounded(source, whole if response.is_success else LONGEST_ERROR)
 
-    return {"response": [bound]}
+    client = sdk.DefaultAsyncHttpxClient(transport=RoutedTransport(), event_hooks={"response": [bound]})
+    timeout = sdk.Timeout(settings.stall_seconds, connect=10)
+    return {"max_retries": 0, "timeout": timeout, "http_client": client}
 
 
 class _Bounded(httpx2.AsyncByteStream):

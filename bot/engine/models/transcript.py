@@ -93,9 +93,8 @@ class _Transcript:
         to_come = {step.seq for step in (*unread, *self.unread)}
         said = (step for step in steps[:upto] if isinstance(step, s.Said))
         asked = [step for step in said if step.role != "context" and step.seq not in to_come]
-        kept = [
-            replace(step, text=step.text[:KEPT_CHARACTERS]) for step in asked[:1] + asked[1:][-KEPT_MESSAGES:]
-        ]
+        asked = asked[:1] + asked[1:][-KEPT_MESSAGES:]
+        kept = [replace(step, text=step.text[:KEPT_CHARACTERS]) for step in asked]
         notes = _context(json.dumps({"your notes on the work so far": compacted.summary}, ensure_ascii=False))
         self.turns, self.media_room = [], 0 if compacted.tight else MEDIA_IN_A_TASK
         self._hear(*map(self._said, kept), *([notes] if compacted.summary else []))
