@@ -49,14 +49,10 @@ async def entries(
     listed, named = among(actors)
     earlier = f"FROM audit WHERE {equal(chosen)} AND at < :before"
     earlier += f" AND actor IN {listed}" if named else ""
-    rows = await tx.run(
-        f"""SELECT at, action, actor, route, task, detail {earlier}
-            AND at >= (SELECT min(at) FROM (SELECT at {earlier} ORDER BY at DESC LIMIT :limit) AS page)
-            ORDER BY at DESC""",
-        before=2**62 if before is None else before,
-        limit=limit,
-        **chosen | named,
-    )
+    sql = f"""SELECT at, action, actor, route, task, detail {earlier}
+              AND at >= (SELECT min(at) FROM (SELECT at {earlier} ORDER BY at DESC LIMIT :limit) AS page)
+              ORDER BY at DESC"""
+    rows = await tx.run(sql, before=2**62 if before is None else before, limit=limit, **chosen | named)
     return [dict(row) | {"detail": json.loads(row["detail"])} for row in rows]
 
 

@@ -30,10 +30,9 @@ async def gaps(tx: Transaction) -> list[Gap]:
 
 async def pull_back(tx: Transaction) -> None:
     """Bring wake-ups, leases and sign-ins that were set by a clock that was ahead back within reach."""
-    for row in await tx.run(
-        """UPDATE tasks SET wake_at = :now
-           WHERE workspace = :workspace AND wake_at > :now AND updated_at > :now RETURNING id"""
-    ):
+    sql = """UPDATE tasks SET wake_at = :now
+             WHERE workspace = :workspace AND wake_at > :now AND updated_at > :now RETURNING id"""
+    for row in await tx.run(sql):
         tx.signal(signals.TASK_DUE, row["id"])
     for row in await tx.run(
         "UPDATE leases SET until = :now + lasts WHERE workspace = :workspace AND until > :now + lasts"

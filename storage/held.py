@@ -58,15 +58,12 @@ async def count(tx: Transaction, trigger: str) -> int:
 
 async def oldest(tx: Transaction, trigger: str) -> list[Event]:
     """The oldest events that a trigger holds, as many as one task takes."""
-    rows = await tx.run(
-        f"""SELECT event FROM {_OF_A_TRIGGER} AND position <= (
-                SELECT max(position) FROM (
-                    SELECT position, sum(size) OVER (ORDER BY position) - size AS ahead FROM {_OF_A_TRIGGER}
-                ) AS queue WHERE ahead < :most
-            ) ORDER BY position""",
-        trigger=trigger,
-        most=MOST_CHARACTERS_AT_ONCE,
-    )
+    sql = f"""SELECT event FROM {_OF_A_TRIGGER} AND position <= (
+                  SELECT max(position) FROM (
+                      SELECT position, sum(size) OVER (ORDER BY position) - size AS ahead FROM {_OF_A_TRIGGER}
+                  ) AS queue WHERE ahead < :most
+              ) ORDER BY position"""
+    rows = await tx.run(sql, trigger=trigger, most=MOST_CHARACTERS_AT_ONCE)
     return [_EVENT.validate_json(row["event"]) for row in rows]
 
 

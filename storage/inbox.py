@@ -16,38 +16,29 @@ async def put(tx: Transaction, account: str, deliveries: Iterable[tuple[str, str
         {"account": account, "key": key, "room": room, "payload": json.dumps(payload)}
         for key, room, payload in deliveries
     ]
-    await tx.run_each(
-        f"""INSERT INTO inbox (workspace, account, key, room, position, payload)
-            VALUES (:workspace, :account, :key, :room,
-                    (SELECT coalesce(max(position), 0) + 1 FROM inbox WHERE {UNREAD} AND room = :room),
-                    :payload)
-            ON CONFLICT DO NOTHING""",
-        rows,
-    )
+    sql = f"""INSERT INTO inbox (workspace, account, key, room, position, payload)
+              VALUES (:workspace, :account, :key, :room,
+                      (SELECT coalesce(max(position), 0) + 1 FROM inbox WHERE {UNREAD} AND room = :room),
+                      :payload)
+              ON CONFLICT DO NOTHING"""
+    await tx.run_each(sql, rows)
     for room in {row["room"] for row in rows}:
         tx.signal(signals.INBOX.of(account), room)
 
 
 async def unread(tx: Transaction, account: str, room: str, limit: int) -> list[tuple[str, Json]]:
-    rows = await tx.run(
-        f"""SELECT key, payload FROM inbox WHERE {UNREAD} AND room = :room AND unreadable = 0
-            ORDER BY position LIMIT :limit""",
-        account=account,
-        room=room,
-        limit=limit,
-    )
+    sql = f"""SELECT key, payload FROM inbox WHERE {UNREAD} AND room = :room AND unreadable = 0
+              ORDER BY position LIMIT :limit"""
+    rows = await tx.run(sql, account=account, room=room, limit=limit)
     return [(row["key"], json.loads(row["payload"])) for row in rows]
 
 
 async def done(tx: Transaction, account: str, key: str) -> None:
     """Mark an event as handled. A row that a failed commit lost is added, as the event will come again."""
-    await tx.run(
-        """INSERT INTO inbox (workspace, account, key, room, position)
-           VALUES (:workspace, :account, :key, '', 0)
-           ON CONFLICT (workspace, account, key) DO UPDATE SET payload = NULL""",
-        account=account,
-        key=key,
-    )
+    sql = """INSERT INTO inbox (workspace, account, key, room, position)
+             VALUES (:workspace, :account, :key, '', 0)
+             ON CONFLICT (workspace, account, key) DO UPDATE SET payload = NULL"""
+    await tx.run(sql, account=account, key=key)
 
 
 async def set_aside(tx: Transaction, account: str, key: str) -> None:
@@ -62,9 +53,8 @@ async def flag_unread(tx: Transaction, account: str, flag: str) -> None:
 
 async def resume(tx: Transaction, account: str) -> None:
     """Ask for every unhandled event to be read, including those that were set aside."""
-    for row in await tx.run(
-        f"UPDATE inbox SET unreadable = 0 WHERE {UNREAD} RETURNING room", account=account
-    ):
+    sql = f"UPDATE inbox SET unreadable = 0 WHERE {UNREAD} RETURNING room"
+    for row in await tx.run(sql, account=account):
         tx.signal(signals.INBOX.of(account), row["room"])
 
 

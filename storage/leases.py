@@ -28,12 +28,9 @@ async def update(journal: Journal, *, wanted: bool) -> None:
     if ended or record.card or record.stop:
         await tx.run("DELETE FROM leases WHERE task = :task", task=task.id)
     if wanted:
-        await tx.run(
-            """INSERT INTO leases (workspace, task, agent, its_turn, offered_at)
-               VALUES (:workspace, :task, :agent, 1, :now) ON CONFLICT (task) DO UPDATE SET its_turn = 1""",
-            task=task.id,
-            agent=task.agent,
-        )
+        sql = """INSERT INTO leases (workspace, task, agent, its_turn, offered_at)
+                 VALUES (:workspace, :task, :agent, 1, :now) ON CONFLICT (task) DO UPDATE SET its_turn = 1"""
+        await tx.run(sql, task=task.id, agent=task.agent)
         tx.signal(signals.LEASES, f"@{task.agent}")
     else:
         await tx.run("UPDATE leases SET its_turn = 0 WHERE task = :task", task=task.id)
@@ -47,13 +44,9 @@ async def next_free(tx: Transaction, agent: str) -> Lease | None:
 
 async def take(journal: Journal, token: str, lasts: int) -> bool:
     """Claim a task for this token. Returns False if another process was quicker."""
-    rows = await journal.tx.run(
-        f"""UPDATE leases SET token = :token, claimed_at = :now, lasts = :lasts, until = :now + :lasts
-            WHERE task = :task AND until <= :now AND {_READY} RETURNING task""",
-        task=journal.task.id,
-        token=token,
-        lasts=lasts,
-    )
+    sql = f"""UPDATE leases SET token = :token, claimed_at = :now, lasts = :lasts, until = :now + :lasts
+              WHERE task = :task AND until <= :now AND {_READY} RETURNING task"""
+    rows = await journal.tx.run(sql, task=journal.task.id, token=token, lasts=lasts)
     return bool(rows)
 
 
@@ -71,7 +64,6 @@ async def is_new_report(tx: Transaction, task: str, id: str) -> bool:
 
 
 async def _first(tx: Transaction, condition: str, **values: object) -> Lease | None:
-    rows = await tx.run(
-        f"SELECT * FROM leases WHERE workspace = :workspace AND {condition} LIMIT 1", **values
-    )
+    sql = f"SELECT * FROM leases WHERE workspace = :workspace AND {condition} LIMIT 1"
+    rows = await tx.run(sql, **values)
     return Lease(**{field.name: rows[0][field.name] for field in fields(Lease)}) if rows else None

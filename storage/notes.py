@@ -18,11 +18,9 @@ async def read(tx: Transaction, owner: str, *also: str) -> dict[str, str]:
 
 async def write(tx: Transaction, owner: str, notes: Mapping[str, str]) -> None:
     tx.notes.pop(owner, None)
-    await tx.run_each(
-        """INSERT INTO notes VALUES (:workspace, :owner, :name, :value)
-           ON CONFLICT (workspace, owner, name) DO UPDATE SET value = :value""",
-        ({"owner": owner, "name": name, "value": value} for name, value in notes.items()),
-    )
+    sql = """INSERT INTO notes VALUES (:workspace, :owner, :name, :value)
+             ON CONFLICT (workspace, owner, name) DO UPDATE SET value = :value"""
+    await tx.run_each(sql, ({"owner": owner, "name": name, "value": value} for name, value in notes.items()))
 
 
 async def remove(tx: Transaction, owner: str, name: str) -> None:

@@ -96,14 +96,11 @@ async def pending(tx: Transaction, account: str, lane: str) -> list[OutboxEntry]
 
 async def copies_in(tx: Transaction, account: str, room: str) -> list[str]:
     """The messages in a room that are copies of a card whose task still waits."""
-    rows = await tx.run(
-        """SELECT message FROM outbox JOIN tasks ON tasks.id = outbox.task
-           WHERE outbox.workspace = :workspace AND account = :account AND outbox.room = :room
-           AND message IS NOT NULL AND outbox.thread IS NULL AND message <> tasks.thread
-           AND state IN ('approval', 'question', 'unconfirmed')""",
-        account=account,
-        room=room,
-    )
+    sql = """SELECT message FROM outbox JOIN tasks ON tasks.id = outbox.task
+             WHERE outbox.workspace = :workspace AND account = :account AND outbox.room = :room
+             AND message IS NOT NULL AND outbox.thread IS NULL AND message <> tasks.thread
+             AND state IN ('approval', 'question', 'unconfirmed')"""
+    rows = await tx.run(sql, account=account, room=room)
     return [row["message"] for row in rows]
 
 
@@ -132,13 +129,9 @@ async def pending_lanes(tx: Transaction, account: str) -> list[str]:
 
 async def disown_replies(tx: Transaction, task: str, since: int) -> None:
     """Leave a task's replies from this step on as they stand in chat. What they show next is a new post."""
-    await tx.run(
-        """UPDATE outbox SET sent = :unsent, message = NULL, pending = 0
-           WHERE task = :task AND kind = 'reply' AND step >= :since""",
-        unsent=f'{{"posted":{tx.now}}}',
-        task=task,
-        since=since,
-    )
+    sql = """UPDATE outbox SET sent = :unsent, message = NULL, pending = 0
+             WHERE task = :task AND kind = 'reply' AND step >= :since"""
+    await tx.run(sql, unsent=f'{{"posted":{tx.now}}}', task=task, since=since)
 
 
 async def rewrite(tx: Transaction, task: str, change: Callable[[int, str], str]) -> None:

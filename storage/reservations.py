@@ -61,21 +61,17 @@ async def drop(tx: Transaction, task: Task) -> None:
 async def call_next(tx: Transaction, task: Task) -> None:
     """Wake the first in each queue that this task may have held up. Each wakes the next as it leaves."""
     for queue in (MONTHLY, task.home):
-        for row in await tx.run(
-            """SELECT task FROM reservations WHERE workspace = :workspace AND queue = :queue
-               AND expires_at > :now ORDER BY made_at LIMIT 1""",
-            queue=queue,
-        ):
+        sql = """SELECT task FROM reservations WHERE workspace = :workspace AND queue = :queue
+                 AND expires_at > :now ORDER BY made_at LIMIT 1"""
+        for row in await tx.run(sql, queue=queue):
             tx.signal(signals.TASK_DUE, row["task"])
 
 
 async def on_the_shared_key(tx: Transaction, but: Task) -> int:
     """What all other tasks have reserved under the monthly cap."""
-    rows = await tx.run(
-        """SELECT sum(most) FROM reservations
-           WHERE workspace = :workspace AND own_key = 0 AND expires_at > :now AND task <> :task""",
-        task=but.id,
-    )
+    sql = """SELECT sum(most) FROM reservations
+             WHERE workspace = :workspace AND own_key = 0 AND expires_at > :now AND task <> :task"""
+    rows = await tx.run(sql, task=but.id)
     return int(rows[0][0] or 0)
 
 
@@ -84,7 +80,6 @@ async def in_family(tx: Transaction, home: str) -> list[Outlay]:
     outlay = """SELECT id, parent, cost, most FROM tasks
                 LEFT JOIN reservations ON task = id AND expires_at > :now
                 WHERE tasks.workspace = :workspace"""
-    rows = await tx.run(
-        f"{outlay} AND id = :home UNION ALL {outlay} AND tasks.home = :home AND parent IS NOT NULL", home=home
-    )
+    sql = f"{outlay} AND id = :home UNION ALL {outlay} AND tasks.home = :home AND parent IS NOT NULL"
+    rows = await tx.run(sql, home=home)
     return [Outlay(row["id"], row["parent"], row["cost"] or 0, row["most"] or 0) for row in rows]

@@ -10,13 +10,11 @@ from storage.tasks import Task
 async def latest(tx: Transaction, audience: listings.Audience | None, limit: int, offset: int) -> list[str]:
     """Lists the sagas with a name or several tasks in which an audience can open one, latest first."""
     is_open, values = listings.open_to(audience)
-    rows = await tx.run(
-        f"""SELECT saga FROM tasks WHERE workspace = :workspace AND {is_open} AND (saga <> id OR id IN (
-               SELECT saga FROM tasks WHERE workspace = :workspace AND saga <> id
-               UNION SELECT name FROM notes WHERE workspace = :workspace AND owner = 'sagas'))
-           GROUP BY saga ORDER BY max(created_at) DESC, saga LIMIT :limit OFFSET :offset""",
-        **values | {"limit": limit, "offset": offset},
-    )
+    sql = f"""SELECT saga FROM tasks WHERE workspace = :workspace AND {is_open} AND (saga <> id OR id IN (
+                 SELECT saga FROM tasks WHERE workspace = :workspace AND saga <> id
+                 UNION SELECT name FROM notes WHERE workspace = :workspace AND owner = 'sagas'))
+             GROUP BY saga ORDER BY max(created_at) DESC, saga LIMIT :limit OFFSET :offset"""
+    rows = await tx.run(sql, **values | {"limit": limit, "offset": offset})
     return [row["saga"] for row in rows]
 
 

@@ -19,12 +19,10 @@ async def add(tx: Transaction, agent: str, usages: Iterable[Usage]) -> None:
         for usage in usages
         if usage.tokens or usage.cost
     )
-    await tx.run_each(
-        """INSERT INTO spend VALUES (:workspace, :day, :agent, :own_key, :cost, :tokens, :unpriced)
-           ON CONFLICT (workspace, day, agent, own_key) DO UPDATE SET cost = spend.cost + :cost,
-           tokens = spend.tokens + :tokens, unpriced_tokens = spend.unpriced_tokens + :unpriced""",
-        rows,
-    )
+    sql = """INSERT INTO spend VALUES (:workspace, :day, :agent, :own_key, :cost, :tokens, :unpriced)
+             ON CONFLICT (workspace, day, agent, own_key) DO UPDATE SET cost = spend.cost + :cost,
+             tokens = spend.tokens + :tokens, unpriced_tokens = spend.unpriced_tokens + :unpriced"""
+    await tx.run_each(sql, rows)
 
 
 async def on_the_shared_key_this_month(tx: Transaction) -> int:

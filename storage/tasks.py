@@ -186,13 +186,9 @@ async def requested_by(tx: Transaction, accounts: Mapping[str, str], limit: int)
 
 
 async def threads(tx: Transaction, platform: str, agent: str, room: str) -> list[str]:
-    rows = await tx.run(
-        """SELECT thread FROM tasks WHERE workspace = :workspace AND platform = :platform AND room = :room
-           AND agent = :agent AND thread IS NOT NULL ORDER BY updated_at DESC""",
-        platform=platform,
-        agent=agent,
-        room=room,
-    )
+    sql = """SELECT thread FROM tasks WHERE workspace = :workspace AND platform = :platform AND room = :room
+             AND agent = :agent AND thread IS NOT NULL ORDER BY updated_at DESC"""
+    rows = await tx.run(sql, platform=platform, agent=agent, room=room)
     return [row["thread"] for row in rows]
 
 
@@ -204,20 +200,16 @@ async def settle_in(tx: Transaction, id: str, room: str, thread: str) -> None:
     """Give a task the thread that the bot has just started for it, and send what was held for that."""
     place = {"id": id, "room": room, "thread": thread}
     await tx.run("UPDATE tasks SET room = :room, thread = :thread WHERE id = :id AND thread IS NULL", **place)
-    for row in await tx.run(
-        """UPDATE outbox SET room = :room, thread = :thread, pending = 1
-           WHERE workspace = :workspace AND lane = :id AND pending <> 0 AND pending = 2 RETURNING account""",
-        **place,
-    ):
+    sql = """UPDATE outbox SET room = :room, thread = :thread, pending = 1
+             WHERE workspace = :workspace AND lane = :id AND pending <> 0 AND pending = 2 RETURNING account"""
+    for row in await tx.run(sql, **place):
         tx.signal(signals.OUTBOX.of(row["account"]), id)
 
 
 async def wake_working(tx: Transaction, agent: str) -> None:
-    for row in await tx.run(
-        """UPDATE tasks SET wake_at = :now
-           WHERE workspace = :workspace AND agent = :agent AND state = 'working' RETURNING id""",
-        agent=agent,
-    ):
+    sql = """UPDATE tasks SET wake_at = :now
+             WHERE workspace = :workspace AND agent = :agent AND state = 'working' RETURNING id"""
+    for row in await tx.run(sql, agent=agent):
         tx.signal(signals.TASK_DUE, row["id"])
 
 
@@ -233,11 +225,9 @@ async def due(tx: Transaction) -> tuple[list[str], int | None]:
 
 
 async def started_in_the_last_minute(tx: Transaction, person: Person) -> int:
-    rows = await tx.run(
-        """SELECT count(*) FROM tasks WHERE workspace = :workspace AND requester = :requester
-           AND parent IS NULL AND created_at BETWEEN :now - 60000 AND :now""",
-        requester=person.account,
-    )
+    sql = """SELECT count(*) FROM tasks WHERE workspace = :workspace AND requester = :requester
+             AND parent IS NULL AND created_at BETWEEN :now - 60000 AND :now"""
+    rows = await tx.run(sql, requester=person.account)
     return int(rows[0][0])
 
 

@@ -94,11 +94,9 @@ async def remove(tx: Transaction, id: str) -> None:
 
 async def upcoming(tx: Transaction, within: int) -> list[tuple[str, int]]:
     """The id and time of each that is due by now, or `within` milliseconds. Earliest first."""
-    rows = await tx.run(
-        """SELECT id, due_at FROM triggers
-           WHERE workspace = :workspace AND due_at <= :soon AND paused = '' ORDER BY due_at""",
-        soon=tx.now + within,
-    )
+    sql = """SELECT id, due_at FROM triggers
+             WHERE workspace = :workspace AND due_at <= :soon AND paused = '' ORDER BY due_at"""
+    rows = await tx.run(sql, soon=tx.now + within)
     return [(row["id"], row["due_at"]) for row in rows]
 
 

@@ -57,23 +57,17 @@ async def person(tx: Transaction, id: str) -> Person:
 
 
 async def meet(tx: Transaction, who: Person) -> None:
-    await tx.run(
-        """INSERT INTO console_people VALUES (:workspace, :id, :name, :standing)
-           ON CONFLICT (workspace, id) DO UPDATE SET name = :name, standing = :standing""",
-        id=who.id,
-        name=who.name,
-        standing=who.standing,
-    )
+    sql = """INSERT INTO console_people VALUES (:workspace, :id, :name, :standing)
+             ON CONFLICT (workspace, id) DO UPDATE SET name = :name, standing = :standing"""
+    await tx.run(sql, id=who.id, name=who.name, standing=who.standing)
 
 
 async def get(tx: Transaction, id: str) -> Room | None:
-    rows = await tx.run(
-        """SELECT room.name, direct, member, known.name AS called, standing FROM console_rooms room
-           JOIN console_members m ON m.workspace = room.workspace AND m.room = room.id
-           LEFT JOIN console_people known ON known.workspace = room.workspace AND known.id = member
-           WHERE room.workspace = :workspace AND room.id = :id ORDER BY member""",
-        id=id,
-    )
+    sql = """SELECT room.name, direct, member, known.name AS called, standing FROM console_rooms room
+             JOIN console_members m ON m.workspace = room.workspace AND m.room = room.id
+             LEFT JOIN console_people known ON known.workspace = room.workspace AND known.id = member
+             WHERE room.workspace = :workspace AND room.id = :id ORDER BY member"""
+    rows = await tx.run(sql, id=id)
     members = tuple(
         Person("console", row["member"], row["called"], row["standing"])
         if row["standing"]
@@ -85,24 +79,18 @@ async def get(tx: Transaction, id: str) -> Room | None:
 
 async def shared_with(tx: Transaction, member: str) -> dict[str, str]:
     """From the id of each room that they are in, apart from DMs, to its name."""
-    rows = await tx.run(
-        """SELECT id, name FROM console_rooms room
-           JOIN console_members m ON m.workspace = room.workspace AND m.room = room.id AND member = :member
-           WHERE room.workspace = :workspace AND direct = 0 ORDER BY name""",
-        member=member,
-    )
+    sql = """SELECT id, name FROM console_rooms room
+             JOIN console_members m ON m.workspace = room.workspace AND m.room = room.id AND member = :member
+             WHERE room.workspace = :workspace AND direct = 0 ORDER BY name"""
+    rows = await tx.run(sql, member=member)
     return {row["id"]: row["name"] for row in rows}
 
 
 async def create(tx: Transaction, name: str, members: Iterable[str], *, dm: str = "") -> str | None:
     """Make a room and return its id, or None if the name is taken. For a DM, `dm` gives the id."""
-    rows = await tx.run(
-        """INSERT INTO console_rooms VALUES (:workspace, :id, :name, :direct, 0)
-           ON CONFLICT DO NOTHING RETURNING id""",
-        id=dm or tasks.new_id(),
-        name=name,
-        direct=int(bool(dm)),
-    )
+    sql = """INSERT INTO console_rooms VALUES (:workspace, :id, :name, :direct, 0)
+             ON CONFLICT DO NOTHING RETURNING id"""
+    rows = await tx.run(sql, id=dm or tasks.new_id(), name=name, direct=int(bool(dm)))
     for row in rows:
         await add(tx, row["id"], members)
     return rows[0]["id"] if rows else None
