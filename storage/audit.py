@@ -15,14 +15,9 @@ async def log(
     tx: Transaction, action: str, actor: str, route: str, task: str | None, **detail: object
 ) -> None:
     hide = tx.store.secrets.hide_within
-    await tx.run(
-        "INSERT INTO audit VALUES (:workspace, :now, :action, :actor, :route, :task, :detail)",
-        action=action,
-        actor=actor,
-        route=route,
-        task=task,
-        detail=json.dumps({key: it if key in _NAMING else hide(it) for key, it in detail.items()}),
-    )
+    shown = {key: it if key in _NAMING else hide(it) for key, it in detail.items()}
+    sql = "INSERT INTO audit VALUES (:workspace, :now, :action, :actor, :route, :task, :detail)"
+    await tx.run(sql, action=action, actor=actor, route=route, task=task, detail=json.dumps(shown))
 
 
 async def forget_reason(tx: Transaction, task: str, card: int, at: int) -> None:

@@ -103,12 +103,8 @@ class Transaction:
         Returns whether what was read before may be stale. It never is in SQLite, which has one writer.
         """
         if needed := self.writing and self.store.dialect == "postgres":
-            self._unsent.append(
-                (
-                    "SELECT pg_advisory_xact_lock(hashtext(:workspace), hashtext(:key))",
-                    self._given | {"key": key},
-                )
-            )
+            sql = "SELECT pg_advisory_xact_lock(hashtext(:workspace), hashtext(:key))"
+            self._unsent.append((sql, self._given | {"key": key}))
         return needed
 
     def signal(self, topic: Topic, key: str = "") -> None:

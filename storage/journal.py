@@ -127,22 +127,13 @@ class Journal:
         rows: list[Json] = [
             {"task": task.id, "seq": seq, "version": s.VERSION, "body": body} for seq, body in bodies
         ]
-        await tx.run_each(
-            "INSERT INTO steps VALUES (:workspace, :task, :seq, :version, :body)",
-            (row for row in rows if row["seq"] >= task.length),
-        )
-        await tx.run_each(
-            "UPDATE steps SET body = :body WHERE task = :task AND seq = :seq",
-            (row for row in rows if row["seq"] < task.length),
-        )
-        await tx.run_each(
-            "INSERT INTO heard VALUES (:workspace, :room, :message, :task) ON CONFLICT DO NOTHING",
-            (
-                {"room": room, "message": id, "task": task.id}
-                for step in new
-                for room, id in self._quotes(step)
-            ),
-        )
+        sql = "INSERT INTO steps VALUES (:workspace, :task, :seq, :version, :body)"
+        await tx.run_each(sql, (row for row in rows if row["seq"] >= task.length))
+        sql = "UPDATE steps SET body = :body WHERE task = :task AND seq = :seq"
+        await tx.run_each(sql, (row for row in rows if row["seq"] < task.length))
+        heard = (quote for step in new for quote in self._quotes(step))
+        sql = "INSERT INTO heard VALUES (:workspace, :room, :message, :task) ON CONFLICT DO NOTHING"
+        await tx.run_each(sql, ({"room": room, "message": id, "task": task.id} for room, id in heard))
         usages = [
             step.usage for step in new if isinstance(step, s.Spending) and step.seq > self.record.own_from
         ]

@@ -61,21 +61,13 @@ async def newest(
     if not only.all_subtasks:
         conditions.append("(parent IS NULL OR state IN ('approval', 'question', 'unconfirmed'))")
     if only.words:
-        (concluded, words), (titled, patterns) = (
-            search.concluded(tx, only.words),
-            search.titled(tx, only.words),
-        )
+        concluded, words = search.concluded(tx, only.words)
+        titled, patterns = search.titled(tx, only.words)
         conditions.append(f"(id = :query OR {titled} OR id IN (SELECT task FROM ({concluded}) AS hits))")
         values |= words | patterns | {"query": only.words}
-    found = await tasks.select(
-        tx,
-        f"""{" AND ".join(conditions)} AND created_at <= :at AND (created_at < :at OR id < :last)
-            ORDER BY created_at DESC, id DESC LIMIT :limit""",
-        at=before[0],
-        last=before[1],
-        limit=limit,
-        **chosen | values,
-    )
+    page = f"""{" AND ".join(conditions)} AND created_at <= :at AND (created_at < :at OR id < :last)
+               ORDER BY created_at DESC, id DESC LIMIT :limit"""
+    found = await tasks.select(tx, page, at=before[0], last=before[1], limit=limit, **chosen | values)
     return await tasks.as_shown(tx, found)
 
 

@@ -48,29 +48,21 @@ _COLUMNS = [field.name for field in fields(OutboxEntry) if field.name != "held"]
 
 async def want(tx: Transaction, *entries: OutboxEntry) -> None:
     """Add entries. One whose key is known replaces what was wanted before."""
-    await tx.run_each(
-        """INSERT INTO outbox (workspace, key, account, lane, room, person, thread, task, step, wanted,
-                               pending, created_at, kind, about)
-           VALUES (:workspace, :key, :account, :lane, :room, :person, :thread, :task, :step, :wanted,
-                   :pending, :now, :kind, :about)
-           ON CONFLICT (workspace, key) DO UPDATE SET wanted = :wanted, pending = :pending
-           WHERE outbox.wanted <> :wanted""",
-        (
-            {name: getattr(entry, name) for name in _COLUMNS} | {"pending": 1 + entry.held}
-            for entry in entries
-        ),
-    )
+    sql = """INSERT INTO outbox (workspace, key, account, lane, room, person, thread, task, step, wanted,
+                                 pending, created_at, kind, about)
+             VALUES (:workspace, :key, :account, :lane, :room, :person, :thread, :task, :step, :wanted,
+                     :pending, :now, :kind, :about)
+             ON CONFLICT (workspace, key) DO UPDATE SET wanted = :wanted, pending = :pending
+             WHERE outbox.wanted <> :wanted"""
+    rows = ({name: getattr(it, name) for name in _COLUMNS} | {"pending": 1 + it.held} for it in entries)
+    await tx.run_each(sql, rows)
     for entry in entries:
         tx.signal(signals.OUTBOX.of(entry.account), entry.lane)
 
 
-def _entry(row: Row) -> OutboxEntry:
-    return OutboxEntry(**{name: row[name] for name in _COLUMNS})
-
-
 async def _select(tx: Transaction, condition: str, **values: object) -> list[OutboxEntry]:
     rows = await tx.run(f"SELECT * FROM outbox WHERE workspace = :workspace AND {condition}", **values)
-    return [_entry(row) for row in rows]
+    return [OutboxEntry(**{name: row[name] for name in _COLUMNS}) for row in rows]
 
 
 async def get(tx: Transaction, account: str, key: str) -> OutboxEntry | None:
@@ -88,10 +80,8 @@ async def made_since(tx: Transaction, account: str, key: str, at: int) -> bool:
 
 
 async def pending(tx: Transaction, account: str, lane: str) -> list[OutboxEntry]:
-    condition = (
-        "account = :account AND lane = :lane AND pending <> 0 AND pending = 1 ORDER BY created_at, step"
-    )
-    return await _select(tx, condition, account=account, lane=lane)
+    due = "account = :account AND lane = :lane AND pending <> 0 AND pending = 1"
+    return await _select(tx, f"{due} ORDER BY created_at, step", account=account, lane=lane)
 
 
 async def copies_in(tx: Transaction, account: str, room: str) -> list[str]:
@@ -136,15 +126,12 @@ async def disown_replies(tx: Transaction, task: str, since: int) -> None:
 
 async def rewrite(tx: Transaction, task: str, change: Callable[[int, str], str]) -> None:
     """Change all that a task has posted. `change` is given an entry's step, and what is wanted there."""
-    sql = "SELECT key, account, lane, step, wanted FROM outbox WHERE task = :id OR about = :id"
-    for row in await tx.run(sql, id=task):
+    posted = "SELECT key, account, lane, step, wanted FROM outbox WHERE task = :id OR about = :id"
+    update = """UPDATE outbox SET wanted = :wanted, pending = CASE WHEN pending = 0 THEN 1 ELSE pending END
+                WHERE workspace = :workspace AND key = :key"""
+    for row in await tx.run(posted, id=task):
         if (wanted := change(row["step"], row["wanted"])) != row["wanted"]:
-            await tx.run(
-                """UPDATE outbox SET wanted = :wanted, pending = CASE WHEN pending = 0 THEN 1 ELSE pending END
-                   WHERE workspace = :workspace AND key = :key""",
-                wanted=wanted,
-                key=row["key"],
-            )
+            await tx.run(update, wanted=wanted, key=row["key"])
             tx.signal(signals.OUTBOX.of(row["account"]), row["lane"])
 
 

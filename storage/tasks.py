@@ -85,9 +85,8 @@ async def select(tx: Transaction, condition: str, **values: object) -> list[Task
 async def create(tx: Transaction, task: Task) -> Task | None:
     """Store a new task. Returns None if its id is taken, or its thread already holds a task."""
     hide = tx.store.secrets.hide
-    task = replace(
-        task, title=hide(task.title), source=hide(task.source), created_at=tx.now, updated_at=tx.now
-    )
+    title, source = hide(task.title), hide(task.source)
+    task = replace(task, title=title, source=source, created_at=tx.now, updated_at=tx.now)
     rows = await tx.run(
         f"""INSERT INTO tasks (workspace, requester, requester_name, direct, {", ".join(_PLAIN)})
             VALUES (:workspace, :requester, :name, :direct, :{", :".join(_PLAIN)})
