@@ -94,9 +94,8 @@ def _kind(value: Any) -> str:
 def _kinds(schema: Json) -> set[str]:
     if kinds := schema.get("type"):
         return set(kinds) if isinstance(kinds, list) else {kinds}
-    return (
-        {_kind(schema["const"])} if "const" in schema else set(map(_kind, schema.get("enum", ()))) or {"any"}
-    )
+    values = [schema["const"]] if "const" in schema else schema.get("enum", ())
+    return set(map(_kind, values)) or {"any"}
 
 
 def _of_item(schema: Json, at: int) -> Any:
@@ -106,6 +105,4 @@ def _of_item(schema: Json, at: int) -> Any:
 
 def _of_field(schemas: Sequence[Json], name: str) -> list[Any]:
     named = [schema["properties"][name] for schema in schemas if name in schema.get("properties", ())]
-    return named or [
-        "patternProperties" in each or each.get("additionalProperties", True) for each in schemas
-    ]
+    return named or ["patternProperties" in it or it.get("additionalProperties", True) for it in schemas]

@@ -106,9 +106,7 @@ def _found(top: str) -> Iterator[str]:
             continue
         own = [entry.path for entry in entries if entry.name.lower() == "skill.md"]
         if not depth:
-            yield from (
-                entry.path for entry in entries if _LOOSE.fullmatch(entry.name) and entry.path not in inner
-            )
+            yield from (it.path for it in entries if _LOOSE.fullmatch(it.name) and it.path not in inner)
         elif own:
             yield from own[:1] if not folder.rpartition("/")[2].startswith(".") else ()
             continue

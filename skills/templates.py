@@ -16,10 +16,9 @@ def names(template: Any) -> set[str]:
     """The arguments that a string, or anything inside a list or table, has places for."""
     if isinstance(template, str):
         return set(PLACE.findall(template))
-    parts = (
-        template.values() if isinstance(template, dict) else template if isinstance(template, list) else ()
-    )
-    return {name for part in parts for name in names(part)}
+    if isinstance(template, dict):
+        template = list(template.values())
+    return {name for part in template for name in names(part)} if isinstance(template, list) else set()
 
 
 def text(value: Any) -> str:
@@ -71,9 +70,8 @@ def url(template: str, arguments: Mapping[str, Any]) -> str:
     for segment in filter(names, parts.path.split("/")):
         # Some servers decode a slash before they resolve the dots.
         if {"", ".", ".."} & set(re.split(r"[/\\]", _filled(segment, arguments))):
-            raise ValueError(
-                f"{min(names(segment))} goes into a path, so no part of it can be empty, . or .."
-            )
+            name = min(names(segment))
+            raise ValueError(f"{name} goes into a path, so no part of it can be empty, . or ..")
     query = "&".join(encoded(pair) for pair in parts.query.split("&") if names(pair) <= arguments.keys())
     return parts._replace(path=encoded(parts.path), query=query, fragment="").geturl()
 

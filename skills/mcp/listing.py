@@ -53,23 +53,21 @@ def mended(server: str, entries: list[Any]) -> list[Json]:
 
 
 def _mended(server: str, entry: Json) -> Json:
+    name = entry["name"]
     description = str(entry.get("description") or "").strip()[:LONGEST_DESCRIPTION]
     given, hints = entry.get("inputSchema") or {}, entry.get("annotations")
     schema = {"type": "object", "properties": {}} | given if isinstance(given, dict) else {}
     if problem := flaw(schema):
-        log.warning(
-            "The %s server must check the arguments of %s itself: %s.", server, entry["name"], problem
-        )
+        log.warning("The %s server must check the arguments of %s itself: %s.", server, name, problem)
         description += f"\nIts arguments: {json.dumps(given)[:LONGEST_DESCRIPTION]}"
         schema = {"type": "object", "properties": {}, "additionalProperties": True}
     hints = hints if isinstance(hints, dict) else {}
+    flags = {key: value for key, value in hints.items() if key != "title" and isinstance(value, bool)}
     return {
-        "name": entry["name"],
+        "name": name,
         "description": description.strip(),
         "inputSchema": with_items(schema),
-        "annotations": {
-            key: value for key, value in hints.items() if key != "title" and isinstance(value, bool)
-        },
+        "annotations": flags,
     }
 
 

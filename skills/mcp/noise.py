@@ -48,9 +48,8 @@ class ServerLog:
         self._name, self.allowance = name, Allowance(f"The {name} server")
 
     def add(self, line: bytes, remark: str = "") -> None:
-        text = (
-            "[A very long line is left out.]" if len(line) > LONGEST_LINE else line.decode(errors="replace")
-        )
+        too_long = len(line) > LONGEST_LINE
+        text = "[A very long line is left out.]" if too_long else line.decode(errors="replace")
         if (text := text.strip()) and self.allowance.admits(len(text)):
             log.info("%s%s: %s", self._name, remark, text)
 

@@ -36,10 +36,8 @@ def result_of(returned: types.CallToolResult, space: Space, call: str) -> Result
             parts.append(f"[Saved as {file.path}]")
             if file.media_type in _SHOWN:
                 images.append(file)
-    if files > MOST_FILES:
-        parts.append(
-            f"[{files - MOST_FILES} more files came back, and were not saved. Ask for fewer at a time.]"
-        )
+    if (left_out := files - MOST_FILES) > 0:
+        parts.append(f"[{left_out} more files came back, and were not saved. Ask for fewer at a time.]")
     if (data := returned.structured_content) is not None and not _spelt_out(data, returned.content):
         parts.append(json.dumps(data, ensure_ascii=False))
     if returned.is_error:

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -98,30 +99,24 @@ class Server:
 
     async def _hold(self, connection: _Connection) -> None:
         """Connect, and return once the connection is lost."""
-        settings = self.settings
+        settings, seconds = self.settings, self.settings.start_seconds
 
         async def heard(message: object) -> None:
             if isinstance(message, types.ToolListChangedNotification):
                 connection.news.set()
 
-        transport = (
-            transports.over_http(settings)
-            if settings.url
-            else transports.over_stdio(
-                self._log, settings, self._folder, lambda why: self._lose(connection, why)
-            )
-        )
+        if settings.url:
+            transport = transports.over_http(settings)
+        else:
+            ended = partial(self._lose, connection)
+            transport = transports.over_stdio(self._log, settings, self._folder, ended)
         client = mcp.Client(
             transport, message_handler=heard, middleware=[self._mend], validate_tool_results=False, cache=None
         )
-        late = f"it did not list its tools within {settings.start_seconds:g} s (start_seconds)"
-        alarm = asyncio.get_running_loop().call_later(settings.start_seconds, self._lose, connection, late)
+        late = f"it did not list its tools within {seconds:g} s (start_seconds)"
+        alarm = asyncio.get_running_loop().call_later(seconds, self._lose, connection, late)
         try:
-            async with (
-                asyncio.timeout(settings.start_seconds) as starting,
-                client,
-                asyncio.TaskGroup() as group,
-            ):
+            async with asyncio.timeout(seconds) as starting, client, asyncio.TaskGroup() as group:
                 await self._list(client)
                 starting.reschedule(None)
                 alarm.cancel()

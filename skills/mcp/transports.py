@@ -59,15 +59,11 @@ async def over_http(settings: Mcp) -> AsyncIterator[Any]:
         timeout=httpx2.Timeout(10, read=max(300, settings.timeout_seconds + 1)),
         event_hooks={"response": [note]},
     )
-    async with (
-        client,
-        streamable_http_client(
-            settings.url or "",
-            http_client=client,
-            max_sse_event_size=LARGEST_MESSAGE,
-            keep_open_on_network_error=True,
-        ) as streams,
-    ):
+    url = settings.url or ""
+    transport = streamable_http_client(
+        url, http_client=client, max_sse_event_size=LARGEST_MESSAGE, keep_open_on_network_error=True
+    )
+    async with client, transport as streams:
         yield streams
 
 
@@ -109,9 +105,8 @@ async def over_stdio(
                 processes.feed(stdin, line.encode() + b"\n")
                 await stdin.drain()
 
-    async with processes.child(
-        settings.command, env, folder, stderr=PIPE, longest_line=LARGEST_MESSAGE
-    ) as it:
+    child = processes.child(settings.command, env, folder, stderr=PIPE, longest_line=LARGEST_MESSAGE)
+    async with child as it:
         assert it.stdin and it.stdout and it.stderr
         relaying = asyncio.create_task(relay(it.stderr))
         pumps = [relaying, asyncio.create_task(read(it.stdout)), asyncio.create_task(write(it.stdin))]

@@ -48,9 +48,8 @@ def fetch_tool(settings: Web) -> Tool:
             text, links = await _readable(final, answer, settings)
         found = await asyncio.to_thread(_links, final, links, text) if vouched else ()
         moved = "" if final == _address(url) else f"[Redirected to {final}]\n"
-        return Result(
-            moved + (text or "[It has no text. It may be a scan, or need JavaScript.]"), links=found
-        )
+        text = text or "[It has no text. It may be a scan, or need JavaScript.]"
+        return Result(moved + text, links=found)
 
     return web_fetch
 
@@ -129,9 +128,8 @@ async def _readable(url: URL, answer: http.Answer, settings: Web) -> tuple[str, 
         most_output=20_000_000,
     )
     if ran.status != 0:
-        raise ToolError(
-            f"It could not be turned into text: {f'that {ran.limit}' if ran.limit else ran.output}"
-        )
+        why = f"that {ran.limit}" if ran.limit else ran.output
+        raise ToolError(f"It could not be turned into text: {why}")
     text, links = json.loads(ran.output)
     return text, links
 

@@ -48,9 +48,8 @@ async def _search(settings: Web, query: str) -> list[_Hit]:
     else:
         engine, fix = "SearXNG", "An admin should check searxng_url, and that its search.formats has json."
         url = URL(f"{settings.searxng_url}/search").with_query(q=query, format="json")
-    answer = await http.request(
-        "GET", url, headers=headers, seconds=settings.timeout_seconds, most_bytes=2**21
-    )
+    seconds = settings.timeout_seconds
+    answer = await http.request("GET", url, headers=headers, seconds=seconds, most_bytes=2**21)
     if answer.status != 200:
         busy = answer.status == 429 or answer.status >= 500
         raise ToolError(f"{engine} answered {answer.status}. {'Try again later.' if busy else fix}")
