@@ -72,11 +72,8 @@ class Gateway:
         names.keep_looking()
         stack.push_async_callback(names.close)
         stack.enter_context(workspace.connections.registered(name, account.directory))
-        stack.push_async_callback(
-            remote_directory.answering(
-                self._store, name, account.directory, workspace.paths.data / "errands"
-            ).close
-        )
+        questions = remote_directory.answering(self._store, name, account.directory, workspace.paths.data)
+        stack.push_async_callback(questions.close)
         sender = Sender(self._store, name, account, alone)
         stack.push_async_callback(lambda: sender.close(FLUSH_SECONDS if alone() else 0))
         await sender.start()

@@ -14,10 +14,8 @@ async def audit_changes(store: Store, config: Config) -> None:
     async with store.transaction() as tx:
         tx.lock("grants")
         before = await notes.read(tx, "grants")
-        for action, changed in (
-            ("revoke", before.items() - now.items()),
-            ("grant", now.items() - before.items()),
-        ):
+        revoked, granted = before.items() - now.items(), now.items() - before.items()
+        for action, changed in (("revoke", revoked), ("grant", granted)):
             for name, admin in sorted(changed):
                 agent, _, tool = name.partition(" ")
                 actor = admin if action == "grant" else "operator"

@@ -18,14 +18,11 @@ class _Formatter(logging.Formatter):
         for secrets in self._secrets:
             message = secrets.hide(message)
         if self._as_json:
-            level = record.levelname.lower()
-            return json.dumps(
-                {"at": at.isoformat(), "level": level, "logger": record.name, "message": message}
-            )
+            entry = {"at": at.isoformat(), "level": record.levelname.lower(), "logger": record.name}
+            return json.dumps(entry | {"message": message})
         # A further line is indented, so that quoted text cannot pass for an entry.
-        return f"{at.astimezone():%Y-%m-%d %H:%M:%S} {record.levelname:7} " + "\n    ".join(
-            message.splitlines()
-        )
+        indented = "\n    ".join(message.splitlines())
+        return f"{at.astimezone():%Y-%m-%d %H:%M:%S} {record.levelname:7} {indented}"
 
 
 def set_up(secrets: Sequence[Secrets], *, as_json: bool = False, verbose: bool = False) -> None:

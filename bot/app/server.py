@@ -22,11 +22,9 @@ async def serving(runtime: Runtime, gateways: Sequence[Gateway]) -> AsyncIterato
     hosts = {gateway.host.name: gateway.host for gateway in gateways}
 
     async def health(request: web.Request) -> web.Response:
-        problems = [f"{g.host.name}: {problem}\n" for g in gateways if (problem := g.problem)]
-        problems += (
-            f"{problem}\n" for problem in await storage_problems(workspace.store, workspace.paths.data)
-        )
-        return web.Response(text="".join(problems) or "ok\n", status=503 if problems else 200)
+        problems = [f"{g.host.name}: {problem}" for g in gateways if (problem := g.problem)]
+        problems += await storage_problems(workspace.store, workspace.paths.data)
+        return web.Response(text="\n".join(problems or ["ok"]) + "\n", status=503 if problems else 200)
 
     async def callback(request: web.Request) -> web.StreamResponse:
         if not (host := hosts.get(request.match_info["account"])):

@@ -78,9 +78,8 @@ async def _lead(runtime: Runtime, driver: Driver, gateways: list[Gateway]) -> No
         try:
             async with workspace.store.connection.alone(GATEWAY_LOCK) as alone:
                 duties = driver.run(), trigger_clock.run(runtime), housekeeping.run(workspace)
-                parts: list[asyncio.Task[object]] = [
-                    asyncio.create_task(duty) for duty in (*duties, *(g.run(alone) for g in gateways))
-                ]
+                accounts = (gateway.run(alone) for gateway in gateways)
+                parts: list[asyncio.Task[object]] = [asyncio.create_task(it) for it in (*duties, *accounts)]
                 try:
                     await _first_to_end(parts)
                 finally:

@@ -34,9 +34,8 @@ async def run(runtime: Runtime) -> None:
                 upcoming = await triggers.upcoming(tx, LONGEST_NAP * 1000)
             for id in (id for id, at in upcoming if at <= tx.now):
                 due.poke(id)
-            await nap(
-                alarm, next(((at - tx.now + 1) / 1000 for _, at in upcoming if at > tx.now), LONGEST_NAP)
-            )
+            waits = ((at - tx.now + 1) / 1000 for _, at in upcoming if at > tx.now)
+            await nap(alarm, next(waits, LONGEST_NAP))
 
 
 async def _fire(workspace: Workspace, id: str, poked: asyncio.Event) -> None:

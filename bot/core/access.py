@@ -10,7 +10,7 @@ from bot.core.refusals import Forbidden, Missing, TryLater
 from bot.core.workspace import Workspace
 from gate.roles import OPERATOR
 from storage import listings, tasks
-from storage.chat import Person
+from storage.chat import Control, Person
 from storage.journal import Journal
 from storage.steps import Asked
 from storage.tasks import Task, account_name
@@ -34,10 +34,10 @@ class Access:
         """Finds the task with this id, or with an id that starts so, if this person can open it."""
         async with self.workspace.store.reading() as tx:
             found = await tasks.starting_with(tx, id)
-        if len(found) != 1:
-            raise Missing(
-                f"Several tasks start with {id}. Give more of the id." if found else f"There is no task {id}."
-            )
+        if not found:
+            raise Missing(f"There is no task {id}.")
+        if len(found) > 1:
+            raise Missing(f"Several tasks start with {id}. Give more of the id.")
         if not await self.can_open(found[0]):
             raise Forbidden(
                 "This task exists, but only its requester and the members of its room can open it."
@@ -103,9 +103,8 @@ class Access:
             return False
         if isinstance(card.step, Asked):
             return mine or (in_room and (card.step.team or person.account == OPERATOR.account))
-        return roles.may(
-            person, "approve" if card.state == "approval" else "happened", task, card, in_room=in_room
-        )
+        control: Control = "approve" if card.state == "approval" else "happened"
+        return roles.may(person, control, task, card, in_room=in_room)
 
     async def _members(self, account: str, room: str) -> set[str]:
         try:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 class Connections:
     def __init__(self, loaded: Loaded, store: Store, *, signs_in: bool) -> None:
-        self._config, self._folder, self._store = loaded.config, loaded.data_dir / "errands", store
+        self._config, self._data, self._store = loaded.config, loaded.data_dir, store
         self.signs_in = signs_in
         """False in a command, which the operator runs."""
         self._directories: dict[str, Directory] = {}
@@ -28,7 +28,7 @@ class Connections:
             return self._directories.get(account)
         from bot.core.remote_directory import RemoteDirectory
 
-        return cast("Directory", RemoteDirectory(self._store, account, self._folder))
+        return cast("Directory", RemoteDirectory(self._store, account, self._data))
 
     async def wait_for(self, account: str) -> "Directory":
         while not (directory := self.get(account)):

@@ -38,9 +38,7 @@ class Identities:
             },
             admins=frozenset(name for name, person in people.items() if person.admin),
             approvers={handle: tuple(agent.approvers) for handle, agent in self._config.agents.items()},
-            rooms={
-                name.removeprefix("room "): id for name, id in self.ids.items() if name.startswith("room ")
-            },
+            rooms={key.removeprefix("room "): id for key, id in self.ids.items() if key.startswith("room ")},
         )
 
     async def close(self) -> None:
@@ -52,7 +50,6 @@ class Identities:
     def reach(self, agent: str, identity: str, prefer: str) -> tuple[str, str]:
         """A platform on which the agent can DM this person, and their id there. The console always can."""
         accounts, platforms = self.roles.accounts(identity), self._config.agents[agent].platforms
-        platform = next(
-            (name for name in (prefer, *platforms) if name in platforms and name in accounts), "console"
-        )
+        shared = (name for name in (prefer, *platforms) if name in platforms and name in accounts)
+        platform = next(shared, "console")
         return platform, accounts[platform]

@@ -49,9 +49,7 @@ class Plan(BaseModel):
 
     def awaited_by(self, node: Node) -> list[str]:
         """The subtasks that this one waits for: its inputs, and the reviews that must accept them."""
-        gates = [
-            other.id for other in self.nodes if other.reviews in node.inputs and other.reviews != node.reviews
-        ]
+        gates = [it.id for it in self.nodes if it.reviews in node.inputs and it.reviews != node.reviews]
         return [*node.inputs, *gates]
 
     def flaw(self, agents: Sequence[str]) -> str | None:
@@ -93,25 +91,21 @@ class Standing:
 
 def standings(plan: Plan, use: Use) -> dict[str, Standing]:
     nodes = {node.id: Standing(node) for node in plan.nodes}
-    events = [(c.spawned.seq, c) for c in use.children] + [
-        (c.returned.seq, c) for c in use.children if c.returned
-    ]
+    events = [(child.spawned.seq, child) for child in use.children]
+    events += [(child.returned.seq, child) for child in use.children if child.returned]
     for seq, child in sorted(events, key=lambda event: event[0]):
         it = nodes[child.spawned.node]
         if seq == child.spawned.seq:
             it.state, it.child, it.rounds = "working", child, it.rounds + 1
         elif child.returned:
             it.output = child.returned.text
-            it.state = (
-                "done" if child.returned.ending == "finished" else "stopped" if child.halted else "failed"
-            )
+            finished = child.returned.ending == "finished"
+            it.state = "done" if finished else "stopped" if child.halted else "failed"
             if it.state == "done" and it.node.reviews:
                 _take_verdict(it, nodes)
-    for id in TopologicalSorter({node.id: plan.awaited_by(node) for node in plan.nodes}).static_order():
-        blocked = any(
-            nodes[other].state in ("failed", "stopped", "skipped")
-            for other in plan.awaited_by(nodes[id].node)
-        )
+    awaited = {node.id: plan.awaited_by(node) for node in plan.nodes}
+    for id in TopologicalSorter(awaited).static_order():
+        blocked = any(nodes[other].state in ("failed", "stopped", "skipped") for other in awaited[id])
         if nodes[id].state == "waiting" and (blocked or use.result):
             nodes[id].state = "skipped"
         nodes[id].left_behind = nodes[id].state == "working" and bool(use.result)
@@ -141,10 +135,7 @@ def ready(plan: Plan, nodes: dict[str, Standing]) -> list[Node]:
     starting: list[Node] = []
     for it in nodes.values():
         free = not it.node.reviews or all(other.reviews != it.node.reviews for other in working + starting)
-        if (
-            it.state == "waiting"
-            and free
-            and all(nodes[id].state == "done" for id in plan.awaited_by(it.node))
-        ):
+        can_start = it.state == "waiting" and free
+        if can_start and all(nodes[id].state == "done" for id in plan.awaited_by(it.node)):
             starting.append(it.node)
     return starting[: max(0, MOST_AT_ONCE - len(working))]

@@ -23,10 +23,8 @@ async def readable_rooms(access: Access, task: Task) -> dict[str, str]:
 
 
 async def _all_can_read(workspace: Workspace, task: Task, platform: str, room: str) -> bool:
-    here, there = (
-        workspace.connections.get(task.account),
-        workspace.connections.get(account_name(platform, task.agent)),
-    )
+    here = workspace.connections.get(task.account)
+    there = workspace.connections.get(account_name(platform, task.agent))
     if not (here and there):
         return False
     audience, public = [task.requester], await there.is_public(room)

@@ -24,6 +24,7 @@ from storage.retrying import nap
 
 PATIENCE = 30
 """Seconds. A download gets ten times as long."""
+_DOWNLOADS = "errands"
 
 
 @cache
@@ -34,10 +35,10 @@ def _codecs(method: str) -> tuple[TypeAdapter[Any], TypeAdapter[Any]]:
 
 
 class RemoteDirectory:
-    """Stands for an account's `Directory`. A download comes through `folder`, on the shared volume."""
+    """Stands for an account's `Directory`. A download comes through `data`, on the shared volume."""
 
-    def __init__(self, store: Store, account: str, folder: Path) -> None:
-        self._store, self._account, self._folder = store, account, folder
+    def __init__(self, store: Store, account: str, data: Path) -> None:
+        self._store, self._account, self._folder = store, account, data / _DOWNLOADS
 
     def __getattr__(self, method: str) -> Callable[..., Awaitable[Any]]:
         return partial(self._ask, method)
@@ -72,7 +73,7 @@ class RemoteDirectory:
         return None
 
 
-def answering(store: Store, account: str, directory: Directory, folder: Path) -> Lanes:
+def answering(store: Store, account: str, directory: Directory, data: Path) -> Lanes:
     async def answer(id: str, poked: asyncio.Event) -> None:
         async with store.reading() as tx:
             questions = await gateway_questions.unanswered(tx, id)
@@ -81,14 +82,14 @@ def answering(store: Store, account: str, directory: Directory, folder: Path) ->
             try:
                 value = await getattr(directory, method)(*given.validate_python(arguments))
                 if method == "download":
-                    value = await asyncio.to_thread(_leave, folder / id, value)
+                    value = await asyncio.to_thread(_leave, data / _DOWNLOADS / id, value)
                 said = {"value": result.dump_python(value, mode="json")}
             except PlatformError as error:
                 said = {"error": str(error), "final": isinstance(error, Refused)}
             async with store.transaction() as tx:
                 abandoned = await gateway_questions.answer(tx, id, json.dumps(said))
             for old in abandoned:
-                await asyncio.to_thread((folder / old).unlink, missing_ok=True)
+                await asyncio.to_thread((data / _DOWNLOADS / old).unlink, missing_ok=True)
 
     lanes = Lanes(f"A question for {account}", answer)
     store.listen(signals.QUESTION.of(account), lanes.poke)

@@ -46,9 +46,8 @@ async def opened(loaded: Loaded, *, as_the_bot: bool = False) -> AsyncIterator[W
             opening = postgres.open_store(url.get_secret_value(), loaded.secrets, name, listen=as_the_bot)
             store = await stack.enter_async_context(opening)
         else:
-            store = await stack.enter_async_context(
-                sqlite.open_store(loaded.data_dir / "threadwork.db", loaded.secrets, name)
-            )
+            opening = sqlite.open_store(loaded.data_dir / "threadwork.db", loaded.secrets, name)
+            store = await stack.enter_async_context(opening)
             if as_the_bot:
                 stack.enter_context(signals.receiving(pipe, store.deliver))
             else:

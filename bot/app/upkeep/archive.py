@@ -69,11 +69,8 @@ def _add_files(packer: Packer, data: Path, scratch: Path) -> None:
     for top in FOLDERS:
         for entry in trees.walk((data / top).resolve()):
             ending = Path(entry.name).suffix
-            if (
-                entry.is_folder
-                or top != "accounts"
-                or not (entry.path.startswith("matrix/") and ".keys" in ending)
-            ):
+            holds_keys = top == "accounts" and ".keys" in ending and entry.path.startswith("matrix/")
+            if entry.is_folder or not holds_keys:
                 packer.add_entry(top, entry)
             elif ending == ".keys" and entry.is_file:  # The others are its journals.
                 _add_database(packer, f"{top}/{entry.path}", data / top / entry.path, scratch)

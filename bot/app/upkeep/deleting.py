@@ -58,9 +58,8 @@ async def remove_rows(
 
 async def is_done(tx: Transaction, task: Task) -> bool:
     """Whether a task has ended. One that cannot be read counts as ended, whatever its state says."""
-    return (task.state in ENDED and not task.wake_at) or isinstance(
-        (await Journal.open(tx, task)).record, Damaged
-    )
+    ended = task.state in ENDED and not task.wake_at
+    return ended or isinstance((await Journal.open(tx, task)).record, Damaged)
 
 
 async def discard_uploads(tx: Transaction, bodies: Iterable[str]) -> None:

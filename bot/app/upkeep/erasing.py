@@ -133,6 +133,5 @@ class Posts:
         if key in self._quoting_them:
             return replace(post, text=GONE)
         task = self._task_of.get(key)
-        return self._them.out_of_post(
-            post, Words(self._reach.lines(task)) if task else self._in_notices(room)
-        )
+        words = Words(self._reach.lines(task)) if task else self._in_notices(room)
+        return self._them.out_of_post(post, words)

@@ -99,10 +99,8 @@ async def _remove_tasks(store: Store, data: Path, own: list[Task]) -> None:
         async with store.transaction() as tx:
             gone |= await deleting.remove_rows(tx, some, unname=True)
     await deleting.finish(store, data)
-    if woken := [task.id for task in own if task.id not in gone]:
-        raise Refusal(
-            f"These tasks of theirs have just woken. Stop them, then run this again: {', '.join(woken)}"
-        )
+    if woken := ", ".join(task.id for task in own if task.id not in gone):
+        raise Refusal(f"These tasks of theirs have just woken. Stop them, then run this again: {woken}")
 
 
 def _batches(items: Sequence[T]) -> Iterator[Sequence[T]]:

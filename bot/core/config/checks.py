@@ -4,36 +4,31 @@ from collections.abc import Iterator
 
 from bot.core.config import trigger_checks
 from bot.core.config.schema import PLATFORMS, Config
+from bot.core.config.trigger_checks import Problem
 from bot.core.refusals import suggestion
-
-Problem = tuple[str, str]
 
 
 def loose_ends(config: Config) -> list[Problem]:
     problems = [problem for handle in config.agents for problem in _of_agent(config, handle)]
     for name, model in config.models.items():
-        problems += _unknown(
-            config, f"models.{name}.fallback", [model.fallback] if model.fallback else [], "models"
-        )
+        if model.fallback:
+            problems += _unknown(config, f"models.{name}.fallback", [model.fallback], "models")
     if config.temporal and not config.storage.url:
         problems.append(("storage.url", "Temporal needs PostgreSQL; add its address"))
     for platform in PLATFORMS:
         owners: dict[str, str] = {}
         for name, entry in config.references(platform).items():
             if (owner := owners.setdefault(entry, name)) != name:
-                problems.append(
-                    (f"people.{name}.{platform}", f"that account is also {owner}'s; give it to one")
-                )
+                fix = f"that account is also {owner}'s; give it to one"
+                problems.append((f"people.{name}.{platform}", fix))
     return list(dict.fromkeys(problems + trigger_checks.loose_ends(config)))
 
 
 def _unknown(config: Config, key: str, names: list[str], table: str) -> Iterator[Problem]:
     known = getattr(config, table)
-    return (
-        (key, f"there is no [{table}.{name}]; {suggestion(name, known)}")
-        for name in names
-        if name not in known
-    )
+    for name in names:
+        if name not in known:
+            yield key, f"there is no [{table}.{name}]; {suggestion(name, known)}"
 
 
 def _of_agent(config: Config, handle: str) -> Iterator[Problem]:
@@ -47,10 +42,8 @@ def _of_agent(config: Config, handle: str) -> Iterator[Problem]:
     for key, table in config.sources(handle).items():
         yield from _unknown(config, f"{key}.members", table.members, "people")
     for key, entry in config.rooms_named(handle):
-        if entry.partition(":")[0] not in (
-            "console",
-            *(agent.platforms if key.startswith(at) else PLATFORMS),
-        ):
+        platforms = agent.platforms if key.startswith(at) else PLATFORMS
+        if entry.partition(":")[0] not in ("console", *platforms):
             yield key, f'start {entry} with one of the agent\'s platforms, as in "slack:#ops"'
     if agent.two_approvals and len({*admins, *(agent.approvers or ["the requester"])}) < 2:
         yield f"{at}.two_approvals", "only one person could approve; name an admin, or two approvers"

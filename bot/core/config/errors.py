@@ -49,9 +49,8 @@ def extra_needed(key: str, extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError:
-        raise ConfigError(
-            (key, f'this needs an extra; install again with it, as in uv tool install ".[{extra}]"')
-        ) from None
+        fix = f'this needs an extra; install again with it, as in uv tool install ".[{extra}]"'
+        raise ConfigError((key, fix)) from None
 
 
 def _key(path: tuple[int | str, ...]) -> str:

@@ -58,9 +58,8 @@ def load(path: Path) -> Loaded:
     try:
         config = Config(**tables)
     except SettingsError as error:
-        raise ConfigError(
-            ("", f"a THREADWORK_ variable for a list or a table must hold JSON; {error}")
-        ) from None
+        fix = f"a THREADWORK_ variable for a list or a table must hold JSON; {error}"
+        raise ConfigError(("", fix)) from None
     except ValidationError as error:
         empty = {use.key: f"{use.name} is empty; give it a value in .env" for use in uses if not use.value}
         raise ConfigError(*((key, empty.get(key, fix)) for key, fix in problems_in(error))) from None

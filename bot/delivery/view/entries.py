@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from adapters.markdown import literal
 from adapters.posts import STATE_EMOJI, Post
@@ -31,20 +32,10 @@ def entries(
     task, record = scene.task, scene.record
     rootless = _is_rootless(record, home.thread)
 
+    in_thread = partial(OutboxEntry, room=home.room, thread=home.thread, task=task.id, lane=home.id)
+
     def entry(kind: Kind, key: str, step: int, wanted: Wanted) -> OutboxEntry:
-        return OutboxEntry(
-            key,
-            home.account,
-            wanted.encoded(),
-            home.room,
-            None,
-            home.thread,
-            task.id,
-            step,
-            lane=home.id,
-            held=home.thread is None,
-            kind=kind,
-        )
+        return in_thread(key, home.account, wanted.encoded(), step=step, held=home.thread is None, kind=kind)
 
     runs = [run for run in record.runs[-1:] if run.start.seq >= record.own_from]
     items = [(run, item) for run in runs for item in shown(scene, run) if item.card or not task.parent]
@@ -89,18 +80,8 @@ def _needs_a_person(item: Shown) -> bool:
 
 def _root(home: Task, keep: Keep) -> OutboxEntry:
     wanted = Wanted(Post("notice", text=home.source), keep, starts_thread=True).encoded()
-    person = None if home.room else home.requester.id
-    return OutboxEntry(
-        root_key(home),
-        home.account,
-        wanted,
-        home.room or None,
-        person,
-        task=home.id,
-        step=-1,
-        lane=home.id,
-        kind="root",
-    )
+    root = OutboxEntry(root_key(home), home.account, wanted, task=home.id, step=-1, lane=home.id, kind="root")
+    return replace(root, room=home.room) if home.room else replace(root, person=home.requester.id)
 
 
 def _copies(
@@ -112,9 +93,8 @@ def _copies(
     loose = replace(original, room=None, thread=None, held=False, kind="copy")
     for name in scene.roles.approvers_of(task, card):
         platform, id = reach(task.agent, name, task.platform)
-        wanted = Wanted(
-            replace(copy, notify=() if card.closed_by else (Person(platform, id, name.capitalize()),))
-        )
+        approver = Person(platform, id, name.capitalize())
+        wanted = Wanted(replace(copy, notify=() if card.closed_by else (approver,)))
         key, account = f"{original.key}.{name}", account_name(platform, task.agent)
         yield replace(loose, key=key, lane=key, account=account, person=id, wanted=wanted.encoded())
     for number, place in enumerate(card.copied.copies if card.copied else ()):
@@ -130,10 +110,7 @@ def _copies(
 
 def _without_a_thread(entry: OutboxEntry, item: Shown, run: Run, requester: Person) -> Iterator[OutboxEntry]:
     """The entries for a post whose root is deleted. Nothing new goes there, and changes are told by DM."""
-    yield (
-        replace(entry, wanted=replace(item.wanted, keep="if sent").encoded())
-        if item.wanted.keep == "always"
-        else entry
-    )
+    only_if_sent = replace(item.wanted, keep="if sent")
+    yield replace(entry, wanted=only_if_sent.encoded()) if item.wanted.keep == "always" else entry
     if item.wanted.post and item.wanted.post.kind == "answer" and run.stopped_by and reply.changes(run):
         yield replace(entry, key=f"{entry.key}.dm", room=None, thread=None, person=requester.id, kind="post")

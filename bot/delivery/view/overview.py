@@ -1,5 +1,7 @@
 """What waits on one person, and their recent tasks."""
 
+from contextlib import suppress
+
 from adapters.errors import PlatformError
 from adapters.markdown import literal
 from adapters.posts import STATE_EMOJI, Post
@@ -34,9 +36,7 @@ async def _line(workspace: Workspace, task: Task) -> str:
     async with workspace.store.reading() as tx:
         home = await tasks.home_of(tx, task)
         halt = (await halts_of(tx, workspace.config))(task.agent) if task.state == "working" else None
-    try:
-        if home.thread and (directory := workspace.connections.get(home.account)):
+    if home.thread and (directory := workspace.connections.get(home.account)):
+        with suppress(PlatformError):
             title = f"[{title}](<{await directory.link(home.room, home.thread)}>)"
-    except PlatformError:
-        pass
     return f"- {STATE_EMOJI[task.state]} {title} · {HALTS[halt] if halt else STATES[task.state]}"

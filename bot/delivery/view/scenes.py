@@ -31,12 +31,5 @@ async def _unposted(tx: Transaction, task: Task) -> frozenset[int]:
     rows = await outbox.unsent(tx, task.id, task.home)
     needed = [(row, it.post) for row in rows if (it := Wanted.decoded(row["wanted"])).keep == "always"]
     rootless = any(row["key"] == root_key(task) for row, _ in needed)
-    return frozenset(
-        row["step"]
-        for row, post in needed
-        if row["task"] == task.id
-        and (rootless or not row["pending"])
-        and post
-        and post.state
-        and post.kind != "progress"
-    )
+    own = ((row, post) for row, post in needed if row["task"] == task.id and (rootless or not row["pending"]))
+    return frozenset(row["step"] for row, post in own if post and post.state and post.kind != "progress")

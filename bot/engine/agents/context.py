@@ -32,12 +32,8 @@ class BotContext(Context):
     @property
     def speaker(self) -> Person:
         """The member whose request this call follows. In another's thread, that is not the requester."""
-        said = (
-            step
-            for step in self.record.steps[: self.record.uses[self.call].reply.seq]
-            if isinstance(step, Said)
-        )
-        authors = [step.author for step in said if step.role in ("request", "held")]
+        before = self.record.steps[: self.record.uses[self.call].reply.seq]
+        authors = [it.author for it in before if isinstance(it, Said) and it.role in ("request", "held")]
         return next((each for each in reversed(authors) if each.standing == "member"), self.task.requester)
 
     @property

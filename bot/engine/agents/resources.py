@@ -90,9 +90,8 @@ class Resources:
         names = {tool.name for tool in (*own, *outside)}
         if not agent.token and self._config.models[agent.model].web_search:
             own, names = [tool for tool in own if tool.name != "web_search"], names | {"web_search"}
-        skills = [
-            s for s in self.library.skills() if matches(s.name, agent.skills) and names.issuperset(s.needs)
-        ]
+        chosen = (skill for skill in self.library.skills() if matches(skill.name, agent.skills))
+        skills = [skill for skill in chosen if names.issuperset(skill.needs)]
         return Toolbox.of([*own, *([read_skill_tool(skills)] if skills else [])], outside), skills
 
     def _declared(self, allowed: frozenset[str]) -> Iterator[Tool]:
@@ -133,14 +132,10 @@ class Resources:
         unheard = tuple(f"{name}__" for name in agent.mcp if not self.servers[name].tools)
         for key in ("tools", "ask", "two_approvals", "grants"):
             for pattern in getattr(agent, key):
-                found = (
-                    pattern in known if key == "grants" else any(matches(name, [pattern]) for name in known)
-                )
+                found = pattern in known if key == "grants" else any(matches(it, [pattern]) for it in known)
                 if not (found or pattern.startswith(unheard)):
                     yield f"agents.{handle}.{key}", f"it has no tool {pattern}; {suggestion(pattern, known)}"
         for name in config.models_of(handle) if agent.max_cost or config.limits.monthly_cost else ():
             if not self.roster.rates[name]:
-                yield (
-                    f"models.{name}.prices",
-                    "a cap needs its price; add prices = { input = 3, output = 15 }",
-                )
+                fix = "a cap needs its price; add prices = { input = 3, output = 15 }"
+                yield f"models.{name}.prices", fix

@@ -40,14 +40,12 @@ class AgentSetup:
         cls, workspace: Workspace, resources: Resources, journal: Journal, home: Task
     ) -> "AgentSetup":
         task, tx = journal.task, journal.tx
-        agent, speakers = workspace.config.agents[task.agent], journal.record.speakers
+        agent, roles = workspace.config.agents[task.agent], workspace.roles
+        people = {*journal.record.speakers, task.requester}
         allowed = frozenset(
             key
             for key, table in workspace.config.sources(task.agent).items()
-            if all(
-                workspace.roles.permits(table, person, home.platform, home.room)
-                for person in {*speakers, task.requester}
-            )
+            if all(roles.permits(table, person, home.platform, home.room) for person in people)
         )
         toolbox, skills = resources.toolbox(task.agent, allowed, child=bool(task.parent))
         system = system_prompt(
@@ -56,9 +54,7 @@ class AgentSetup:
             child=bool(task.parent),
             skills=skills,
             memory=await memory.applying_in(tx, task.agent, home.platform, home.room),
-            settings=await personal_settings.of(
-                tx, workspace.roles.identity(task.requester), *_READ_EACH_STEP
-            ),
+            settings=await personal_settings.of(tx, roles.identity(task.requester), *_READ_EACH_STEP),
         )
         client = None if agent.token else resources.roster.client(agent.model, await keys.stored(tx))
         return cls(agent, client, system, toolbox, await _inputs(journal, home))

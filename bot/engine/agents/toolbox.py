@@ -47,9 +47,7 @@ def labelled(blocks: Sequence[Block], record: Record, tools: Mapping[str, Tool])
             ids.add(call.id)
             if known := tools.get(call.tool):
                 call = replace(call, arguments=converted(call.arguments, known.schema))
-            label = (
-                known.label(call.arguments) if known and not known.complaint(call.arguments) else call.tool
-            )
+            label = call.tool if not known or known.complaint(call.arguments) else known.label(call.arguments)
             result[position] = replace(call, label=label[:200])
     return tuple(result)
 
@@ -58,9 +56,8 @@ def _unwrapped(call: Call) -> Call:
     """A call through `use_tool`, as the call that it stands for. The gate sees only this."""
     if call.tool != "use_tool" or not isinstance(name := call.arguments.get("name"), str):
         return call
-    arguments = converted(call.arguments, {"properties": {"arguments": {"type": "object"}}}).get(
-        "arguments", {}
-    )
+    schema = {"properties": {"arguments": {"type": "object"}}}
+    arguments = converted(call.arguments, schema).get("arguments", {})
     if not isinstance(arguments, dict):
         return replace(call, garbled=True)
     return replace(call, tool=name, arguments=arguments, unlisted=True)

@@ -36,12 +36,10 @@ async def branch(tx: Transaction, workspace: Workspace, original: Task, new: Tas
     if step is not None and not 0 <= step < len(steps):
         raise Invalid(f"That task has steps 0 to {len(steps) - 1}.")
     end = len(steps) if step is None else step + 1
-    journal = await Journal.open(
-        tx, await starting.create(tx, workspace, replace(new, saga=original.saga)) or new
-    )
-    journal.add(
-        *steps[:end], *(later for later in steps[end:] if isinstance(later, s.Erased)), as_they_were=True
-    )
+    created = await starting.create(tx, workspace, replace(new, saga=original.saga))
+    journal = await Journal.open(tx, created or new)
+    later_deletions = (later for later in steps[end:] if isinstance(later, s.Erased))
+    journal.add(*steps[:end], *later_deletions, as_they_were=True)
     record = journal.record
     # No deletion would find the files of later messages here.
     await stray_files.remove(workspace, journal.task, files_of(steps) - files_of(record.steps))

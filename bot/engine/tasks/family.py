@@ -47,11 +47,9 @@ async def pass_on(workspace: Workspace, journal: Journal, step: s.Step) -> None:
         await child.wake()
     elif isinstance(step, s.RunEnded) and task.parent:
         run, parent = journal.record.runs[-1], await Journal.of(tx, task.parent)
-        why = (
-            ""
-            if step.ending == "finished"
-            else reply.why_it_ended(run, step, workspace.config.agents[task.agent])
-        )
+        why = ""
+        if step.ending != "finished":
+            why = reply.why_it_ended(run, step, workspace.config.agents[task.agent])
         parent.add(s.Returned(task.id, step.ending, f"{why}\n{run.said}".strip(), tuple(reply.changes(run))))
         await parent.wake()
 
@@ -93,9 +91,8 @@ async def _spawn(workspace: Workspace, journal: Journal, step: s.Spawned) -> Non
     task = replace(task, parent=parent.id, home=parent.home, saga=parent.saga)
     child = await Journal.open(tx, await starting.create(tx, workspace, task) or task)
     depth = 1 + (record.brief.depth if record.brief else 0)
-    child.add(
-        s.Briefed(it.node.max_turns, depth, tuple(sorted(record.speakers, key=lambda person: person.account)))
-    )
+    speakers = tuple(sorted(record.speakers, key=lambda person: person.account))
+    child.add(s.Briefed(it.node.max_turns, depth, speakers))
 
     # What a model wrote is not a member's word, so it vouches for no address.
     author = Person("agent", parent.agent, f"@{parent.agent}", "bot")
@@ -103,14 +100,9 @@ async def _spawn(workspace: Workspace, journal: Journal, step: s.Spawned) -> Non
     given = [(f"output of {id}", nodes[id].output) for id in it.node.inputs]
     if it.feedback:
         given += [("your last attempt", it.output), ("its review", it.feedback)]
-        said = replace(
-            said, text=f"{said.text}\n\nYour last attempt was sent back. Fix what its review names."
-        )
-    child.add(
-        *(
-            replace(said, author=replace(author, name=name), text=text, role="context")
-            for name, text in given
-        ),
-        said,
-    )
+        again = "Your last attempt was sent back. Fix what its review names."
+        said = replace(said, text=f"{said.text}\n\n{again}")
+    for name, text in given:
+        child.add(replace(said, author=replace(author, name=name), text=text, role="context"))
+    child.add(said)
     await child.wake()

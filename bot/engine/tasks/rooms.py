@@ -43,9 +43,7 @@ class TaskRoom:
     async def people(self, name: str) -> list[Person]:
         directory = await self._workspace.connections.wait_for(self._task.account)
         try:
-            return [
-                person for person in await directory.named(self._task.room, name) if person.standing != "bot"
-            ]
+            return [each for each in await directory.named(self._task.room, name) if each.standing != "bot"]
         except PlatformError as error:
             raise ToolError(str(error)) from None
 

@@ -35,9 +35,8 @@ def placed(
     """
     if not (settings := workspace.config.agents.get(agent)):
         raise Invalid(f"There is no agent {agent}; {suggestion(agent, workspace.config.agents)}")
-    platform, person = workspace.identities.reach(
-        agent, workspace.roles.identity(requester), requester.platform
-    )
+    identity = workspace.roles.identity(requester)
+    platform, person = workspace.identities.reach(agent, identity, requester.platform)
     where = workspace.roles.rooms.get(room, "")
     if room and not where:
         raise Invalid(f"{agent} is in no room {room}.")
@@ -48,9 +47,8 @@ def placed(
     if not workspace.roles.permits(settings, requester, platform, where):
         raise Forbidden(f"{agent} works only for certain people or rooms. Ask an admin.")
     title = one_line(workspace.store.secrets.hide(title), 100) or "Untitled"
-    return Task(
-        id or tasks.new_id(), agent, origin, requester, platform, where, None, title, not room, source
-    )
+    id = id or tasks.new_id()
+    return Task(id, agent, origin, requester, platform, where, None, title, not room, source)
 
 
 async def start(
@@ -72,10 +70,8 @@ async def start(
         raise Invalid(f"Say what the agent should do, in at most {most:,} characters.")
     if not (created := await create(tx, workspace, task)):
         return None
-    journal, said = (
-        await Journal.open(tx, created),
-        Said("", "", author or task.requester, request, "request"),
-    )
+    journal = await Journal.open(tx, created)
+    said = Said("", "", author or task.requester, request, "request")
     for name, text in data:
         kept = tx.store.secrets.hide(text)[:most]
         journal.add(replace(said, author=Person("", "", name, "bot"), text=kept, role="context"))
