@@ -6,7 +6,7 @@ import sys
 
 from cyclopts import App, Parameter
 
-from bot.app.commands import first_run, running, storage, upkeep
+from bot.app.commands import first_run, running, upkeep
 
 COMMANDS = {
     "task": ("task:app", "Start, follow and decide on tasks."),
@@ -35,8 +35,12 @@ app = App(
     version=_version,
     default_parameter=Parameter(negative=(), show_default=False),
 )
-for part in (running, first_run, upkeep, storage):
-    part.register(app)
+for place, first_step in enumerate((first_run.demo, first_run.init, first_run.doctor)):
+    app.command(first_step, group="First steps", sort_key=place)
+for command in (running.run, upkeep.backup, upkeep.restore, upkeep.after_restore):
+    app.command(command)
+app.command(upkeep.delete)
+app.command(upkeep.storage)
 for name, (path, summary) in COMMANDS.items():
     app.command(f"bot.surfaces.cli.{path}", name=name, help=summary)
 app.command("bot.app.commands.slack:app", name="slack", help="Set up an agent's Slack app.")

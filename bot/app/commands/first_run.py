@@ -6,43 +6,33 @@ import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import App, Parameter, validators
+from cyclopts import Parameter, validators
 
 from adapters import PLATFORMS
 from bot.surfaces.cli.common import DEFAULT_CONFIG, ConfigPath, configured, explained
 
-
-def register(app: App) -> None:
-    app.command(demo, group="First steps", sort_key=0)
-    app.command(init, group="First steps", sort_key=1)
-    app.command(doctor, group="First steps", sort_key=2)
+Platform = Literal[(*PLATFORMS, "console")]  # type: ignore[valid-type]
+Provider = Literal["anthropic", "openai", "openrouter", "local"]
+Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
+Text = str | None
 
 
 async def demo(
     *,
-    base_url: str | None = None,
-    model: str | None = None,
-    scripted: bool = False,
-    port: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))] = 8477,
-    no_browser: bool = False,
+    base_url: Annotated[
+        Text, Parameter(help="A local OpenAI-compatible server, such as `http://localhost:11434/v1`.")
+    ] = None,
+    model: Annotated[
+        Text, Parameter(help="The model's id. By default a usual one, or the first that the server lists.")
+    ] = None,
+    scripted: Annotated[bool, Parameter(help="Take the scripted tour even if a key is set.")] = False,
+    port: Annotated[Port, Parameter(help="If it is taken, a free one is used.")] = 8477,
+    no_browser: Annotated[bool, Parameter(help="Only print the link.")] = False,
 ) -> None:
     """Try the bot in your browser, with no config and no accounts.
 
     It uses ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENROUTER_API_KEY if one is set. With no model, it
     gives a scripted tour.
-
-    Parameters
-    ----------
-    base_url
-        A local OpenAI-compatible server, such as `http://localhost:11434/v1`.
-    model
-        The model's id. By default a usual one, or the first that the server lists.
-    scripted
-        Take the scripted tour even if a key is set.
-    port
-        If it is taken, a free one is used.
-    no_browser
-        Only print the link.
     """
     from bot.app.first_run import demo
 
@@ -53,38 +43,23 @@ async def demo(
 
 def init(
     *,
-    platform: Literal[(*PLATFORMS, "console")] | None = None,  # type: ignore[valid-type]
-    agent: str | None = None,
-    provider: Literal["anthropic", "openai", "openrouter", "local"] | None = None,
-    model: str | None = None,
-    base_url: str | None = None,
-    url: str | None = None,
-    user_id: str | None = None,
-    admin: str | None = None,
+    platform: Annotated[Platform | None, Parameter(help="Where the agent will work.")] = None,
+    agent: Annotated[Text, Parameter(help="Its handle. By default, helper.")] = None,
+    provider: Annotated[Provider | None, Parameter(help="Whose model it uses.")] = None,
+    model: Annotated[Text, Parameter(help="The model's id.")] = None,
+    base_url: Annotated[
+        Text, Parameter(help="The address of a local model, or of a gateway to the provider.")
+    ] = None,
+    url: Annotated[Text, Parameter(help="The Matrix homeserver's or Mattermost server's address.")] = None,
+    user_id: Annotated[Text, Parameter(help="The agent's Matrix ID.")] = None,
+    admin: Annotated[
+        Text, Parameter(help="Your own Slack member ID, Matrix ID or Mattermost username.")
+    ] = None,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Write a config, asking for whatever the flags leave out.
 
     Secrets are asked for, or taken from the environment, and go into a private .env file.
-
-    Parameters
-    ----------
-    platform
-        Where the agent will work.
-    agent
-        Its handle. By default, helper.
-    provider
-        Whose model it uses.
-    model
-        The model's id.
-    base_url
-        The address of a local model, or of a gateway to the provider.
-    url
-        The Matrix homeserver's or Mattermost server's address.
-    user_id
-        The agent's Matrix ID.
-    admin
-        Your own Slack member ID, Matrix ID or Mattermost username.
     """
     from bot.app.first_run import init
 

@@ -1,8 +1,9 @@
-"""Looking after the bot's data."""
+"""Backs up, restores, moves and deletes the bot's data."""
 
 import os
 import sys
 import time
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -10,29 +11,23 @@ from cyclopts import App, Parameter
 
 from bot.surfaces.cli.common import DEFAULT_CONFIG, ConfigPath, configured
 
+Id = Annotated[str, Parameter(help="A task's id, or the start of it.")]
+Who = Annotated[str, Parameter(help="A name under `[people]`, or an account such as `slack:U012ABC`.")]
+BackupPath = Annotated[Path | None, Parameter(help="A new file, or a folder to put one in.")]
 Yes = Annotated[bool, Parameter(alias="-y", help="Do not ask first.")]
 
 ONLY_FILES = (
     "The database is in PostgreSQL, and is not in this backup. Dump it with pg_dump --format=custom, "
     "just before each backup."
 )
+PATIENCE = 2
+"""Seconds to wait for the lock that a running gateway holds."""
+
+delete = App(name="delete", help="Delete one task, or one person's data, for good.")
+storage = App(name="storage", help="Move the database.")
 
 
-def register(app: App) -> None:
-    for command in (backup, restore, after_restore):
-        app.command(command)
-    delete = App(name="delete", help="Delete one task, or one person's data, for good.")
-    delete.command(delete_task, name="task")
-    delete.command(delete_person, name="person")
-    app.command(delete)
-
-
-def backup(
-    file: Annotated[Path | None, Parameter(help="A new file, or a folder to put one in.")] = None,
-    /,
-    *,
-    config: ConfigPath = DEFAULT_CONFIG,
-) -> None:
+def backup(file: BackupPath = None, /, *, config: ConfigPath = DEFAULT_CONFIG) -> None:
     """Write the database, files and keys to one private file. The bot can keep running."""
     from bot.app.upkeep import archive
 
@@ -76,45 +71,68 @@ def _tell_what_follows(under_way: int) -> None:
     print("Console sessions and personal tokens have ended. Make new ones.")
 
 
-async def delete_task(
-    id: Annotated[str, Parameter(help="A task's id, or the start of it.")],
-    /,
-    *,
-    yes: Yes = False,
-    config: ConfigPath = DEFAULT_CONFIG,
-) -> None:
-    """Delete a task that has ended, with its subtasks and files."""
-    from bot.app.upkeep import deleting
-    from bot.core.access import Access
-    from bot.core.workspace import opened
-    from gate.roles import OPERATOR
+@storage.command
+async def copy(*, config: ConfigPath = DEFAULT_CONFIG) -> None:
+    """Copy the SQLite database in `data_dir` to the PostgreSQL at `storage.url`, and verify the copy.
+
+    Stop the bot first. The SQLite file is kept.
+    """
+    import asyncio
+
+    from bot.app.data_lock import alone_in
+    from bot.app.service import GATEWAY_LOCK
+    from bot.core.config.errors import ConfigError, extra_needed
+    from bot.core.refusals import Refusal
+    from storage import copying, sqlite
 
     with configured(config) as loaded:
-        async with opened(loaded) as workspace:
-            task = await Access(workspace, OPERATOR).task(id)
-            _confirm(f"task {task.id}, “{task.title}”,", yes)
-            await deleting.delete_task(workspace.store, workspace.paths.data, task)
+        url, name = loaded.config.storage.url, loaded.config.workspace
+        if not url:
+            raise ConfigError(("storage.url", "it is missing; add the address of the PostgreSQL to copy to"))
+        if not (file := loaded.data_dir / "threadwork.db").exists():
+            raise ConfigError(("data_dir", f"there is no {file} to copy; name the folder that holds it"))
+        with extra_needed("storage.url", "postgres"):
+            from storage import postgres
+        async with AsyncExitStack() as stack:
+            stack.enter_context(alone_in(loaded.data_dir))
+            source = await stack.enter_async_context(sqlite.open_store(file, loaded.secrets, name))
+            target = await stack.enter_async_context(
+                postgres.open_store(url.get_secret_value(), loaded.secrets, name, listen=False)
+            )
+            try:
+                async with asyncio.timeout(PATIENCE):
+                    await stack.enter_async_context(target.connection.alone(GATEWAY_LOCK))
+            except TimeoutError:
+                raise Refusal("A bot is running on that PostgreSQL. Stop it first.") from None
+            counts = await copying.copy(source, target)
+    for table, rows in sorted(counts.items()):
+        print(f"{rows:>10,}  {table}")
+    print(f"Copied and verified {sum(counts.values()):,} rows. Start the bot, and it will use PostgreSQL.")
+
+
+@delete.command(name="task")
+async def delete_task(id: Id, /, *, yes: Yes = False, config: ConfigPath = DEFAULT_CONFIG) -> None:
+    """Delete a task that has ended, with its subtasks and files."""
+    from bot.app.upkeep import deleting
+    from bot.surfaces.cli.client import as_operator
+
+    async with as_operator(config) as operator:
+        task, workspace = await operator.task(id), operator.workspace
+        _confirm(f"task {task.id}, “{task.title}”,", yes)
+        await deleting.delete_task(workspace.store, workspace.paths.data, task)
     print(f"Deleted task {task.id}. Its messages in Slack, Matrix or Mattermost stay there.")
 
 
-async def delete_person(
-    who: Annotated[str, Parameter(help="A name under `[people]`, or an account such as `slack:U012ABC`.")],
-    /,
-    *,
-    yes: Yes = False,
-    config: ConfigPath = DEFAULT_CONFIG,
-) -> None:
+@delete.command(name="person")
+async def delete_person(who: Who, /, *, yes: Yes = False, config: ConfigPath = DEFAULT_CONFIG) -> None:
     """Delete a person's tasks, memories, schedules, settings and tokens, and their words in other tasks."""
     from bot.app.upkeep import people
-    from bot.core.workspace import opened
-    from bot.operations.caller import Caller
-    from gate.roles import OPERATOR
+    from bot.surfaces.cli.client import as_operator
 
-    with configured(config) as loaded:
-        async with opened(loaded) as workspace:
-            person = Caller(workspace, OPERATOR, "cli").named(who)
-            _confirm(f"the data of {who}", yes)
-            deleted = await people.delete_person(workspace, person)
+    async with as_operator(config) as operator:
+        person = operator.named(who)
+        _confirm(f"the data of {who}", yes)
+        deleted = await people.delete_person(operator.workspace, person)
     print(f"Tasks of {who} deleted: {len(deleted.own)}.")
     if deleted.others:
         print("Their words are gone from these tasks, but what an agent made of those words is not:")

@@ -27,9 +27,8 @@ async def create(
 ) -> None:
     """Print a new personal token. Only on the bot's host."""
     say(await ask(where, tokens.create_token, person, name))
-    remark(
-        f"It acts as {person or 'the operator, who can open every task,'} for a year. It is not shown again."
-    )
+    holder = person or "the operator, who can open every task,"
+    remark(f"It acts as {holder} for a year. It is not shown again.")
 
 
 @token.command(name="list")
@@ -42,7 +41,7 @@ async def list_tokens(*, json: AsJson = False, where: Where = HERE) -> None:
         id=lambda it: it.id,
         created=lambda it: when(it.created_at),
         expires=lambda it: when(it.expires_at),
-        used=lambda it: when(it.used_at) if it.used_at else "-",
+        used=lambda it: when(it.used_at),
         person=lambda it: it.name,
         name=lambda it: it.label,
     )
@@ -63,9 +62,8 @@ async def login(person: Who = "", /, *, where: Where = HERE) -> None:
 @keys.command(name="list")
 async def list_keys(*, json: AsJson = False, where: Where = HERE) -> None:
     """List the stored keys by their last four characters."""
-    found = await ask(where, model_keys.list_keys)
     table(
-        found,
+        await ask(where, model_keys.list_keys),
         json,
         "No keys are stored.",
         model=lambda key: key.model,
@@ -76,12 +74,8 @@ async def list_keys(*, json: AsJson = False, where: Where = HERE) -> None:
 @keys.command(name="set")
 async def set_key(model: Model, /, *, where: Where = HERE) -> None:
     """Store the workspace's own key for a model. It is read from stdin, or asked for unseen."""
-    await do(
-        where,
-        model_keys.set_key,
-        model,
-        typed(lambda: getpass.getpass("Key: ")) if sys.stdin.isatty() else piped(),
-    )
+    key = typed(lambda: getpass.getpass("Key: ")) if sys.stdin.isatty() else piped()
+    await do(where, model_keys.set_key, model, key)
 
 
 @keys.command

@@ -6,18 +6,18 @@ import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 from urllib.parse import quote
 
 from cyclopts import Parameter
 from pydantic import TypeAdapter
 
-from bot.core.config.load import load
 from bot.core.refusals import Forbidden, Invalid, Refusal
 from bot.core.workspace import opened
 from bot.operations.caller import Caller, Done
 from bot.operations.operation import Operation, P, R
-from bot.surfaces.cli.common import DEFAULT_CONFIG, ConfigPath, explained
+from bot.surfaces.cli.common import DEFAULT_CONFIG, ConfigPath, configured, explained
 from bot.surfaces.cli.printing import remark, say
 from gate.roles import OPERATOR
 from storage.chat import Json
@@ -25,15 +25,15 @@ from storage.chat import Json
 if TYPE_CHECKING:
     import httpx2
 
+Token = Annotated[str | None, Parameter(env_var="THREADWORK_TOKEN", help="Your personal token there.")]
+
 
 @Parameter(name="*", group="Which bot")
 @dataclass(frozen=True)
 class Where:
     config: ConfigPath = DEFAULT_CONFIG
     url: Annotated[str | None, Parameter(env_var="THREADWORK_URL", help="A remote bot's address.")] = None
-    token: Annotated[str | None, Parameter(env_var="THREADWORK_TOKEN", help="Your personal token there.")] = (
-        None
-    )
+    token: Token = None
 
 
 HERE = Where()
@@ -58,14 +58,18 @@ class Client:
 
 
 @asynccontextmanager
+async def as_operator(config: Path) -> AsyncIterator[Caller]:
+    with configured(config) as loaded:
+        async with opened(loaded) as workspace:
+            yield Caller(workspace, OPERATOR, "cli")
+
+
+@asynccontextmanager
 async def connected(where: Where) -> AsyncIterator[Client]:
     with explained(where.config):
-        if where.url:
-            async with _http(where.url, (where.token or "").strip()) as http:
-                yield Client(http)
-        else:
-            async with opened(load(where.config)) as workspace:
-                yield Client(Caller(workspace, OPERATOR, "cli"))
+        reach = _http(where.url, (where.token or "").strip()) if where.url else as_operator(where.config)
+        async with reach as through:
+            yield Client(through)
 
 
 async def ask(where: Where, operation: Operation[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -90,11 +94,9 @@ def typed(read: Callable[[], R]) -> R:
 
 def piped() -> str:
     """What is on stdin, unless that is a terminal."""
-    return (
-        ""
-        if not sys.stdin or sys.stdin.isatty()
-        else typed(sys.stdin.buffer.read).decode(errors="replace").strip()
-    )
+    if not sys.stdin or sys.stdin.isatty():
+        return ""
+    return typed(sys.stdin.buffer.read).decode(errors="replace").strip()
 
 
 def _http(url: str, token: str) -> "httpx2.AsyncClient":
@@ -143,6 +145,5 @@ async def _request(http: "httpx2.AsyncClient", operation: Operation[..., Any], a
             return response.content if kind is bytes else TypeAdapter(kind).validate_json(response.content)
         raise (Forbidden if response.status_code == 403 else Refusal)(response.json()["error"])
     except (ValueError, LookupError, TypeError):
-        raise Refusal(
-            f"{http.base_url} answered {response.status_code}, and not as Threadwork does. Check --url."
-        ) from None
+        answered = f"{http.base_url} answered {response.status_code}"
+        raise Refusal(f"{answered}, and not as Threadwork does. Check --url.") from None

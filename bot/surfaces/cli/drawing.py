@@ -29,10 +29,9 @@ class Drawn:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text | Segment]:
         bar = Segment("│ ", Style(color="yellow") if self.post.kind == "card" else Style(dim=True))
         yield _plain(self.author, "bold cyan")
+        inside = options.update(width=options.max_width - 2, height=None)
         for part in self._parts(console.is_terminal):
-            for line in console.render_lines(
-                part, options.update(width=options.max_width - 2, height=None), pad=False
-            ):
+            for line in console.render_lines(part, inside, pad=False):
                 yield bar
                 yield from (Segment(unmasked(segment.text), segment.style) for segment in line)
                 yield Segment.line()

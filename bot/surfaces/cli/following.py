@@ -43,11 +43,8 @@ class Screen:
                 self.console.print(deciding.drawn(card), f"{hint}\n", markup=False, highlight=False)
 
     def _is_new(self, item: reading.Entry | reading.Card) -> bool:
-        key = (
-            (item.step, item.post.text, item.post.doing, item.post.state)
-            if isinstance(item, reading.Entry)
-            else item
-        )
+        post = item.post
+        key = (item.step, post.text, post.doing, post.state) if isinstance(item, reading.Entry) else item
         new = key not in self._shown
         self._shown.add(key)
         return new

@@ -12,16 +12,12 @@ from bot.surfaces.cli.task import Id, summaries
 
 app = App(name="saga")
 
+Limit = Annotated[int, Parameter(help="How many, up to 500.", show_default=True)]
 SagaId = Annotated[str, Parameter(help="A saga's id, or that of any task in it.")]
 
 
 @app.command(name="list")
-async def list_(
-    *,
-    limit: Annotated[int, Parameter(help="How many, up to 500.", show_default=True)] = 50,
-    json: AsJson = False,
-    where: Where = HERE,
-) -> None:
+async def list_(*, limit: Limit = 50, json: AsJson = False, where: Where = HERE) -> None:
     """List the sagas that have a name or more than one task."""
     table(
         await ask(where, sagas.list_sagas, limit),

@@ -21,7 +21,12 @@ app = App(name="task")
 
 Id = Annotated[str, Parameter(help="A task's id, or the start of it.")]
 Words = Annotated[str, Parameter(help="The text. What is piped to stdin is added to it.")]
+Requester = Annotated[str, Parameter(name="--for", help="Whose task it is: a name under `[people]`.")]
 CardNumber = Annotated[int | None, Parameter(help="Decide only if this is the card that waits.")]
+Happened = Annotated[
+    bool | None, Parameter(negative="--did-not-happen", help="Without either, a terminal asks.")
+]
+Unfold = Annotated[bool, Parameter(help="Also show each run's steps and reasoning.")]
 Yes = Annotated[bool, Parameter(alias="-y", help="Do not ask first on a terminal.")]
 
 
@@ -31,9 +36,7 @@ async def create(
     /,
     *text: Words,
     prompt: Annotated[str, Parameter(alias="-p", help="The text, as an option.")] = "",
-    requester: Annotated[
-        str, Parameter(name="--for", help="Whose task it is: a name under `[people]`.")
-    ] = "",
+    requester: Requester = "",
     json: AsJson = False,
     where: Where = HERE,
 ) -> None:
@@ -61,9 +64,8 @@ async def list_(
         page = await bot(listing.list_tasks, state, agent, search, min(limit, 500))
         found = page.tasks
         while page.next and len(found) < limit:
-            page = await bot(
-                listing.list_tasks, state, agent, search, min(limit - len(found), 500), page.next
-            )
+            more = min(limit - len(found), 500)
+            page = await bot(listing.list_tasks, state, agent, search, more, page.next)
             found += page.tasks
     summaries(found, json)
 
@@ -99,14 +101,7 @@ async def waiting(*, json: AsJson = False, where: Where = HERE) -> None:
 
 
 @app.command
-async def view(
-    id: Id,
-    /,
-    *,
-    unfold: Annotated[bool, Parameter(help="Also show each run's steps and reasoning.")] = False,
-    json: AsJson = False,
-    where: Where = HERE,
-) -> None:
+async def view(id: Id, /, *, unfold: Unfold = False, json: AsJson = False, where: Where = HERE) -> None:
     """Show a task's thread."""
     from bot.operations.tasks.reading import read_task
     from bot.surfaces.cli.following import Screen
@@ -197,14 +192,7 @@ async def withdraw(id: Id, /, *, card: CardNumber = None, where: Where = HERE) -
 
 @app.command
 async def reconcile(
-    id: Id,
-    /,
-    *,
-    happened: Annotated[
-        bool | None, Parameter(negative="--did-not-happen", help="Without either, a terminal asks.")
-    ] = None,
-    card: CardNumber = None,
-    where: Where = HERE,
+    id: Id, /, *, happened: Happened = None, card: CardNumber = None, where: Where = HERE
 ) -> None:
     """Say whether an unconfirmed effect happened."""
     await _decide(where, id, card, None if happened is None else "happened" if happened else "did not happen")
