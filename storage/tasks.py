@@ -68,6 +68,10 @@ def new_id(seed: str = "") -> str:
     return hashlib.sha256(seed.encode()).hexdigest()[:16] if seed else secrets.token_hex(8)
 
 
+def short_id(seed: str) -> str:
+    return new_id(seed)[:8]
+
+
 _PLAIN = [field.name for field in fields(Task) if field.name not in ("requester", "direct")]
 
 

@@ -41,10 +41,8 @@ async def remember(
     key: str = "",
 ) -> Done:
     """Have an agent keep a line, for every room."""
-    workspace = caller.workspace
-    if not workspace.roles.permits(
-        agents.settings_of(workspace.config, agent), caller.person, platform, room or ""
-    ):
+    workspace, settings = caller.workspace, agents.settings_of(caller.workspace.config, agent)
+    if not workspace.roles.permits(settings, caller.person, platform, room or ""):
         raise Forbidden(f"{agent} works only for certain people or rooms. Ask an admin.")
     account = tasks.account_name(platform, agent)
     kept = drafted(key, account, room and await scope(workspace, account, room), task, caller.person, line)
@@ -114,11 +112,7 @@ def drafted(seed: str, account: str, room: str | None, task: str | None, author:
     if not 0 < len(line := " ".join(line.split())) <= LONGEST_LINE:
         raise Invalid(f"I keep lines of 1 to {LONGEST_LINE} characters. Nothing was kept.")
     platform, _, agent = account.partition("/")
-    return Memory(id_for(seed), agent, line, author.account, author.name, task, platform, room, 0)
-
-
-def id_for(seed: str) -> str:
-    return tasks.new_id(seed)[:8]
+    return Memory(tasks.short_id(seed), agent, line, author.account, author.name, task, platform, room, 0)
 
 
 async def keep(tx: Transaction, line: Memory, route: str) -> str:
@@ -157,10 +151,8 @@ def is_author(access: Access, line: Memory) -> bool:
 
 async def _can_see(access: Access, line: Memory) -> bool:
     """Says who sees a line: its agent's members, or admins if that agent has left the config."""
-    agent, account = (
-        access.workspace.config.agents.get(line.agent),
-        tasks.account_name(line.platform, line.agent),
-    )
+    agent = access.workspace.config.agents.get(line.agent)
+    account = tasks.account_name(line.platform, line.agent)
     if not (access.workspace.roles.is_member(agent, access.person) if agent else access.is_admin):
         return False
     return line.room is None or is_author(access, line) or await access.is_in(account, line.room)

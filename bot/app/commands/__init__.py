@@ -35,8 +35,9 @@ app = App(
     version=_version,
     default_parameter=Parameter(negative=(), show_default=False),
 )
-for place, first_step in enumerate((first_run.demo, first_run.init, first_run.doctor)):
-    app.command(first_step, group="First steps", sort_key=place)
+app.command(first_run.demo, group="First steps", sort_key=0)
+app.command(first_run.init, group="First steps", sort_key=1)
+app.command(first_run.doctor, group="First steps", sort_key=2)
 for command in (running.run, upkeep.backup, upkeep.restore, upkeep.after_restore):
     app.command(command)
 app.command(upkeep.delete)

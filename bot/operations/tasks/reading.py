@@ -6,6 +6,7 @@ from pathlib import Path
 
 from adapters.posts import Post
 from bot.core.refusals import Missing
+from bot.core.workspace import Workspace
 from bot.delivery.view import messages
 from bot.delivery.view.cards import card_post
 from bot.delivery.view.scenes import scene_of
@@ -78,11 +79,8 @@ async def read_steps(caller: Caller, task: TaskId, since: Number = 0, limit: Lim
 @operation("GET", "/api/tasks/{task}/files/{name}")
 async def read_attachment(caller: Caller, task: TaskId, name: str, step: Number | None = None) -> bytes:
     """Fetch a file that the agent attached: the latest of that name, or the one in the entry at `step`."""
-    found = await caller.task(task)
-    async with caller.workspace.store.reading() as tx:
-        scene = await scene_of(tx, caller.workspace.config, caller.workspace.roles, found)
-        items = [item for run in scene.record.runs for item in shown(scene, run) if step in (None, item.step)]
-    files = {file.name: file for item in items if item.wanted.post for file in item.wanted.post.files}
+    posts = await posts_at(caller.workspace, await caller.task(task), step)
+    files = {file.name: file for post in posts for file in post.files}
     if not (file := files.get(name)):
         raise Missing(f"That task has no such file. It has: {', '.join(files) or 'none'}.")
     try:
@@ -97,6 +95,14 @@ async def list_waiting(caller: Caller) -> list[Card]:
     waiting = await caller.waiting()
     async with caller.workspace.store.reading() as tx:
         return await _cards(tx, caller.workspace.roles, waiting)
+
+
+async def posts_at(workspace: Workspace, task: Task, step: int | None) -> list[Post]:
+    """Lists the posts that a task's thread shows for one step, or with no step for all."""
+    async with workspace.store.reading() as tx:
+        scene = await scene_of(tx, workspace.config, workspace.roles, task)
+        items = [item for run in scene.record.runs for item in shown(scene, run)]
+    return [item.wanted.post for item in items if item.wanted.post and step in (None, item.step)]
 
 
 def _entries(scene: Scene, since: int) -> list[Entry]:

@@ -36,8 +36,8 @@ class Summary:
 
 
 async def summary_of(tx: Transaction, workspace: Workspace, task: Task) -> Summary:
-    same = {
-        it.name: getattr(task, it.name) for it in fields(Summary) if it.name not in ("requester", "halted")
-    }
+    copied = {field.name for field in fields(Summary)} - {"requester", "halted"}
     halt = (await halts_of(tx, workspace.config))(task.agent) if task.state == "working" else None
-    return Summary(requester=task.requester.name, halted=halt, **same)
+    return Summary(
+        requester=task.requester.name, halted=halt, **{name: getattr(task, name) for name in copied}
+    )

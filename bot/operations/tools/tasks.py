@@ -13,6 +13,7 @@ from bot.core.words import STATES, one_line
 from bot.engine.agents.context import BotContext
 from bot.engine.tasks import starting
 from bot.operations.tasks import acting
+from bot.operations.tools.personal import confirmed
 from skills.tool import Result, ToolError, tool
 from storage import listings, tasks
 from storage.chat import Person
@@ -74,14 +75,7 @@ async def _was_handed_off(context: BotContext, agent: str, task: str) -> bool:
         return bool(await tasks.starting_with(tx, tasks.new_id(context.key)))
 
 
-@tool(
-    "irreversible",
-    "Hand off to {agent}",
-    preview=_handoff_preview,
-    check=_was_handed_off,
-    personal=True,
-    listed=False,
-)
+@confirmed("Hand off to {agent}", preview=_handoff_preview, check=_was_handed_off)
 async def handoff(context: BotContext, agent: str, task: Text) -> str:
     """Pass the work to another agent as a new task for the same requester. It sees only `task`."""
     author = Person("agent", context.task.agent, f"@{context.task.agent}", "bot")
@@ -132,14 +126,7 @@ async def _was_amended(context: BotContext, id: str, message: str) -> bool:
     return any(isinstance(step, Said) and step.message == context.key for step in steps)
 
 
-@tool(
-    "irreversible",
-    "Pass a change on",
-    preview=_amend_preview,
-    check=_was_amended,
-    personal=True,
-    listed=False,
-)
+@confirmed("Pass a change on", preview=_amend_preview, check=_was_amended)
 async def amend_task(context: BotContext, id: Text, message: Text) -> str:
     """Pass a person's change on to one of their other tasks, running or finished."""
     task, access = await _amended(context, id), Access(context.workspace, context.confirmer)

@@ -7,6 +7,7 @@ from adapters import PLATFORMS
 from bot.core.config.presets import On, PresetName
 from bot.engine.agents.context import BotContext
 from bot.operations.caller import Caller
+from bot.operations.tools.personal import confirmed
 from bot.operations.triggers import firing, managing, signing
 from bot.operations.triggers.describing import DONE, described
 from bot.operations.triggers.managing import Action, Summary
@@ -54,9 +55,8 @@ async def _draft(context: BotContext, room: str, **values: Any) -> Trigger:
 def _card(context: BotContext, each: Summary) -> Preview:
     where = "this room" if each.room and each.room == _here(context) else each.room or "their DM"
     facts = [("When", each.when), ("For", f"{each.owner.name}, in {where}")]
-    return Preview(
-        each.title, (*facts, *([("Next", "; ".join(each.next_in_words))] if each.next_times else []))
-    )
+    facts += [("Next", "; ".join(each.next_in_words))] if each.next_times else []
+    return Preview(each.title, tuple(facts))
 
 
 async def _preview(context: BotContext, **arguments: Any) -> Preview:
@@ -65,7 +65,7 @@ async def _preview(context: BotContext, **arguments: Any) -> Preview:
 
 async def _was_made(context: BotContext, **arguments: Any) -> bool:
     async with context.store.reading() as tx:
-        return bool(await triggers.get(tx, managing.id_for(context.key)))
+        return bool(await triggers.get(tx, tasks.short_id(context.key)))
 
 
 async def _make(context: BotContext, **arguments: Any) -> str:
@@ -80,7 +80,7 @@ async def _make(context: BotContext, **arguments: Any) -> str:
     return f"Made.{' Its secret went to the requester by DM.' * signed}\n{described(made)}"
 
 
-@tool("irreversible", "Make a schedule", preview=_preview, check=_was_made, personal=True, listed=False)
+@confirmed("Make a schedule", preview=_preview, check=_was_made)
 async def schedule(
     context: BotContext,
     prompt: str,
@@ -98,7 +98,7 @@ async def schedule(
     )
 
 
-@tool("irreversible", "Make a watch", preview=_preview, check=_was_made, personal=True, listed=False)
+@confirmed("Make a watch", preview=_preview, check=_was_made)
 async def watch(
     context: BotContext,
     on: Literal[On, "message"],
@@ -144,20 +144,12 @@ async def _was_changed(context: BotContext, id: str, action: Action) -> bool:
         if not (trigger := await triggers.get(tx, id)):
             return action == "delete"
         if action == "run":
-            return bool(
-                await tasks.starting_with(tx, firing.task_id(context.workspace, trigger, context.key))
-            )
+            started = firing.task_id(context.workspace, trigger, context.key)
+            return bool(await tasks.starting_with(tx, started))
     return action == ("pause" if trigger.paused else "resume")
 
 
-@tool(
-    "irreversible",
-    "Change {id}: {action}",
-    preview=_change_preview,
-    check=_was_changed,
-    personal=True,
-    listed=False,
-)
+@confirmed("Change {id}: {action}", preview=_change_preview, check=_was_changed)
 async def set_schedule(context: BotContext, id: str, action: Action) -> str:
     """Pause, resume, run now or delete a schedule, watch or channel rule. To edit one, make it anew."""
     await managing.change(_confirmer(context), id, action, context.key)

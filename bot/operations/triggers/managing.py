@@ -148,9 +148,9 @@ async def change(caller: Caller, id: str, action: Action, key: str) -> Done | Ta
     """Calls the operation that a word or a button names."""
     if action == "run":
         return await run_trigger(caller, id, key=key)
-    return await (
-        delete_trigger(caller, id) if action == "delete" else pause_trigger(caller, id, action == "pause")
-    )
+    if action == "delete":
+        return await delete_trigger(caller, id)
+    return await pause_trigger(caller, id, action == "pause")
 
 
 async def draft(access: Access, kind: Kind, values: Mapping[str, object], seed: str = "") -> Trigger:
@@ -167,7 +167,7 @@ async def draft(access: Access, kind: Kind, values: Mapping[str, object], seed: 
     for _, entry in table.rooms:
         await _look_up(owner, table.agent, entry)
     async with workspace.store.reading() as tx:
-        trigger = await definitions.drafted(tx, workspace, id_for(seed), kind, table, owner.person)
+        trigger = await definitions.drafted(tx, workspace, tasks.short_id(seed), kind, table, owner.person)
     if kind == "schedule" and not trigger.due_at:
         raise Invalid(f"at: that time has passed in {trigger.settings['time_zone']}; give a later one")
     firing.placed(workspace, trigger)
@@ -219,19 +219,15 @@ async def changeable(access: Access, id: str, action: Action) -> Trigger:
 
 
 async def summary(access: Access, trigger: Trigger) -> Summary:
-    table = definitions.table_of(trigger)
-    async with access.workspace.store.reading() as tx:
+    workspace, table = access.workspace, definitions.table_of(trigger)
+    async with workspace.store.reading() as tx:
         trigger = await firing.with_outcome(tx, trigger)
         last = await tasks.get(tx, trigger.last_task) if trigger.last_task else None
     coming: list[int] = []
-    problem = next(
-        (f"{key}: {fix}" for key, fix in trigger_checks.problems(access.workspace.config, table)), ""
-    )
+    problem = next((f"{key}: {fix}" for key, fix in trigger_checks.problems(workspace.config, table)), "")
     if isinstance(table, Schedule) and trigger.due_at and not (trigger.paused or problem):
-        coming = [
-            trigger.due_at,
-            *times.following(table.when, table.time_zone, max(trigger.due_at, tx.now), 2),
-        ]
+        later = times.following(table.when, table.time_zone, max(trigger.due_at, tx.now), 2)
+        coming = [trigger.due_at, *later]
     return Summary(
         id=trigger.id,
         kind=trigger.kind,
@@ -253,21 +249,14 @@ async def summary(access: Access, trigger: Trigger) -> Summary:
         failed_at=trigger.failed_at,
         can_change=_can_change(access, trigger),
         problem=problem,
-        room_name=await RoomNames(access.workspace.connections, access.workspace.roles).of_entry(
-            table.agent, table.room
-        ),
+        room_name=await RoomNames(workspace.connections, workspace.roles).of_entry(table.agent, table.room),
     )
 
 
-def id_for(seed: str) -> str:
-    return tasks.new_id(seed)[:8]
-
-
 def _validated(kind: Kind, values: Mapping[str, object]) -> Definition:
+    given = {key: value for key, value in values.items() if value not in ("", None)}
     try:
-        return definitions.TABLES[kind].model_validate(
-            {k: v for k, v in values.items() if v not in ("", None)}
-        )
+        return definitions.TABLES[kind].model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
         key, text = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")

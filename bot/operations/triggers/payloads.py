@@ -94,9 +94,8 @@ def from_a_forge(name: str, body: Json, *, github: bool) -> Happening | None:
 
     if name == "push" and text("ref").startswith("refs/heads/") and text("after").strip("0"):
         branch, messages = text("ref").removeprefix("refs/heads/"), each("commits", "message")
-        count = (
-            total if isinstance(total := body.get("total_commits"), int) else len(messages)
-        )  # Gitea lists five.
+        total = body.get("total_commits")  # Gitea lists only five.
+        count = total if isinstance(total, int) else len(messages)
         title = f"{counted(count, 'commit')} pushed to {branch} in {repo}"
         facts: Json = {"branch": branch, "before": text("before"), "after": text("after")}
         facts["commits"] = dict(zip(each("commits", "id"), (clipped(m, 300) for m in messages), strict=True))
@@ -107,9 +106,8 @@ def from_a_forge(name: str, body: Json, *, github: bool) -> Happening | None:
         facts = {"commit": text("sha"), "check": text("context"), "says": text("description")}
         title = f"{text('context') or 'CI'} failed on {text('sha')[:7]} in {repo}"
         authors = [text("commit.author.login", "commit.author.username")]
-        return happening(
-            "ci", title, text("target_url"), facts, branches=each("branches", "name"), authors=authors
-        )
+        branches = each("branches", "name")
+        return happening("ci", title, text("target_url"), facts, branches=branches, authors=authors)
 
     # Gitea's Actions also send a status, and GitHub's also send a check suite.
     ran = github and name in ("workflow_run", "check_suite") and text(f"{name}.app.slug") != "github-actions"
@@ -118,9 +116,8 @@ def from_a_forge(name: str, body: Json, *, github: bool) -> Happening | None:
         facts = {"commit": text(f"{name}.head_sha"), "check": check, "run": text("workflow_run.id")}
         forked = not branch or text(f"{name}.head_repository.full_name") not in ("", repo)
         title = f"{check} failed on {branch or 'a fork'} in {repo}"
-        link = (
-            text("workflow_run.html_url") or f"{text('repository.html_url')}/commit/{facts['commit']}/checks"
-        )
+        checks = f"{text('repository.html_url')}/commit/{facts['commit']}/checks"
+        link = text("workflow_run.html_url") or checks
         return happening("ci", title, link, facts, branches=[branch], open_to_anyone=forked)
 
     if name == "issues" and action in ("assigned", "unassigned"):
@@ -128,9 +125,8 @@ def from_a_forge(name: str, body: Json, *, github: bool) -> Happening | None:
         title, assignees = f"{repo}#{number} was assigned: {subject}", each("issue.assignees", "login")
         return happening("assigned", title, text("issue.html_url"), facts, concerns=assignees)
 
-    if (name in _COMMENTS and action == "created") or (
-        name in _REVIEWS and action in ("submitted", "reviewed")
-    ):
+    reviewed = name in _REVIEWS and action in ("submitted", "reviewed")
+    if reviewed or (name in _COMMENTS and action == "created"):
         words = text("comment.body", "review.body", "review.content")
         place = {"comment": text("comment.id"), "path": text("comment.path"), "line": text("comment.line")}
         link = text("comment.html_url", "review.html_url", "pull_request.html_url")

@@ -176,9 +176,8 @@ async def _take(tx: Transaction, runtime: Runtime, task: str, seconds: float) ->
 
 
 async def _setup(runtime: Runtime, journal: Journal) -> AgentSetup:
-    return await AgentSetup.of(
-        runtime.workspace, runtime.resources, journal, await tasks.home_of(journal.tx, journal.task)
-    )
+    home = await tasks.home_of(journal.tx, journal.task)
+    return await AgentSetup.of(runtime.workspace, runtime.resources, journal, home)
 
 
 async def _note(holder: Holder, id: str, text: str, usage: Usage) -> None:

@@ -44,9 +44,8 @@ async def answer(caller: Caller, request: web.Request, body: bytes) -> web.Respo
         await manager.handle_request(scope, received.get, send)
     start, *parts = sent
     headers = {name.decode(): value.decode() for name, value in start.get("headers", ())}
-    return web.Response(
-        status=start["status"], headers=headers, body=b"".join(it.get("body", b"") for it in parts)
-    )
+    content = b"".join(part.get("body", b"") for part in parts)
+    return web.Response(status=start["status"], headers=headers, body=content)
 
 
 def _server(caller: Caller) -> Server[Any]:

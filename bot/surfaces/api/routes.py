@@ -66,9 +66,8 @@ async def _describe(request: web.Request, polls: Polls) -> web.Response:
 
 async def _mcp(request: web.Request, polls: Polls) -> web.Response:
     caller, body = await tokens.person(request, polls.workspace), await _body(request)
-    await asyncio.to_thread(
-        import_module, "bot.surfaces.api.mcp_server"
-    )  # The SDK takes most of a second to import.
+    # The SDK takes most of a second to import.
+    await asyncio.to_thread(import_module, "bot.surfaces.api.mcp_server")
     from bot.surfaces.api import mcp_server
 
     return await mcp_server.answer(caller, request, body)

@@ -27,11 +27,8 @@ async def person(request: web.Request, workspace: Workspace) -> Caller:
 
 async def harness(request: web.Request, polls: Polls) -> Harness:
     agent, given = polls.workspace.config.agents.get(request.match_info["agent"]), _bearer(request)
-    if not (
-        agent
-        and agent.token
-        and hmac.compare_digest(credentials.digest(given), credentials.digest(agent.token.get_secret_value()))
-    ):
+    token = agent.token.get_secret_value() if agent and agent.token else ""
+    if not (token and hmac.compare_digest(credentials.digest(given), credentials.digest(token))):
         raise Unknown("This needs the `token` from that agent's table in the config.")
     return Harness(polls, lambda: not request.transport or request.transport.is_closing())
 

@@ -35,9 +35,7 @@ async def clicked(incoming: Incoming, click: Click) -> None:
         return
     async with incoming.workspace.store.reading() as tx:
         entry = await outbox.get(tx, incoming.name, click.key) if click.key else None
-        task = (
-            await tasks.in_thread(tx, incoming.platform, click.room, click.thread) if not click.key else None
-        )
+        task = None if click.key else await tasks.in_thread(tx, incoming.platform, click.room, click.thread)
         if entry and entry.task and entry.room == click.room:
             task = await tasks.get(tx, entry.task)
         record = (await Journal.open(tx, task)).record if task else None
@@ -73,9 +71,8 @@ async def typed(
             raise Refusal(
                 f"That came before the card that waits now. Read it, then say “{word.control}” again."
             )
-    person = await incoming.account.directory.person(message.author.id) or replace(
-        message.author, standing="guest"
-    )
+    known = await incoming.account.directory.person(message.author.id)
+    person = known or replace(message.author, standing="guest")
     caller, card = _Deciding(incoming, person, here), entry.step if entry else None
     typed_in = (message.room, message.id) if word.reason else ("", "")
     await deciding.control(caller, task, word.control, card=card, reason=word.reason, typed_in=typed_in)

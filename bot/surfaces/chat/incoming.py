@@ -4,17 +4,19 @@ import hashlib
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from adapters.interface import Account, Place
 from adapters.markdown import literal
 from adapters.posts import Post
 from bot.core.config.schema import Agent
+from bot.core.meaning import Situation
 from bot.core.workspace import Workspace
 from bot.delivery.sending.sender import Sender
 from bot.delivery.view.wanted import Wanted
 from bot.operations.caller import Caller, Done
 from storage import inbox, outbox
-from storage.chat import Person
+from storage.chat import Message, Person
 from storage.database import Transaction
 from storage.outbox import OutboxEntry
 from storage.tasks import account_name
@@ -40,6 +42,19 @@ class Incoming:
     @property
     def agent(self) -> Agent:
         return self.workspace.config.agents[self.handle]
+
+    def permits(self, message: Message) -> bool:
+        return self.workspace.roles.permits(self.agent, message.author, self.platform, message.room)
+
+    def situation(self, message: Message, thread: Literal["free", "mine", "taken"]) -> Situation:
+        return Situation(
+            self.handle,
+            self.account.me.id,
+            self.workspace.identities.agent_ids(self.platform),
+            thread=thread,
+            needs_mention=self.agent.thread_replies == "mention",
+            permitted=self.permits(message),
+        )
 
     @asynccontextmanager
     async def settling(self, *, for_now: bool = False) -> AsyncIterator[Transaction]:

@@ -4,20 +4,7 @@ from dataclasses import replace
 
 from adapters.interface import Place
 from adapters.markdown import literal
-from bot.core.meaning import (
-    KEEP_REASON,
-    Say,
-    Situation,
-    Start,
-    TurnAway,
-    Typed,
-    Word,
-    bare,
-    meaning,
-    said,
-    thread_word,
-    typed_control,
-)
+from bot.core import meaning
 from bot.core.refusals import Forbidden, Invalid
 from bot.core.words import clipped, one_line
 from bot.engine.tasks import starting
@@ -25,7 +12,7 @@ from bot.operations.tasks import acting
 from bot.surfaces.chat import controls, triggers, words
 from bot.surfaces.chat.incoming import Incoming
 from storage import outbox, tasks
-from storage.chat import Message, State
+from storage.chat import Message
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.outbox import OutboxEntry
@@ -41,9 +28,8 @@ async def take(incoming: Incoming, message: Message, *, edited: bool = False) ->
     task = answered = copied = held_up = None
     if message.thread or message.reply_to or edited:
         async with incoming.workspace.store.reading() as tx:
-            answered = await outbox.of_message(
-                tx, incoming.name, message.room, message.reply_to or message.root
-            )
+            replied_to = message.reply_to or message.root
+            answered = await outbox.of_message(tx, incoming.name, message.room, replied_to)
             task = await tasks.in_thread(tx, incoming.platform, message.room, message.root)
             if not task and answered and answered.task:
                 copied = await tasks.get(tx, answered.task)
@@ -55,47 +41,30 @@ async def take(incoming: Incoming, message: Message, *, edited: bool = False) ->
         return None if edited else await _under_a_copy(incoming, message, copied, answered)
 
     state = held_up or (task.state if task else None)
-    at = _situation(incoming, message, task, state, answers_me=bool(answered and message.reply_to))
-    means = meaning(message, at)
     mine = task if task and task.agent == incoming.handle else None
+    at = incoming.situation(message, "mine" if mine else "taken" if task else "free")
+    means = meaning.meaning(message, replace(at, state=state, answers_me=bool(answered and message.reply_to)))
     message = incoming.workspace.store.secrets.hide_in(message)  # Before anything cuts it.
     match means:
-        case Typed() | Word() if edited:
+        case meaning.Typed() | meaning.Word() if edited:
             pass
-        case Typed():
+        case meaning.Typed():
             await controls.typed(incoming, message, mine, means)
-        case Word(word, rest):
+        case meaning.Word(word, rest):
             await words.WORDS[word](words.Asking(incoming, message, mine, rest))
-        case Start():
+        case meaning.Start():
             await _start(incoming, message, means.here)
-        case Say() if task:
+        case meaning.Say() if task:
             async with incoming.settling() as tx:
                 await _say(incoming, tx, task.id, message, context=means.context)
         case None if not (task or edited):
             await triggers.overheard(incoming, message)
-        case TurnAway():
+        case meaning.TurnAway():
             async with incoming.settling() as tx:
                 text = NOT_HERE if message.author.standing == "member" else MEMBERS_ONLY
                 await incoming.tell(tx, here, text, once=f"guest {message.author.id} {message.room}")
                 if mine:
                     await _say(incoming, tx, mine.id, message, context=True)
-
-
-def _situation(
-    incoming: Incoming, message: Message, task: Task | None, state: State | None, *, answers_me: bool
-) -> Situation:
-    return Situation(
-        incoming.handle,
-        incoming.account.me.id,
-        incoming.workspace.identities.agent_ids(incoming.platform),
-        thread="free" if not task else "mine" if task.agent == incoming.handle else "taken",
-        state=state,
-        needs_mention=incoming.agent.thread_replies == "mention",
-        answers_me=answers_me,
-        permitted=incoming.workspace.roles.permits(
-            incoming.agent, message.author, incoming.platform, message.room
-        ),
-    )
 
 
 def _check_length(incoming: Incoming, message: Message) -> None:
@@ -106,7 +75,7 @@ def _check_length(incoming: Incoming, message: Message) -> None:
 async def _say(
     incoming: Incoming, tx: Transaction, task: str, message: Message, *, context: bool, account: str = ""
 ) -> None:
-    step = replace(said(message), account=account)
+    step = replace(meaning.said(message), account=account)
     if context:
         journal = await Journal.of(tx, task)
         journal.add(replace(step, role="context", text=clipped(message.text, LONGEST_CONTEXT)))
@@ -118,26 +87,15 @@ async def _say(
 
 def title_of(message: Message, handle: str) -> str:
     names = ", ".join(file.name for file in message.attachments)
-    return one_line(bare(message.text, handle) or names, 100) or "Untitled"
+    return one_line(meaning.bare(message.text, handle) or names, 100) or "Untitled"
 
 
 async def _start(incoming: Incoming, message: Message, here: bool) -> None:
     _check_length(incoming, message)
-    title = title_of(message, incoming.handle)
-    origin: tasks.Origin = (
-        "console" if incoming.platform == "console" else "dm" if message.direct else "mention"
-    )
-    task = Task(
-        tasks.new_id(),
-        incoming.handle,
-        origin,
-        message.author,
-        incoming.platform,
-        message.room,
-        message.root,
-        title,
-        message.direct,
-    )
+    title, platform, room = title_of(message, incoming.handle), incoming.platform, message.room
+    origin: tasks.Origin = "console" if platform == "console" else "dm" if message.direct else "mention"
+    id, author = tasks.new_id(), message.author
+    task = Task(id, incoming.handle, origin, author, platform, room, message.root, title, message.direct)
     link = "" if here else await incoming.account.directory.link(message.room, message.id)
     async with incoming.settling() as tx:
         # Another agent may have taken the thread a moment ago.
@@ -146,7 +104,7 @@ async def _start(incoming: Incoming, message: Message, here: bool) -> None:
             source = f"For {literal(message.author.name)}, from {origin_link}: {literal(title)}"
             created = await starting.create(tx, incoming.workspace, replace(task, thread=None, source=source))
         journal = await Journal.open(tx, created or task)
-        journal.add(replace(said(message), look_back=bool(message.thread or not message.direct)))
+        journal.add(replace(meaning.said(message), look_back=bool(message.thread or not message.direct)))
         await journal.wake()
 
 
@@ -156,11 +114,11 @@ async def _under_a_copy(incoming: Incoming, message: Message, task: Task, copy: 
         return
     async with incoming.workspace.store.reading() as tx:
         card = (await Journal.of(tx, task.id)).record.cards.get(copy.step)
-    written = bare(message.text, incoming.handle)
-    if typed := typed_control(written, card.state if card else None):
+    written = meaning.bare(message.text, incoming.handle)
+    if typed := meaning.typed_control(written, card.state if card else None):
         return await controls.typed(incoming, message, task, typed, copy)
-    if thread_word(message, written) == Word(KEEP_REASON):
-        await words.WORDS[KEEP_REASON](words.Asking(incoming, message, task, ""))
+    if meaning.thread_word(message, written) == meaning.Word(meaning.KEEP_REASON):
+        await words.WORDS[meaning.KEEP_REASON](words.Asking(incoming, message, task, ""))
         return
     for_me = message.direct or incoming.account.me.id in message.mentions
     if message.mentions and not for_me:

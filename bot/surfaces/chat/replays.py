@@ -3,9 +3,9 @@
 None of them starts or steers anything. Whoever has had no answer is told to ask again.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
@@ -13,14 +13,12 @@ from adapters.errors import Refused
 from adapters.events import Click, Edited, Event, Unreadable
 from adapters.interface import REPLAYED, Place
 from adapters.posts import PART, SETTLED
-from bot.core.config.triggers import Rule
-from bot.core.meaning import Say, Situation, Start, Word, meaning
-from bot.operations.triggers.definitions import table_of
+from bot.core.meaning import Say, Start, Word, meaning
 from bot.surfaces.chat.incoming import Incoming
-from bot.surfaces.chat.triggers import fits
-from storage import inbox, notes, outbox, tasks, triggers
+from bot.surfaces.chat.triggers import rules_fitting
+from storage import inbox, notes, outbox, tasks
 from storage.chat import Json, Message
-from storage.database import Store, Transaction
+from storage.database import Store
 
 ASK_AGAIN = (
     "I was restored from a backup, and cannot tell how far I got with this."
@@ -128,32 +126,15 @@ async def _read(incoming: Incoming, place: Place) -> list[_Post]:
 
 async def _answered_in(incoming: Incoming, message: Message, *, mine: bool) -> Place | None:
     """Where the answer to it would be. None if it asks for none, as with a decision or a stop."""
-    workspace, here = incoming.workspace, Place(message.room, message.root)
-    async with workspace.store.reading() as tx:
+    here = Place(message.room, message.root)
+    async with incoming.workspace.store.reading() as tx:
         task = await tasks.in_thread(tx, incoming.platform, message.room, message.root)
-        if not message.thread and await _fits_a_rule(tx, incoming, message):
+        if not message.thread and await rules_fitting(tx, incoming, message):
             return here
-    at = Situation(
-        incoming.handle,
-        incoming.account.me.id,
-        workspace.identities.agent_ids(incoming.platform),
-        thread="mine" if (task.agent == incoming.handle if task else mine) else "free",
-        state="approval",  # So that "reject" and a reason is a decision.
-        needs_mention=incoming.agent.thread_replies == "mention",
-        permitted=workspace.roles.permits(incoming.agent, message.author, incoming.platform, message.room),
-    )
-    match meaning(message, at):
+    at = incoming.situation(message, "mine" if (task.agent == incoming.handle if task else mine) else "free")
+    match meaning(message, replace(at, state="approval")):  # So that "reject" and a reason is a decision.
         case Word() if message.direct:
             return Place(message.room, message.thread)
         case Word() | Start() | Say(context=False):
             return here
     return None
-
-
-async def _fits_a_rule(tx: Transaction, incoming: Incoming, message: Message) -> bool:
-    stored = await triggers.select(tx, kind="rule", paused="")
-    return any(
-        (rule.agent, incoming.workspace.roles.rooms.get(rule.room)) == (incoming.handle, message.room)
-        and fits(rule, message)
-        for rule in (cast(Rule, table_of(trigger)) for trigger in stored)
-    )

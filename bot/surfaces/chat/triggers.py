@@ -13,7 +13,9 @@ from bot.operations.triggers.payloads import matches
 from bot.surfaces.chat.incoming import ChatCaller, Incoming
 from storage import triggers
 from storage.chat import Message
+from storage.database import Transaction
 from storage.held import Event, key_of
+from storage.triggers import Trigger
 
 LONGEST_MESSAGE = 20_000
 NONE_YET = "You have none yet. Ask me for one, as in “every weekday at 9, triage new issues”."
@@ -26,30 +28,28 @@ async def overheard(incoming: Incoming, message: Message) -> None:
     if message.thread or message.direct or agents & {message.author.id, *message.mentions}:
         return
     async with workspace.store.reading() as tx:
-        rules = await triggers.select(tx, kind="rule", paused="")
-    for trigger in rules:
-        if _applies(incoming, rule := cast(Rule, table_of(trigger)), message) and fits(rule, message):
-            text = clipped(message.text, LONGEST_MESSAGE)
-            title = f"{message.author.name}'s message"  # Not its words, which would outlive its deletion.
-            event = Event(key_of(message.room, message.id), title, message=replace(message, text=text))
-            why = await firing.obstacle(workspace, trigger)
-            async with incoming.settling() as tx:
-                return await firing.offer(tx, workspace, trigger.id, event, why)
+        rules = await rules_fitting(tx, incoming, message)
+    if rules and (message.author.standing == "bot" or incoming.permits(message)):
+        text = clipped(message.text, LONGEST_MESSAGE)
+        title = f"{message.author.name}'s message"  # Not its words, which would outlive its deletion.
+        event = Event(key_of(message.room, message.id), title, message=replace(message, text=text))
+        why = await firing.obstacle(workspace, rules[0])
+        async with incoming.settling() as tx:
+            await firing.offer(tx, workspace, rules[0].id, event, why)
 
 
-def _applies(incoming: Incoming, rule: Rule, message: Message) -> bool:
-    workspace, author = incoming.workspace, message.author
-    place = rule.agent, rule.room.partition(":")[0], workspace.roles.rooms.get(rule.room)
-    return place == (incoming.handle, incoming.platform, message.room) and (
-        author.standing == "bot"
-        or workspace.roles.permits(incoming.agent, author, incoming.platform, message.room)
-    )
+async def rules_fitting(tx: Transaction, incoming: Incoming, message: Message) -> list[Trigger]:
+    """Lists the agent's rules for a message's room that the message fits, oldest first."""
+    stored = await triggers.select(tx, kind="rule", paused="")
+    return [trigger for trigger in stored if _fits(incoming, cast(Rule, table_of(trigger)), message)]
 
 
-def fits(rule: Rule, message: Message) -> bool:
+def _fits(incoming: Incoming, rule: Rule, message: Message) -> bool:
+    place = rule.agent, rule.room.partition(":")[0], incoming.workspace.roles.rooms.get(rule.room)
     standing, text = message.author.standing, message.text.casefold()
     return (
-        (standing == "member" or (standing == "bot" and rule.bots))
+        place == (incoming.handle, incoming.platform, message.room)
+        and (standing == "member" or (standing == "bot" and rule.bots))
         and (not rule.contains or any(words.casefold() in text for words in rule.contains))
         and (not rule.files or matches((file.name for file in message.attachments), rule.files))
     )
@@ -62,7 +62,6 @@ async def schedules(caller: ChatCaller, rest: str) -> None:
         action = cast(Action, word.lower())
         await managing.change(caller.answering(DONE[action]), id.strip("`"), action, caller.incoming.key)
     else:
-        found = [
-            each for each in await managing.list_triggers(caller) if each.agent == caller.incoming.handle
-        ]
+        agent = caller.incoming.handle
+        found = [each for each in await managing.list_triggers(caller) if each.agent == agent]
         await caller.answer("\n\n".join([*map(described, found), HOW]) if found else NONE_YET)

@@ -29,6 +29,10 @@ RESUMED = "Resumed. I am picking up what came in meanwhile."
 LINK = "Open <{}> to sign in to the console. It works once, for ten minutes."
 BRANCHED = "Branched into a new thread in this room. This one stays as it is."
 SHARED = "Shared. It now applies in every room."
+NOTHING_KEPT = "I keep nothing yet. Say `remember` and a line."
+HOW_TO_FORGET = (
+    "Say `forget` and a line's code to delete it, or `share` and the code to use one of yours everywhere."
+)
 
 
 class Asking:
@@ -69,12 +73,7 @@ async def _memory(asking: Asking) -> None:
         f"- `{kept.id}` {literal(kept.line)} ({literal(kept.author_name)}, {memory.where(kept.room)})"
         for kept in await memory.list_memory(asking.access, asking.incoming.handle)
     ]
-    how = (
-        "Say `forget` and a line's code to delete it, or `share` and the code to use one of yours everywhere."
-    )
-    await asking.answer(
-        "\n".join([*lines, "", how]) if lines else "I keep nothing yet. Say `remember` and a line."
-    )
+    await asking.answer("\n".join([*lines, "", HOW_TO_FORGET]) if lines else NOTHING_KEPT)
 
 
 async def _settings(asking: Asking) -> None:
@@ -97,12 +96,9 @@ async def _branch(asking: Asking) -> None:
     if not task:
         return await asking.answer("There is no task of mine here. Reply “branch” in the task's own thread.")
     link = await incoming.account.directory.link(task.room, task.thread or "")
-    source = (
-        f"A branch of [{literal(task.title)}](<{link}>), for {literal(author.name)}. Reply here to go on."
-    )
-    new = Task(
-        tasks.new_id(), task.agent, "branch", author, task.platform, task.room, None, task.title, task.direct
-    )
+    original, id = f"[{literal(task.title)}](<{link}>)", tasks.new_id()
+    source = f"A branch of {original}, for {literal(author.name)}. Reply here to go on."
+    new = Task(id, task.agent, "branch", author, task.platform, task.room, None, task.title, task.direct)
     await acting.branch(asking.access.answering(BRANCHED), task, replace(new, source=source))
 
 

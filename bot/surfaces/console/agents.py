@@ -1,9 +1,10 @@
-"""Shows the agents, and what each may use."""
+"""Serves the pages of the agents, of what each may use, and of their models' keys."""
 
 from aiohttp import web
 
+from bot.operations import keys
 from bot.operations.agents import list_agents, pause_agent
-from bot.surfaces.console.visit import Visit, button
+from bot.surfaces.console.visit import Visit, button, to
 from gate.policy import matches
 from skills.tool import Tool
 
@@ -30,5 +31,15 @@ def _gating(visit: Visit, handle: str, tool: Tool) -> str:
     return "Asks for some calls" if tool.asks else ""
 
 
+async def show_keys(visit: Visit) -> web.Response:
+    return await visit.page("keys", stored={key.model: key for key in await keys.list_keys(visit.access)})
+
+
+async def set_key(visit: Visit) -> web.Response:
+    await keys.set_key(visit.access, visit.part("model"), next(iter(visit.fields("key")), ""))
+    return to("/keys")
+
+
+remove_key = button(keys.remove_key, then="/keys")
 pause = button(pause_agent, then="/agents", paused=True)
 resume = button(pause_agent, then="/agents", paused=False)

@@ -1,13 +1,12 @@
 """Serves the pages of schedules, watches and channel rules."""
 
 from contextlib import suppress
-from typing import cast, get_args
 
 from aiohttp import web
 
 from bot.core import personal_settings
 from bot.core.config import presets
-from bot.core.refusals import Forbidden, Invalid, Missing
+from bot.core.refusals import Forbidden, Missing
 from bot.delivery.view.names import RoomNames
 from bot.operations.caller import Done
 from bot.operations.triggers import definitions, managing
@@ -34,14 +33,8 @@ async def new(visit: Visit) -> web.Response:
     async with visit.store.reading() as tx:
         zone = (await personal_settings.of(tx, visit.access.identity)).get("time zone", "")
     elsewhere = sorted({name for agent in visit.workspace.config.agents.values() for name in agent.platforms})
-    return await visit.page(
-        "trigger",
-        kind=_kind(visit),
-        presets=presets,
-        zone=zone,
-        rooms=await _rooms(visit),
-        elsewhere=elsewhere,
-    )
+    kind, mine = _kind(visit), await _rooms(visit)
+    return await visit.page("trigger", kind=kind, presets=presets, zone=zone, rooms=mine, elsewhere=elsewhere)
 
 
 async def create(visit: Visit) -> web.Response:
@@ -56,11 +49,8 @@ async def create(visit: Visit) -> web.Response:
 
 async def change(visit: Visit) -> web.Response:
     """Makes the change that a button names, and opens the task that it starts if this person can."""
-    if (action := visit.field("do")) not in get_args(managing.Action):
-        raise Invalid("Press one of the buttons.")
-    done = await managing.change(
-        visit.access, visit.part("trigger"), cast(managing.Action, action), visit.key
-    )
+    action: managing.Action = visit.pressed("do", managing.Action)
+    done = await managing.change(visit.access, visit.part("trigger"), action, visit.key)
     with suppress(Forbidden):
         if not isinstance(done, Done):
             return to(f"/tasks/{(await visit.access.task(done.id)).id}")

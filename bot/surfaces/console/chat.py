@@ -12,10 +12,10 @@ from bot.core.meaning import Situation, Start, meaning
 from bot.core.refusals import Forbidden, Invalid, Missing, Refusal
 from bot.delivery.view import buttons
 from bot.surfaces.console import guard
-from bot.surfaces.console.task import chosen_control
 from bot.surfaces.console.visit import Visit, download, number, to
 from skills.space import NoSpace, leave_room
 from storage import listings, outbox, tasks
+from storage.chat import Control
 from storage.console import message_rows, rooms
 from storage.console.rooms import Room
 from storage.database import Transaction
@@ -95,7 +95,8 @@ async def delete(visit: Visit) -> web.Response:
 
 async def click(visit: Visit) -> web.Response:
     """A press that the gate would refuse is answered on the page, where nobody else sees it."""
-    message, control = await _message(visit, await visit.room(visit.part("room"))), chosen_control(visit)
+    message = await _message(visit, await visit.room(visit.part("room")))
+    control: Control = visit.pressed("control", Control)
     if not (behind := await _behind(visit, message)):
         raise Invalid("That message has no buttons.")
     person = await guard.member(visit.site, visit.person, afresh=True)

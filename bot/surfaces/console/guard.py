@@ -1,6 +1,8 @@
-"""What every request passes before its page sees it: the host, the session, the role and the CSRF token."""
+"""Checks the host, the session, the role and the form of every request before its page sees it."""
 
+import asyncio
 import hmac
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -8,7 +10,6 @@ from aiohttp import web
 
 from bot.core.access import still_a_member
 from bot.core.refusals import Forbidden, Invalid, Refusal, TooLarge
-from bot.surfaces.console import once
 from bot.surfaces.console.site import Site
 from bot.surfaces.console.visit import HEADERS, SignedOut, Visit
 from storage import credentials
@@ -17,13 +18,17 @@ from storage.console import rooms
 from storage.database import StorageError
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
+ANSWERS_KEPT_FOR = 600
+"""Seconds. A form that makes something also derives its id from `Visit.key`, which outlasts a restart."""
+
+Page = Callable[[Visit], Awaitable[web.StreamResponse]]
 
 
 class WrongHost(Refusal):
     status = 421
 
 
-async def serve(site: Site, request: web.Request, audience: str, page: once.Page) -> web.StreamResponse:
+async def serve(site: Site, request: web.Request, audience: str, page: Page) -> web.StreamResponse:
     visit = Visit(site, request)
     try:
         _check_source(site, request)
@@ -33,7 +38,7 @@ async def serve(site: Site, request: web.Request, audience: str, page: once.Page
                 raise Forbidden("Only an admin can open this page.")
         if request.method == "POST":
             await _read_form(visit, signed_in=audience != "anyone")
-        response = await once.answer(visit, page)
+        response = await _answer_once(visit, page)
     except Refusal as refusal:
         response = await visit.page("refusal", status=refusal.status, refusal=refusal)
     except StorageError as error:
@@ -91,3 +96,22 @@ async def _read_form(visit: Visit, *, signed_in: bool) -> None:
         raise Invalid("That form cannot be read. Reload the page and try again.") from None
     if signed_in and not hmac.compare_digest(visit.field("csrf").encode(), visit.csrf.encode()):
         raise Forbidden("That form is out of date. Reload the page and try again.")
+
+
+async def _answer_once(visit: Visit, page: Page) -> web.StreamResponse:
+    """Makes a form take effect once: a copy of one that has been acted on gets the first one's answer."""
+    answers, key = visit.site.answers, visit.key
+    if not key:
+        return await page(visit)
+    if key not in answers:
+        answers[key] = asyncio.ensure_future(page(visit))
+        asyncio.get_running_loop().call_later(ANSWERS_KEPT_FOR, answers.pop, key, None)
+    try:
+        first = await asyncio.shield(answers[key])
+    except Exception:
+        answers.pop(key, None)  # Nothing was done, so the same form may be tried again.
+        raise
+    assert isinstance(first, web.Response)
+    copy = web.Response(status=first.status, headers=first.headers, body=first.body)
+    copy.cookies.update(first.cookies)
+    return copy

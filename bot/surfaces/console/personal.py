@@ -35,9 +35,8 @@ async def show(visit: Visit, new_token: str = "") -> web.Response:
 
 
 async def change(visit: Visit) -> web.Response:
-    await settings.change_settings(
-        visit.access, {name: visit.field(name) for name in personal_settings.NAMES}
-    )
+    values = {name: visit.field(name) for name in personal_settings.NAMES}
+    await settings.change_settings(visit.access, values)
     return to("/settings")
 
 

@@ -66,9 +66,9 @@ FOR_MEMBERS = {
 FOR_ADMINS = {
     "POST /agents/{agent}/pause": "agents.pause",
     "POST /agents/{agent}/resume": "agents.resume",
-    "GET /keys": "admin.show_keys",
-    "POST /keys/{model}": "admin.set_key",
-    "POST /keys/{model}/remove": "admin.remove_key",
+    "GET /keys": "agents.show_keys",
+    "POST /keys/{model}": "agents.set_key",
+    "POST /keys/{model}/remove": "agents.remove_key",
     "GET /audit": "audit.show",
 }
 

@@ -18,9 +18,8 @@ async def index(visit: Visit) -> web.Response:
 async def show(visit: Visit) -> web.Response:
     found = await sagas.find(visit.access, visit.part("saga"))
     others = [other for other in await sagas.latest(visit.access, 4 * PAGE) if other.id != found.id]
-    return await visit.page(
-        "saga", saga=await sagas.totals(visit.workspace, found), tasks=found.tasks, others=others
-    )
+    totals = await sagas.totals(visit.workspace, found)
+    return await visit.page("saga", saga=totals, tasks=found.tasks, others=others)
 
 
 async def rename(visit: Visit) -> web.Response:

@@ -20,12 +20,8 @@ async def show(visit: Visit) -> web.Response:
     agents: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for row in rows:
         days.get(datetime.fromisoformat(row["day"]).date(), Counter())[row["agent"]] += row["cost"]
-        agents[row["agent"]].update(
-            cost=row["cost"],
-            tokens=row["tokens"],
-            unpriced=row["unpriced_tokens"],
-            own=row["cost"] * row["own_key"],
-        )
+        totals, own = agents[row["agent"]], row["cost"] * row["own_key"]
+        totals.update(cost=row["cost"], tokens=row["tokens"], unpriced=row["unpriced_tokens"], own=own)
     return await visit.page(
         "spend",
         span=span,

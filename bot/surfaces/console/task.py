@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import cast, get_args
 
 from aiohttp import web
 
@@ -15,7 +14,7 @@ from bot.delivery.view import buttons
 from bot.delivery.view.scenes import scene_of
 from bot.delivery.view.states import HALTS, halts_of
 from bot.delivery.view.wanted import Wanted
-from bot.operations.tasks import acting, deciding
+from bot.operations.tasks import acting, deciding, reading
 from bot.surfaces.console import transcript
 from bot.surfaces.console.transcript import ThreadItem
 from bot.surfaces.console.visit import Visit, download, number, to
@@ -45,9 +44,8 @@ async def show(visit: Visit) -> web.Response:
             turns += [transcript.among(scene.record, card) for card in cards]
     by_id = {each.id: each for each in (task, *subtasks)}
     turns = [await offered(visit, by_id[turn.task], turn) for turn in sorted(turns, key=lambda it: it.place)]
-    return await visit.page(
-        "task", turns=turns, more=count + RUNS_SHOWN if more else None, **await _about(visit, task)
-    )
+    about = await _about(visit, task)
+    return await visit.page("task", turns=turns, more=count + RUNS_SHOWN if more else None, **about)
 
 
 async def trace(visit: Visit) -> web.Response:
@@ -62,24 +60,20 @@ async def trace(visit: Visit) -> web.Response:
 async def file(visit: Visit) -> web.StreamResponse:
     step, index = number(visit.part("step")), number(visit.part("file")) or 0
     task = await deciding.task_of_card(visit.access, visit.part("task"), step)
-    async with visit.store.reading() as tx:
-        scene = await scene_of(tx, visit.workspace.config, visit.workspace.roles, task)
-        turns = [turn for run in scene.record.runs for turn in transcript.posts(scene, run)]
-    for post in (turn.post for turn in turns if turn.step == step and turn.post):
+    for post in await reading.posts_at(visit.workspace, task, step):
         for found in post.files[index:][:1]:
             return download(found.name, Path(found.path) if found.path else found.text)
     raise Missing("That task has no such file.")
 
 
 async def control(visit: Visit) -> web.Response:
-    chosen, card = chosen_control(visit), number(visit.field("card"))
+    chosen, card = visit.pressed("control", Control), number(visit.field("card"))
     if card is None and chosen != "stop":
         raise Invalid("Decide with the buttons on the card, so that it is clear which one you saw.")
     task = await deciding.task_of_card(visit.access, visit.part("task"), card)
     reason, remember = visit.field("reason"), bool(visit.field("remember"))
-    if unkept := await deciding.control(
-        visit.access, task, chosen, card=card, reason=reason, remember=remember
-    ):
+    unkept = await deciding.control(visit.access, task, chosen, card=card, reason=reason, remember=remember)
+    if unkept:
         raise Refusal(f"Your decision stands. {unkept}")
     return visit.back()
 
@@ -90,16 +84,9 @@ async def reply(visit: Visit) -> web.Response:
 
 
 async def branch(visit: Visit) -> web.Response:
-    new = await acting.branch_task(
-        visit.access, visit.part("task"), number(visit.field("step")), key=visit.key
-    )
+    step = number(visit.field("step"))
+    new = await acting.branch_task(visit.access, visit.part("task"), step, key=visit.key)
     return to(f"/tasks/{new.id}")
-
-
-def chosen_control(visit: Visit) -> Control:
-    if (chosen := visit.field("control")) not in get_args(Control):
-        raise Invalid("Press one of the buttons.")
-    return cast(Control, chosen)
 
 
 async def offered(visit: Visit, task: Task, turn: ThreadItem) -> ThreadItem:

@@ -66,11 +66,8 @@ def turns(scene: Scene, runs: list[Run], held: Mapping[str, str]) -> list[Thread
         for step in messages.as_edited(record, since)
     ]
     for use in (use for run in runs for use in run.uses if use.children and use.call.tool == "plan"):
-        first_node = use.children[0].spawned
-        graph = laid_out(use, task.agent, held)
-        found.append(
-            ThreadItem(task.id, first_node.seq, first_node.at, agent(task.agent), first_node.seq, graph=graph)
-        )
+        first, graph = use.children[0].spawned, laid_out(use, task.agent, held)
+        found.append(ThreadItem(task.id, first.seq, first.at, agent(task.agent), first.seq, graph=graph))
     forks = (step for step in record.steps[max(since, record.own_from) :] if isinstance(step, s.Branched))
     found += [ThreadItem(task.id, fork.seq, fork.at, task.requester, fork.seq) for fork in forks]
     return [*found, *(turn for run in runs for turn in posts(scene, run))]

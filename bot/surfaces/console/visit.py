@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 from urllib.parse import quote
 
 from aiohttp import web
@@ -67,6 +67,12 @@ class Visit:
 
     def fields(self, name: str) -> list[str]:
         return [value for value in self.form.getall(name, []) if isinstance(value, str)]
+
+    def pressed(self, name: str, buttons: object) -> Any:
+        """Gives the value of the button that was pressed, which must be in the `Literal` type `buttons`."""
+        if self.field(name) not in get_args(buttons):
+            raise Invalid("Press one of the buttons.")
+        return self.field(name)
 
     @cached_property
     def key(self) -> str:

@@ -74,9 +74,8 @@ async def _from_a_forge(
 ) -> None:
     forge = forges.get(watches[0][1].forge) if watches else None
     seen = forge and payloads.from_a_forge(delivery["event"], delivery["body"], github=forge.github)
-    wanting = [
-        t for t, watch in watches if forge and seen and forge.settings.allows(seen.repo) and seen.fits(watch)
-    ]
+    allowed = forge and seen and forge.settings.allows(seen.repo)
+    wanting = [trigger for trigger, watch in watches if allowed and seen and seen.fits(watch)]
     if not (forge and seen and wanting):
         async with workspace.store.transaction() as tx:
             return await inbox.done(tx, INBOX, key)
@@ -98,9 +97,8 @@ async def _judged(forge: "Forge", seen: Happening) -> tuple[str, bool, str]:
 
     try:
         me = (await forge.login()).lower()
-        if me in map(str.lower, seen.actors) or (
-            seen.on == "mention" and me not in map(str.lower, seen.concerns)
-        ):
+        for_another = seen.on == "mention" and me not in map(str.lower, seen.concerns)
+        if for_another or me in map(str.lower, seen.actors):
             return me, False, ""
         return me, not seen.open_to_anyone or await _collaborates(forge, seen.repo, seen.actors[0]), ""
     except (Refused, TooLarge) as error:

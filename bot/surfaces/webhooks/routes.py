@@ -28,7 +28,7 @@ def add_to(app: web.Application, workspace: Workspace) -> None:
         if not (forge and forge.webhook_secret):
             raise web.HTTPNotFound(text="No forge of that name has a webhook_secret.\n")
         secret = forge.webhook_secret.get_secret_value()
-        return await _accept(workspace, request, f"forges/{name}", secret, from_a_forge=True)
+        return await _accept(workspace, request, f"forges/{name}", secret)
 
     async def from_anyone(request: web.Request) -> web.Response:
         id = request.match_info["id"]
@@ -52,13 +52,7 @@ def add_to(app: web.Application, workspace: Workspace) -> None:
 
 
 async def _accept(
-    workspace: Workspace,
-    request: web.Request,
-    source: str,
-    secret: str,
-    *,
-    header: str = "",
-    from_a_forge: bool = False,
+    workspace: Workspace, request: web.Request, source: str, secret: str, header: str = ""
 ) -> web.Response:
     body = await request.clone(client_max_size=LARGEST_BODY).read()
     headers = {name.lower(): value for name, value in request.headers.items()}
@@ -71,7 +65,7 @@ async def _accept(
     except (ValueError, RecursionError):
         raise web.HTTPBadRequest(text="The body is not JSON. Send it as application/json.\n") from None
     digest = hashlib.sha256(body).hexdigest()
-    id = digest if from_a_forge else senders.delivery_id(headers, digest)
+    id = digest if source.startswith("forges/") else senders.delivery_id(headers, digest)
     delivery = {"event": workspace.store.secrets.hide(senders.event_name(headers)), "body": content}
     async with workspace.store.transaction() as tx:
         tx.lock(f"webhooks {source}")
