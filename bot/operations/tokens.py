@@ -51,9 +51,8 @@ async def create_token(caller: Caller, person: str = "", label: str = "") -> str
         if len(others) >= MOST_TOKENS:
             raise Invalid(f"One person can have {MOST_TOKENS} tokens. Revoke one first.")
         token = await credentials.issue(tx, "token", holder, label)
-        await caller.audit(
-            tx, "create token", person=holder.account, id=credentials.digest(token)[:8], title=label
-        )
+        id = credentials.digest(token)[:8]
+        await caller.audit(tx, "create token", person=holder.account, id=id, title=label)
     return token
 
 

@@ -93,9 +93,8 @@ async def schedule(
     """Have yourself asked `prompt` later. `when` is a five-field cron line, or "YYYY-MM-DD HH:MM" for one
     run, by default in the requester's time zone. `room` is "here", "dm" or a room's name. A `preset` brings
     its own prompt and time, so both may be empty. `reads` names other rooms for the runs to read."""
-    return await _make(
-        context, prompt=prompt, when=when, room=room, time_zone=time_zone, preset=preset, reads=reads
-    )
+    timing = {"when": when, "time_zone": time_zone}
+    return await _make(context, prompt=prompt, room=room, preset=preset, reads=reads, **timing)
 
 
 @confirmed("Make a watch", preview=_preview, check=_was_made)

@@ -83,9 +83,8 @@ async def _settings(asking: Asking) -> None:
             return
     async with asking.incoming.workspace.store.reading() as tx:
         values = await personal_settings.of(tx, asking.access.identity)
-    lines = [
-        f"- **{it.capitalize()}:** {literal(values.get(it, 'not set'))}" for it in personal_settings.NAMES
-    ]
+    shown = {name: literal(values.get(name, "not set")) for name in personal_settings.NAMES}
+    lines = [f"- **{name.capitalize()}:** {value}" for name, value in shown.items()]
     how = "To change one, say `settings time zone Europe/Berlin`. The value `none` clears it."
     await asking.answer("\n".join([*lines, "", how]))
 

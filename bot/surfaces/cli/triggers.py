@@ -16,6 +16,7 @@ Id = Annotated[str, Parameter(help="Its id, from `list`.")]
 Prompt = Annotated[str, Parameter(help="What the agent is asked each time.")]
 Owner = Annotated[str, Parameter(name="--for", help="Whose it is: a name under `[people]`.")]
 Room = Annotated[str, Parameter(help="Where its tasks appear, as `slack:#ops`. By default, the owner's DM.")]
+Only = Annotated[dict[str, str] | None, Parameter(help="A value that a webhook's body must hold, as JSON.")]
 Several = list[str] | None
 
 
@@ -98,9 +99,7 @@ async def create_watch(
     forge: Annotated[str, Parameter(help="A name under `[forges]`. By default, the agent's only one.")] = "",
     repo: Annotated[Several, Parameter(help="Only this repository. It may hold `*`.")] = None,
     branch: Annotated[Several, Parameter(help="Only this branch.")] = None,
-    only: Annotated[
-        dict[str, str] | None, Parameter(help="A value that a webhook's body must hold, as JSON.")
-    ] = None,
+    only: Only = None,
     signature_header: Annotated[str, Parameter(help="The header that holds a webhook's signature.")] = "",
     room: Room = "",
     owner: Owner = "",

@@ -122,9 +122,8 @@ def line(record: Record, step: s.Step) -> Line:
             return Line(step, call.tool, summary, both, took=step.took, troubled=troubled)
         case s.Proposed():
             call = record.uses[step.call].call
-            return Line(
-                step, "Proposal", call.label, (("Arguments", call.arguments), ("Diff", step.preview.diff))
-            )
+            proposed = ("Arguments", call.arguments), ("Diff", step.preview.diff)
+            return Line(step, "Proposal", call.label, proposed)
         case s.Decided():
             summary = f"{step.verdict.capitalize()} · {step.by.name} · {step.route}"
             return Line(step, "Decision", summary, (("Reason", step.reason),))

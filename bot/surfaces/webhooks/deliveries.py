@@ -5,7 +5,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 from urllib.parse import quote
 
 from adapters.errors import Unavailable
@@ -39,12 +39,8 @@ async def work(workspace: Workspace, forges: Forges, source: str, poked: asyncio
     for key, delivery in rows:
         async with workspace.store.reading() as tx:
             active = await triggers.select(tx, kind="watch", paused="")
-        watches = [
-            (trigger, watch)
-            for trigger in active
-            if isinstance(watch := table_of(trigger), Watch)
-            and source in (trigger.id, f"forges/{watch.forge}")
-        ]
+        tables = [(trigger, cast(Watch, table_of(trigger))) for trigger in active]
+        watches = [(it, watch) for it, watch in tables if source in (it.id, f"forges/{watch.forge}")]
         for trigger, _ in watches:
             await firing.signed_in(workspace, trigger)
         take = partial(_from_a_forge, forges) if source.startswith("forges/") else _from_anyone

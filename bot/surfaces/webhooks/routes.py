@@ -12,7 +12,7 @@ from bot.core.config.triggers import Watch
 from bot.core.workspace import Workspace
 from bot.operations.triggers import signing
 from bot.operations.triggers.definitions import table_of
-from bot.surfaces.webhooks import repeats, senders
+from bot.surfaces.webhooks import senders
 from bot.surfaces.webhooks.deliveries import INBOX
 from storage import held, inbox, triggers, webhook_bodies
 from storage.database import now
@@ -71,13 +71,13 @@ async def _accept(
         tx.lock(f"webhooks {source}")
         before = await webhook_bodies.get(tx, source, digest)
         key = f"{source} {id or f'{digest} {tx.now}'}"
-        verdict = repeats.judged(proof, bool(id), await inbox.has(tx, INBOX, key), before, tx.now)
+        verdict = senders.judged(proof, bool(id), await inbox.has(tx, INBOX, key), before, tx.now)
         if verdict == "new":
             await webhook_bodies.note(tx, source, digest, identified=bool(id) and proof == "body")
-            await webhook_bodies.forget_older(tx, repeats.WINDOW)
+            await webhook_bodies.forget_older(tx, senders.WINDOW)
             await inbox.put(tx, INBOX, [(key, source, delivery)])
     if verdict == "replay":
-        raise web.HTTPConflict(text=repeats.REPLAYED)
+        raise web.HTTPConflict(text=senders.REPLAYED)
     text = "Accepted.\n" if verdict == "new" else "This was accepted before.\n"
     return web.Response(status=senders.success(headers), text=text)
 

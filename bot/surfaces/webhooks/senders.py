@@ -1,4 +1,4 @@
-"""How senders of webhooks prove that they have the secret, and what their headers say.
+"""Judges a webhook's request: whether its sender has the secret, and whether it has come before. Pure.
 
 Header names are in lower case.
 """
@@ -15,13 +15,24 @@ from typing import Literal
 from aiohttp import BasicAuth
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from storage.webhook_bodies import Seen
+
 Headers = Mapping[str, str]
 Proof = Literal["secret", "body", "body and time"]
 """The secret itself, or what a signature covers."""
+Verdict = Literal["new", "copy", "replay"]
 
 SIGNED_TIME_SECONDS = 300
 MOST_TIMESTAMPS = 3
 """Each one that is tried costs a pass over the body."""
+WINDOW = 2 * 60_000
+"""Without a delivery id, the same body within this many milliseconds is the sender trying again."""
+UNSIGNED_IDS_COUNT_FOR = 24 * 60 * 60_000
+"""Whoever has captured a request can change or remove an id that its signature does not cover."""
+REPLAYED = (
+    "This body first came over a day ago, and its signature does not cover the delivery id."
+    " Put a time or the id in the body.\n"
+)
 
 _BODY_IS_THE_ID = ("x-gitea-delivery", "sentry-hook-resource", "x-pagerduty-signature", "x-event-key")
 """Gitea, Sentry, PagerDuty and Bitbucket put an event's id or time in its body. Some renumber each try."""
@@ -70,6 +81,17 @@ def delivery_id(headers: Headers, digest: str) -> str:
         return digest
     id = _first(headers, _IDS)
     return id and f"id {hashlib.sha256(_bytes(id)).hexdigest()}"
+
+
+def judged(proof: Proof, has_id: bool, id_is_known: bool, body: Seen | None, now: int) -> Verdict:
+    """Says whether a request is a new event, a second copy of one, or a replay of a captured one."""
+    if id_is_known:
+        return "copy"
+    if not body:
+        return "new"
+    if proof == "body" and body.identified_at and now - body.identified_at > UNSIGNED_IDS_COUNT_FOR:
+        return "replay"
+    return "copy" if not has_id and abs(now - body.last_at) < WINDOW else "new"
 
 
 def event_name(headers: Headers) -> str:
