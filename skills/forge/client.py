@@ -85,22 +85,17 @@ class Forge:
 
     async def check(self) -> tuple[str, str] | None:
         """The key that is wrong and how to fix it. An outage or a rate limit is not the config's fault."""
+        kind, address = self.settings.kind, self.settings.api_url
         try:
             await self.login()
         except Refused as error:
             if error.status in (401, 403):
                 return "token", f"{error} Make a new one that may read its own user."
-            return (
-                "url",
-                f"there is no {self.settings.kind} API at {self.settings.api_url}; check url and kind",
-            )
+            return "url", f"there is no {kind} API at {address}; check url and kind"
         except _Busy as error:
             return None if error.retry_after else ("url", f"{error} Check the address.")
         except (ToolError, LookupError, TypeError):
-            return (
-                "url",
-                f"{self.settings.api_url} does not answer as {self.settings.kind} does; check the address",
-            )
+            return "url", f"{address} does not answer as {kind} does; check the address"
         return None
 
     async def login(self) -> str:

@@ -155,11 +155,8 @@ async def commit_file(
 
 
 async def _place(scope: Scope, name: str, repo: str) -> tuple[Repo, str]:
-    places = {
-        f"{forge.name}:{forge.settings.documents_place[0]}": forge.settings.documents_place[1]
-        for forge in scope.forges
-        if forge.settings.documents
-    }
+    named = {forge.name: forge.settings.documents_place for forge in scope.forges if forge.settings.documents}
+    places = {f"{name}:{repo}": folder for name, (repo, folder) in named.items()}
     fitting = [place for place in places if repo in ("", place, place.partition(":")[2])]
     if len(fitting) != 1:
         raise ToolError(f"Give `repo` as one of: {', '.join(places)}.")

@@ -55,11 +55,8 @@ async def search_issues(
     if label:
         await _labels(opened, [label])  # Gitea would ignore one that it does not know.
     if opened.github:  # Its plain list can neither search nor tell the two kinds apart.
-        terms = [
-            f"repo:{opened.name}",
-            "is:issue" if kind == "issues" else "is:pr",
-            *map(phrase, text.split()),
-        ]
+        of_kind = "is:issue" if kind == "issues" else "is:pr"
+        terms = [f"repo:{opened.name}", of_kind, *map(phrase, text.split())]
         terms += [f"is:{state}"] * (state != "all") + [f"label:{phrase(label)}"] * bool(label)
         order = "" if text else "created"
         found, more = await opened.forge.page("search/issues", page, "items", q=" ".join(terms), sort=order)
@@ -130,9 +127,8 @@ def _ignored(issue: Json, **wanted: list[str] | None) -> str:
     """A note on labels and assignees that the forge dropped, which it does without saying so."""
     if not (fields := _differences(issue, wanted)):
         return ""
-    return (
-        f"\n[Its {' and '.join(fields)} were not set as asked. The bot or an assignee may lack write access.]"
-    )
+    which = " and ".join(fields)
+    return f"\n[Its {which} were not set as asked. The bot or an assignee may lack write access.]"
 
 
 def _differences(issue: Json, wanted: Json) -> Json:
@@ -145,11 +141,8 @@ def _differences(issue: Json, wanted: Json) -> Json:
     def plain(value: str | list[str] | None) -> object:
         return {item.lower() for item in value} if isinstance(value, list) else unmarked(value).split()
 
-    return {
-        key: now[key]
-        for key, value in wanted.items()
-        if value is not None and plain(value) != plain(now[key])
-    }
+    asked = (key for key, value in wanted.items() if value is not None)
+    return {key: now[key] for key in asked if plain(wanted[key]) != plain(now[key])}
 
 
 async def _update_preview(scope: Scope, repo: str, number: int, **wanted: Any) -> Preview:
@@ -196,9 +189,8 @@ async def update_issue(
 
 async def _comment_preview(scope: Scope, repo: str, number: int, **_: object) -> Preview:
     opened = await scope.repo(repo)
-    return preview(
-        opened, f"A comment on #{number}", ("Title", (await opened.get(f"issues/{number}"))["title"])
-    )
+    issue = await opened.get(f"issues/{number}")
+    return preview(opened, f"A comment on #{number}", ("Title", issue["title"]))
 
 
 async def _was_commented(scope: Scope, repo: str, number: int, path: str, **_: object) -> bool:

@@ -124,11 +124,8 @@ class Repo:
         if entry["size"] > LARGEST_FILE:
             raise ToolError(f"{entry['path']} is over {LARGEST_FILE // 1_000_000} MB.")
         # GitHub leaves out the content of a file over 1 MB.
-        blob = (
-            entry
-            if entry.get("content") or not entry["size"]
-            else await self.get(f"git/blobs/{entry['sha']}")
-        )
+        is_whole = entry.get("content") or not entry["size"]
+        blob = entry if is_whole else await self.get(f"git/blobs/{entry['sha']}")
         if b"\0" in (content := b64decode(blob.get("content") or "")):
             raise ToolError(f"{entry['path']} is not text.")
         return content.decode(errors="surrogateescape")

@@ -186,11 +186,9 @@ def _changes(run: Run) -> str:
 def _plan(use: Use) -> str:
     lines = []
     for id, it in standings(Plan.of(use), use).items():
-        notes = [
-            f"reviews {it.node.reviews}" if it.node.reviews else "",
-            f"round {it.rounds}" if it.rounds > 1 else "",
-        ]
-        notes.insert(0, f"after {', '.join(it.node.needs)}" if it.node.needs else "")
+        after = f"after {', '.join(it.node.needs)}" if it.node.needs else ""
+        reviews = f"reviews {it.node.reviews}" if it.node.reviews else ""
+        notes = after, reviews, f"round {it.rounds}" if it.rounds > 1 else ""
         words = " · ".join(filter(None, [it.node.agent, it.shown, *notes]))
         lines.append(f"- {_NODE_MARKS[it.shown]} **{literal(id)}** {literal(one_line(words, 120))}")
     return "\n".join(lines)

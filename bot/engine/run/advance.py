@@ -23,6 +23,7 @@ from storage.tasks import Task
 log = logging.getLogger(__name__)
 
 FRESH_FOR = 1000
+CERTAIN = ("succeeded", "failed")
 
 
 async def advance(runtime: Runtime, task: str, poked: asyncio.Event) -> None:
@@ -62,9 +63,8 @@ class _Advance:
         watcher = asyncio.create_task(self._watch())
         try:
             while not isinstance(move, Rest):
-                move = await self._commit(
-                    await self.performer.perform(move) if await self._still_ours() else []
-                )
+                outcome = await self.performer.perform(move) if await self._still_ours() else []
+                move = await self._commit(outcome)
         finally:
             watcher.cancel()
 
@@ -150,9 +150,8 @@ class _Advance:
         move = await self._decide(journal, lineage, setup, seen)
         cap = None
         if isinstance(move, Think | Compact):
-            cap = await caps.reserve(
-                config, journal, lineage, self.performer.worst_case(), seconds_for(move) or 0
-            )
+            worst = self.performer.worst_case()
+            cap = await caps.reserve(config, journal, lineage, worst, seconds_for(move) or 0)
         if cap and isinstance(move, Think) and move.wrapping_up:
             journal.add(s.Interrupted(0))  # A stop waits for no room: the record tells what was done.
             cap, move = None, await self._decide(journal, lineage, setup, seen)
@@ -227,11 +226,7 @@ async def _hand_in_late(journal: Journal, outcome: Outcome) -> None:
     """Store what a tool really did, although another driver has the task by now."""
     open_calls = {use.call.id for use in journal.record.open_uses if use.started}
     for step in [] if isinstance(outcome, dict) else outcome:
-        if (
-            isinstance(step, s.Finished)
-            and step.call in open_calls
-            and step.outcome in ("succeeded", "failed")
-        ):
+        if isinstance(step, s.Finished) and step.call in open_calls and step.outcome in CERTAIN:
             journal.add(step)
             await journal.wake()
 

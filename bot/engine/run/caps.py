@@ -60,10 +60,8 @@ def _of_run(run: Run, family: Sequence[Outlay], asking: str) -> tuple[int, int]:
     """What a run has spent with all that it delegated, and what tasks other than `asking` have reserved."""
     children = {child.spawned.child for use in run.uses for child in use.children}
     below = [each for each in family if each.task in children or each.parent in children]
-    return (
-        run.cost + sum(each.spent for each in below),
-        sum(each.reserved for each in below if each.task != asking),
-    )
+    spent = run.cost + sum(each.spent for each in below)
+    return spent, sum(each.reserved for each in below if each.task != asking)
 
 
 def used_up(caps: Sequence[Cap]) -> s.Guardrail | None:
@@ -102,6 +100,5 @@ async def wait_for_room(journal: Journal, cap: Cap) -> int:
 
 def lost(call: Reservation, run: Run) -> s.Interrupted:
     """The step that counts a call whose process died: its input was sent, and its output is unknown."""
-    return replace(
-        run.failure or s.Interrupted(0), took=0, usage=Usage(cost=call.least, own_key=call.own_key)
-    )
+    usage = Usage(cost=call.least, own_key=call.own_key)
+    return replace(run.failure or s.Interrupted(0), took=0, usage=usage)

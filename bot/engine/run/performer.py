@@ -141,9 +141,8 @@ class Performer:
 
     async def _inspect(self, move: Inspect) -> Outcome:
         calls, tools = [use.call for use in move.uses], self.tools
-        found = await asyncio.gather(
-            *(tool_use.inspect(tools[c.tool], self._context(c), c, move.gated) for c in calls)
-        )
+        looks = (tool_use.inspect(tools[c.tool], self._context(c), c, move.gated) for c in calls)
+        found = await asyncio.gather(*looks)
         seen = {c.id: it for c, it in zip(calls, found, strict=True) if not isinstance(it, s.Finished)}
         return [it for it in found if isinstance(it, s.Finished)] or seen
 

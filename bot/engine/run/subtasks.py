@@ -21,19 +21,14 @@ def go_on(record: Record, use: Use, rules: Rules) -> Move:
     overruled = record.stop or corrected or rules.budget_spent
     if not overruled and (starting := ready(plan, nodes)):
         seed = f"{rules.task} {use.call.id} {len(use.children)}"
-        return (
-            Rest()
-            if rules.paused
-            else [s.Spawned(use.call.id, n.id, tasks.new_id(f"{seed} {n.id}")) for n in starting]
-        )
+        spawned: Move = [s.Spawned(use.call.id, n.id, tasks.new_id(f"{seed} {n.id}")) for n in starting]
+        return Rest() if rules.paused else spawned
     if running:
         return Rest()
 
     room = LONGEST_RESULT // len(nodes)
-    parts = [
-        f"## {id}: {'not started' if it.state == 'waiting' else it.state}\n{_report(it, room)}"
-        for id, it in nodes.items()
-    ]
+    states = {id: "not started" if it.state == "waiting" else it.state for id, it in nodes.items()}
+    parts = [f"## {id}: {states[id]}\n{_report(it, room)}" for id, it in nodes.items()]
     good = all(it.state == "done" for it in nodes.values())
     text = _report(nodes["task"], room) if list(nodes) == ["task"] else "\n\n".join(parts)
     cut_short: s.Outcome = "stopped" if use.children else "skipped"

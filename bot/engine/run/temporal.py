@@ -36,10 +36,10 @@ BEAT = timedelta(seconds=0.5)
 @cache
 def _sdk_runtime() -> SdkRuntime:
     """Temporal's runtime, set to log through ours and not to standard output."""
-    forwarded = LoggingConfig(
-        LoggingConfig.default.filter, LogForwardingConfig(logging.getLogger("temporalio"))
+    forwarding = LogForwardingConfig(logging.getLogger("temporalio"))
+    return SdkRuntime(
+        telemetry=TelemetryConfig(logging=LoggingConfig(LoggingConfig.default.filter, forwarding))
     )
-    return SdkRuntime(telemetry=TelemetryConfig(logging=forwarded))
 
 
 class Temporal:
@@ -54,10 +54,8 @@ class Temporal:
         settings, folder = workspace.config.temporal, workspace.loaded.folder
         assert settings
         try:
-            ca, cert, key = (
-                (folder / f).read_bytes() if f else None
-                for f in (settings.ca_file, settings.cert_file, settings.key_file)
-            )
+            files = settings.ca_file, settings.cert_file, settings.key_file
+            ca, cert, key = ((folder / file).read_bytes() if file else None for file in files)
         except OSError as error:
             raise ConfigError(("temporal", f"{error.filename} cannot be read: {error.strerror}")) from None
         secure = settings.tls if settings.tls is not None else bool(ca or cert or settings.api_key)
@@ -169,8 +167,5 @@ class Temporal:
 
 def _again_after(seconds: float) -> ApplicationError:
     """The error that has Temporal try again. It holds no cause, which could quote the task."""
-    return ApplicationError(
-        "The worker's log says why.",
-        next_retry_delay=timedelta(seconds=seconds),
-        category=ApplicationErrorCategory.BENIGN,
-    )
+    delay, benign = timedelta(seconds=seconds), ApplicationErrorCategory.BENIGN
+    return ApplicationError("The worker's log says why.", next_retry_delay=delay, category=benign)
