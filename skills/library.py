@@ -173,9 +173,7 @@ def _fields(front: str) -> Json:
     import yaml
 
     # Many published descriptions hold a bare ": " or " #", which YAML would refuse or cut short.
-    quoted = _BARE_DESCRIPTION.sub(
-        lambda bare: f"description: {json.dumps(bare[1], ensure_ascii=False)}", front
-    )
+    quoted = _BARE_DESCRIPTION.sub(lambda it: f"description: {json.dumps(it[1], ensure_ascii=False)}", front)
     try:
         fields = yaml.load(quoted, yaml.BaseLoader)  # Every value is plain text, and tags do nothing.
     except (yaml.YAMLError, RecursionError) as error:

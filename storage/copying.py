@@ -20,9 +20,8 @@ class _Tally:
 
     def add(self, rows: Sequence[Sequence[object]]) -> None:
         self.rows += len(rows)
-        self.digest += sum(
-            int.from_bytes(hashlib.sha256(json.dumps(tuple(row)).encode()).digest()) for row in rows
-        )
+        for row in rows:
+            self.digest += int.from_bytes(hashlib.sha256(json.dumps(tuple(row)).encode()).digest())
 
 
 async def copy(source: Store, target: Store) -> dict[str, int]:
@@ -80,9 +79,8 @@ async def _write(old: Transaction, new: Transaction, table: str, columns: list[s
 
 async def _read_back(tx: Transaction, table: str, columns: list[str]) -> _Tally:
     tally = _Tally()
-    await tx.run(
-        f"DECLARE of_{table} CURSOR FOR SELECT {', '.join(columns)} FROM {table} WHERE workspace = :workspace"
-    )
+    query = f"SELECT {', '.join(columns)} FROM {table} WHERE workspace = :workspace"
+    await tx.run(f"DECLARE of_{table} CURSOR FOR {query}")
     while rows := await tx.run(f"FETCH {BATCH} FROM of_{table}"):
         tally.add(rows)
     return tally

@@ -79,10 +79,8 @@ def in_values(value: Any, change: Change) -> Any:
 def _in_opaque(value: Any, change: Change) -> Any:
     """Change the text in a provider's block, such as a search's query, and keep the block's structure."""
     if isinstance(value, dict):
-        return {
-            key: item if key.rpartition("_")[2] in _PROVIDERS_OWN else _in_opaque(item, change)
-            for key, item in value.items()
-        }
+        texts = (key for key in value if key.rpartition("_")[2] not in _PROVIDERS_OWN)
+        return value | {key: _in_opaque(value[key], change) for key in texts}
     if isinstance(value, list):
         return [_in_opaque(item, change) for item in value]
     return in_values(value, change)

@@ -28,9 +28,8 @@ class Damaged(Record):
             "Check what was done, and start a new task."
         )
         between = (s.TookIn(seq=seq) for seq in range(1, length - 1))
-        super().__init__(
-            [s.RunStarted(), *between, s.RunEnded("failed", self.problem, seq=max(1, length - 1))]
-        )
+        end = s.RunEnded("failed", self.problem, seq=max(1, length - 1))
+        super().__init__([s.RunStarted(), *between, end])
 
     def turn_away(self, *steps: s.Step) -> None:
         """Refuse a request to this task, with the reason. Any other step is dropped in silence."""
@@ -95,9 +94,8 @@ class Journal:
     def _apply_among_deletions(self, step: s.Step) -> None:
         record, before = self.record, [*self.record.steps, step]
         record.apply(deleted_messages.arriving_late(step, record.steps, record.erased))
-        changed = [
-            new for old, new in zip(before, record.steps, strict=True) if new is not old and new != old
-        ]
+        pairs = zip(before, record.steps, strict=True)
+        changed = [new for old, new in pairs if new is not old and new != old]
         if changed:
             self._bodies |= {new.seq: _encoded(new) for new in changed}
             self.stray_files |= deleted_messages.files_of(before) - deleted_messages.files_of(record.steps)
@@ -134,9 +132,8 @@ class Journal:
         heard = (quote for step in new for quote in self._quotes(step))
         sql = "INSERT INTO heard VALUES (:workspace, :room, :message, :task) ON CONFLICT DO NOTHING"
         await tx.run_each(sql, ({"room": room, "message": id, "task": task.id} for room, id in heard))
-        usages = [
-            step.usage for step in new if isinstance(step, s.Spending) and step.seq > self.record.own_from
-        ]
+        own = (step for step in new if step.seq > self.record.own_from)
+        usages = [step.usage for step in own if isinstance(step, s.Spending)]
         await spend.add(tx, task.agent, usages)
         costs = [usage.cost for usage in usages]
         cost = sum(filter(None, costs))

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import assert_never
 
 from storage import deleted_messages
@@ -178,11 +178,19 @@ class Record:
         own = self.steps[self.own_from :]
         return sum(step.took for step in own if isinstance(step, s.Spending | s.Finished))
 
+    def messages(self, since: int) -> list[s.Said]:
+        """Each message from step `since` on, once: in its first place, and with its latest words."""
+        found: dict[str | int, s.Said] = {}
+        for step in (step for step in self.steps if isinstance(step, s.Said)):
+            if (first := found.setdefault(step.message or step.seq, step)) is not step:
+                role = step.role if first.role == "context" else first.role  # An edit can add a mention.
+                found[step.message] = replace(first, text=step.text, edited=step.edited, role=role)
+        return [message for message in found.values() if message.seq >= since]
+
     def apply(self, step: s.Step) -> None:
         """Fold in the next step. A deletion also changes earlier ones, so that no copy keeps the words."""
-        if isinstance(step, s.Erased) and (
-            (earlier := deleted_messages.without(self.steps, step)) != self.steps
-        ):
+        earlier = deleted_messages.without(self.steps, step) if isinstance(step, s.Erased) else None
+        if earlier is not None and earlier != self.steps:
             self._start_afresh()
             for each in earlier:
                 self._fold(each)

@@ -220,10 +220,9 @@ async def due(tx: Transaction) -> tuple[list[str], int | None]:
     """The tasks that should be running, and when the next one will be."""
     later = await tx.run("SELECT min(wake_at) FROM tasks WHERE workspace = :workspace AND wake_at > :now")
     # A task that was saved in the future has had the clock set back under it.
-    rows = await tx.run(
-        """SELECT id FROM tasks WHERE workspace = :workspace AND wake_at IS NOT NULL
-           AND (wake_at <= :now OR (state = 'working' AND updated_at > :now))"""
-    )
+    sql = """SELECT id FROM tasks WHERE workspace = :workspace AND wake_at IS NOT NULL
+             AND (wake_at <= :now OR (state = 'working' AND updated_at > :now))"""
+    rows = await tx.run(sql)
     return [row["id"] for row in rows], later[0][0]
 
 

@@ -134,9 +134,8 @@ def _lines(lines: list[_Part]) -> list[_Part]:
 
 def _small_print(post: Post) -> Iterator[_Part]:
     names = [person.name for person in post.notify]
-    pills = [
-        f'<a href="https://matrix.to/#/{quote(p.id, safe="@:")}">{escape(p.name)}</a>' for p in post.notify
-    ]
+    links = ((quote(person.id, safe="@:"), escape(person.name)) for person in post.notify)
+    pills = [f'<a href="https://matrix.to/#/{id}">{name}</a>' for id, name in links]
     if post.status:
         names.append(post.status)
         pills.append(_coloured(QUIET_COLOUR, escape(post.status)))

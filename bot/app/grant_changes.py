@@ -6,11 +6,8 @@ from storage.database import Store
 
 
 async def audit_changes(store: Store, config: Config) -> None:
-    now = {
-        f"{handle} {tool}": grant.granted_by
-        for handle, agent in config.agents.items()
-        for tool, grant in agent.grants.items()
-    }
+    grants = {handle: agent.grants for handle, agent in config.agents.items()}
+    now = {f"{handle} {tool}": it.granted_by for handle in grants for tool, it in grants[handle].items()}
     async with store.transaction() as tx:
         tx.lock("grants")
         before = await notes.read(tx, "grants")

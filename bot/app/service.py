@@ -45,9 +45,8 @@ async def serve(loaded: Loaded, stop: asyncio.Event, role: Role = "all") -> None
         runtime = Runtime(workspace, Resources(loaded, own_tools))
         housekeeping.follow_deletions(workspace.store)
         agents = config.agents.items() if role != "worker" else ()
-        gateways = [
-            Gateway(workspace, on, handle) for handle, agent in agents for on in (*agent.platforms, "console")
-        ]
+        accounts = [(on, handle) for handle, agent in agents for on in (*agent.platforms, "console")]
+        gateways = [Gateway(workspace, platform, handle) for platform, handle in accounts]
         if role != "worker":
             await stack.enter_async_context(serving(runtime, gateways))
         for key, problem in await runtime.resources.start(workspace.store, stack):

@@ -1,8 +1,11 @@
 """Where a task's things are: its files on disk, its page in the console and its posts in the outbox."""
 
+import asyncio
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from storage import trees
 from storage.steps import Step
 from storage.tasks import Task
 
@@ -26,3 +29,8 @@ class Paths:
         """The key of a step's post. A restore reuses step numbers, whose earlier posts are still in chat."""
         restored = [at for at in self.restores if at <= step.at]
         return f"{task.id}.{step.seq}" + (f"-{restored[-1]:x}" if restored else "")
+
+    async def remove_files(self, task: Task, paths: Iterable[str]) -> None:
+        """Remove a deleted message's files, before the commit after which nothing says whose they were."""
+        for path in paths:
+            await asyncio.to_thread(trees.unlink, self.data / "tasks", f"{task.home}/{path}")

@@ -34,11 +34,9 @@ def missing_rooms(
     config: Config, ids: Mapping[str, str], platform: str, handle: str
 ) -> list[tuple[str, str]]:
     """Each key whose room has no id, with what to do."""
-    return [
-        (key, f"{handle} is in no room {entry.partition(':')[2]}; invite it, or correct the name")
-        for key, entry in rooms_named(config, platform, handle)
-        if f"room {entry}" not in ids
-    ]
+    named = rooms_named(config, platform, handle)
+    missing = [(key, entry.partition(":")[2]) for key, entry in named if f"room {entry}" not in ids]
+    return [(key, f"{handle} is in no room {room}; invite it, or correct the name") for key, room in missing]
 
 
 class IdLookup:

@@ -121,10 +121,8 @@ async def totals(workspace: Workspace, saga: Contents) -> Saga:
             listed.append(await summary_of(tx, workspace, task))
             record = (await Journal.of(tx, task.id)).record
         tokens, worked = tokens + record.tokens, worked + record.worked
-        approvals += sum(
-            isinstance(step, s.Decided) and step.verdict == "approve" and step.final
-            for step in record.steps[record.own_from :]
-        )
+        decisions = (step for step in record.steps[record.own_from :] if isinstance(step, s.Decided))
+        approvals += sum(step.verdict == "approve" and step.final for step in decisions)
     cost = listings.total_cost(saga.tasks)
     return Saga(saga.id, saga.name, listed, saga.hidden, cost, tokens, worked, approvals)
 

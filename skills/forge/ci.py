@@ -38,20 +38,17 @@ class Check:
 
 
 async def checks(repo: Repo, sha: str) -> list[Check]:
-    found = [
-        Check(
-            _state(status), status["context"], f"{status['description'] or ''} {status['target_url'] or ''}"
-        )
-        for status in await repo.all(f"commits/{sha}/status", "statuses")
-    ]
+    found = []
+    for status in await repo.all(f"commits/{sha}/status", "statuses"):
+        detail = f"{status['description'] or ''} {status['target_url'] or ''}"
+        found.append(Check(_state(status), status["context"], detail))
     if repo.github:  # There, Actions reports no statuses.
         try:
             runs = await repo.all(f"commits/{sha}/check-runs", "check_runs")
         except Refused:  # A fine-grained token may see Actions' runs and not check runs.
             runs = await repo.all("actions/runs", "workflow_runs", head_sha=sha)
-        found += [
-            Check(_state(run), run.get("name") or _workflow(run), run["html_url"] or "") for run in runs
-        ]
+        for run in runs:
+            found.append(Check(_state(run), run.get("name") or _workflow(run), run["html_url"] or ""))
     return sorted(found)
 
 

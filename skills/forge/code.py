@@ -121,9 +121,8 @@ def phrase(text: str) -> str:
 
 async def _from_index(repo: Repo, text: str, folder: str) -> list[str]:
     query = f"{phrase(text)} repo:{repo.name}" + (f" path:{phrase(folder)}" if folder else "")
-    answer = await repo.forge.read(
-        "search/code", {"q": query, "per_page": MOST_ROWS}, accept="application/vnd.github.text-match+json"
-    )
+    with_matches = "application/vnd.github.text-match+json"
+    answer = await repo.forge.read("search/code", {"q": query, "per_page": MOST_ROWS}, accept=with_matches)
     found = answer.json()
     gave_up = ["[GitHub's search ran out of time, so matches may be missing.]"] * found["incomplete_results"]
     return gave_up + [

@@ -61,8 +61,5 @@ def parsed(text: str, base: URL | None = None) -> URL | None:
 
 def is_listed(url: URL, hosts: Sequence[str]) -> bool:
     host = url.host_subcomponent or ""
-    return any(
-        name.endswith(entry[1:]) if entry.startswith("*") else name == entry
-        for entry in hosts
-        for name in (host, f"{host}:{url.port}")
-    )
+    pairs = ((name, entry) for entry in hosts for name in (host, f"{host}:{url.port}"))
+    return any(name.endswith(entry[1:]) if entry.startswith("*") else name == entry for name, entry in pairs)

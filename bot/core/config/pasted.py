@@ -91,12 +91,9 @@ def _as_toml(name: str, server: Json) -> Iterator[str]:
                 yield f"{key}.{inner} = {_written(_variable(inner) if hidden else _shown(name, text))}"
         elif key == "command" and isinstance(value, list):
             words = [str(word) for word in value]
-            shown = [
-                _variable(flag)
-                if re.fullmatch(r"--[\w-]+", flag) and is_secret(flag, word)
-                else _shown(name, word)
-                for flag, word in zip(["", *words], words, strict=False)
-            ]
+            flags = [word if re.fullmatch(r"--[\w-]+", word) else "" for word in words]
+            pairs = zip(["", *flags], words, strict=False)
+            shown = [_variable(flag) if is_secret(flag, word) else _shown(name, word) for flag, word in pairs]
             yield f"command = {_written(shown)}"
         else:
             yield f"{key} = {_written(_shown(name, value) if isinstance(value, str) else value)}"

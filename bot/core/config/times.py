@@ -25,11 +25,8 @@ def checked(cron: str, now: datetime) -> str:
 def following(when: str | datetime, zone: str, after: int, count: int = 3) -> list[int]:
     """The next runs. A time that a clock change skips comes as the gap ends. A repeated one comes once."""
     local = ZoneInfo(zone)
-    moments = (
-        CronSim(when, datetime.fromtimestamp(after // 1000, local))
-        if isinstance(when, str)
-        else [when.replace(tzinfo=when.tzinfo or local)]
-    )
+    start = datetime.fromtimestamp(after // 1000, local)
+    moments = CronSim(when, start) if isinstance(when, str) else [when.replace(tzinfo=when.tzinfo or local)]
     # From inside a repeated hour, cronsim offers the first pass again.
     instants = (int(moment.timestamp() * 1000) for moment in moments)
     return list(islice((at for at in instants if at > after), count))

@@ -58,9 +58,5 @@ def forge_of(config: Config, watch: Watch) -> str:
 
 
 def rooms_named(config: Config, handle: str) -> list[tuple[str, str]]:
-    return [
-        (f"{SECTIONS[kind]}.{name}.{key}", entry)
-        for kind, name, table in configured(config)
-        if table.agent == handle
-        for key, entry in table.rooms
-    ]
+    own = {f"{SECTIONS[kind]}.{name}": it for kind, name, it in configured(config) if it.agent == handle}
+    return [(f"{at}.{key}", entry) for at, table in own.items() for key, entry in table.rooms]

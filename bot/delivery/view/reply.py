@@ -56,20 +56,12 @@ def progress(record: Record, run: Run, now: int, draft: str = "", setback: str =
     # Whole seconds would make an edit of every one of them.
     elapsed = (now - run.start.at) // 5000 * 5000
     hint = "I will read your reply next" if record.needs_answer and run.uses else "Reply to steer it"
+    state = "Stopping" if record.stop else "Working"
     return Post(
         "progress",
         text="\n\n".join(lines),
         doing=(setback,) if setback else tuple(doing) or ("Writing" if written else "Thinking",),
-        status=" · ".join(
-            filter(
-                None,
-                [
-                    "Stopping" if record.stop else "Working",
-                    duration(elapsed) if elapsed else "",
-                    _hint(record, hint),
-                ],
-            )
-        ),
+        status=" · ".join(filter(None, [state, duration(elapsed) if elapsed else "", _hint(record, hint)])),
         buttons=() if record.stop else ("stop",),
         state="working",
     )
@@ -77,9 +69,8 @@ def progress(record: Record, run: Run, now: int, draft: str = "", setback: str =
 
 def ending(record: Record, run: Run, end: s.RunEnded, agent: Agent) -> Post:
     said = without_the_word(run.said)
-    files = [
-        File(Path(path).name, path=path) for use in run.uses if (path := use.result and use.result.attachment)
-    ]
+    attached = (use.result.attachment for use in run.uses if use.result)
+    files = [File(Path(path).name, path=path) for path in attached if path]
     if len(said) > LONGEST_ANSWER:
         files.insert(0, File("answer.md", text=said))
         said = f"{_opening(said)}\n\n_The whole answer is in answer.md._"
@@ -203,8 +194,7 @@ def _folds(record: Record, run: Run, end: s.RunEnded, agent: Agent) -> Iterator[
         lines = (f"{number}. {line(use)}" for number, use in enumerate(run.uses, 1))
         yield Fold(counted(len(run.uses), "step"), clipped("\n".join(lines), LONGEST_FOLD))
     replies = (step for step in record.steps[run.start.seq : end.seq] if isinstance(step, s.Replied))
-    thoughts = [
-        b.text.strip() for r in replies for b in r.blocks if isinstance(b, Thought) and b.text.strip()
-    ]
+    blocks = (block for reply in replies for block in reply.blocks)
+    thoughts = [block.text.strip() for block in blocks if isinstance(block, Thought) and block.text.strip()]
     if thoughts:
         yield Fold("Reasoning", clipped("\n\n".join(thoughts), LONGEST_FOLD))

@@ -92,9 +92,8 @@ def _progress(scene: Scene, run: Run) -> Wanted:
     if scene.paused and not scene.record.card:
         return Wanted(replace(post, doing=(), status="Paused by an admin · It goes on once they resume me"))
     if scene.held_up:
-        return Wanted(
-            replace(post, status=f"{STATES[scene.held_up]} · See the card below", state=scene.held_up)
-        )
+        status = f"{STATES[scene.held_up]} · See the card below"
+        return Wanted(replace(post, status=status, state=scene.held_up))
     follow_up = run is not scene.record.runs[0]
     undecided = follow_up and not (post.text or run.uses) and scene.now - run.start.at < MAY_STAY_SILENT_FOR
     return Wanted(post, "if sent" if scene.record.card or undecided else "always")

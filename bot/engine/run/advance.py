@@ -12,7 +12,7 @@ from bot.engine.run.moves import Action, Compact, Perform, Rest, Seen, Think
 from bot.engine.run.performer import Outcome, Performer, seconds_for
 from bot.engine.run.rules import rules_now
 from bot.engine.runtime import Runtime
-from bot.engine.tasks import family, stray_files
+from bot.engine.tasks import family
 from storage import audit, leases, reservations, signals, tasks
 from storage import steps as s
 from storage.database import StorageError, Transaction
@@ -108,7 +108,7 @@ class _Advance:
             return Rest()
         if isinstance(outcome, list) and not _is_in(journal.record.steps[self.length :], outcome):
             journal.add(*outcome)
-            await stray_files.remove(self.workspace, journal.task, journal.stray_files)
+            await self.workspace.paths.remove_files(journal.task, journal.stray_files)
         if not (self.setup and await self.setup.is_current(journal, lineage[-1])):
             self.setup = await AgentSetup.of(self.workspace, self.runtime.resources, journal, lineage[-1])
         self.performer = Performer(self.runtime, journal, lineage, self.setup)

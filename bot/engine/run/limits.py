@@ -47,10 +47,8 @@ def wrap_up(record: Record, run: Run, rules: Rules) -> Move:
 
 
 def begin_wrap_up(because: s.Guardrail, record: Record, rules: Rules) -> list[s.Step]:
-    something_to_tell = because == "repeats" or any(
-        use.started or use.children for use in record.runs[-1].uses
-    )
+    began = any(use.started or use.children for use in record.runs[-1].uses)
     nobody_reads_it = record.stop and record.stop.route == "parent"
-    if something_to_tell and not (nobody_reads_it or rules.agent.token or rules.budget_spent):
+    if (began or because == "repeats") and not (nobody_reads_it or rules.agent.token or rules.budget_spent):
         return [s.WrappingUp(because), s.Prompted(WRAP_UP.format(why=_WHY[because]))]
     return [s.WrappingUp(because)]

@@ -195,19 +195,8 @@ class Performer:
         workspace, task = self.workspace, self.task
         sent = workspace.paths.data / "sent" / task.id
         megabytes = workspace.config.limits.task_megabytes
-        return BotContext(
-            self.folder,
-            sent,
-            self.room,
-            workspace.store,
-            task,
-            self.record,
-            call.id,
-            workspace,
-            self.resources,
-            self.lineage,
-            megabytes=megabytes,
-        )
+        of_any_tool = self.folder, sent, self.room, workspace.store, task, self.record, call.id
+        return BotContext(*of_any_tool, workspace, self.resources, self.lineage, megabytes=megabytes)
 
     def took(self) -> int:
         return 1 + int((time.monotonic() - self._began) * 1000)

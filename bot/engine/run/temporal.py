@@ -59,6 +59,7 @@ class Temporal:
         except OSError as error:
             raise ConfigError(("temporal", f"{error.filename} cannot be read: {error.strerror}")) from None
         secure = settings.tls if settings.tls is not None else bool(ca or cert or settings.api_key)
+        tls = secure and TLSConfig(server_root_ca_cert=ca, client_cert=cert, client_private_key=key)
         try:
             async with asyncio.timeout(15):
                 client = await Client.connect(
@@ -66,8 +67,7 @@ class Temporal:
                     namespace=settings.namespace,
                     runtime=_sdk_runtime(),
                     api_key=settings.api_key.get_secret_value() if settings.api_key else None,
-                    tls=secure
-                    and TLSConfig(server_root_ca_cert=ca, client_cert=cert, client_private_key=key),
+                    tls=tls,
                 )
                 await client.count_workflows("WorkflowId = 'none'")
         except RPCError as error:

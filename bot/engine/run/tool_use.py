@@ -34,18 +34,8 @@ async def run(tool: Tool, context: Context, call: Call) -> Ending:
         result = Result(_explained(error, call))
     text = await _bounded(context.store.secrets.hide(result.text), context, call)
     took = int((time.monotonic() - began) * 1000)
-    return s.Finished(
-        call.id,
-        outcome,
-        text,
-        took,
-        result.tag,
-        result.attachment,
-        result.links,
-        result.media,
-        partway,
-        result.quotes,
-    )
+    extras = result.tag, result.attachment, result.links, result.media
+    return s.Finished(call.id, outcome, text, took, *extras, partway=partway, quotes=result.quotes)
 
 
 async def inspect(tool: Tool, context: Context, call: Call, gated: bool) -> Preview | s.Finished | None:

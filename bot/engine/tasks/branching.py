@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bot.core.refusals import Invalid, Refusal
 from bot.core.workspace import Workspace
-from bot.engine.tasks import starting, stray_files
+from bot.engine.tasks import starting
 from skills.space import NoSpace, leave_room
 from storage import steps as s
 from storage import tree_copies, trees
@@ -42,7 +42,7 @@ async def branch(tx: Transaction, workspace: Workspace, original: Task, new: Tas
     journal.add(*steps[:end], *later_deletions, as_they_were=True)
     record = journal.record
     # No deletion would find the files of later messages here.
-    await stray_files.remove(workspace, journal.task, files_of(steps) - files_of(record.steps))
+    await workspace.paths.remove_files(journal.task, files_of(steps) - files_of(record.steps))
     for use in record.open_uses:
         started = use.started or use.children
         text = "It belongs to the original task." if started else "Not run: this branch starts before it."

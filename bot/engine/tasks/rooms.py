@@ -85,9 +85,8 @@ async def all_could_open(workspace: Workspace, task: Task, account: str, room: s
         return False
     there = await workspace.connections.wait_for(account)
     try:
-        if await there.is_public(room) is not False and not (
-            platform == task.platform and task.room and await here.is_public(task.room)
-        ):
+        may_be_open = await there.is_public(room) is not False
+        if may_be_open and not (platform == task.platform and task.room and await here.is_public(task.room)):
             return False
         audience, readers = await here.members(task.room) if task.room else set(), await there.members(room)
     except PlatformError as error:

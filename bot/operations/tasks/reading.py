@@ -7,7 +7,6 @@ from pathlib import Path
 from adapters.posts import Post
 from bot.core.refusals import Missing
 from bot.core.workspace import Workspace
-from bot.delivery.view import messages
 from bot.delivery.view.cards import card_post
 from bot.delivery.view.scenes import scene_of
 from bot.delivery.view.thread import Scene, shown
@@ -107,11 +106,8 @@ async def posts_at(workspace: Workspace, task: Task, step: int | None) -> list[P
 
 def _entries(scene: Scene, since: int) -> list[Entry]:
     task, record = scene.task, scene.record
-    entries = [
-        Entry(step.seq, step.author.name, Post("notice", text=step.own_words))
-        for step in messages.as_edited(record, since)
-        if step.role != "context" and step.message not in record.erased
-    ]
+    said = (it for it in record.messages(since) if it.role != "context" and it.message not in record.erased)
+    entries = [Entry(it.seq, it.author.name, Post("notice", text=it.own_words)) for it in said]
     for run in (run for run in record.runs if not run.end or run.end.seq >= since):
         for item in shown(scene, run):
             if item.wanted.post and item.wanted.keep == "always" and item.step >= since:

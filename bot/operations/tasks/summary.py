@@ -38,6 +38,5 @@ class Summary:
 async def summary_of(tx: Transaction, workspace: Workspace, task: Task) -> Summary:
     copied = {field.name for field in fields(Summary)} - {"requester", "halted"}
     halt = (await halts_of(tx, workspace.config))(task.agent) if task.state == "working" else None
-    return Summary(
-        requester=task.requester.name, halted=halt, **{name: getattr(task, name) for name in copied}
-    )
+    same = {name: getattr(task, name) for name in copied}
+    return Summary(requester=task.requester.name, halted=halt, **same)

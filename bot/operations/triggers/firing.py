@@ -43,9 +43,8 @@ async def signed_in(workspace: Workspace, trigger: Trigger) -> None:
     handle = table_of(trigger).agent
     for platform in agent.platforms if (agent := workspace.config.agents.get(handle)) else ():
         try:
-            await asyncio.wait_for(
-                workspace.connections.wait_for(account_name(platform, handle)), SIGN_IN_SECONDS
-            )
+            async with asyncio.timeout(SIGN_IN_SECONDS):
+                await workspace.connections.wait_for(account_name(platform, handle))
         except TimeoutError:
             raise Unavailable(f"{trigger.id} waits for {handle} to sign in on {platform}") from None
 
@@ -113,9 +112,8 @@ def placed(workspace: Workspace, trigger: Trigger, source: str = "", name: str =
     table = table_of(trigger)
     for key, fix in trigger_checks.problems(workspace.config, table):
         raise Invalid(f"{key}: {fix}")
-    origin = (
-        "assigned issue" if isinstance(table, Watch) and table.on == "assigned" else ORIGINS[trigger.kind]
-    )
+    assigned = isinstance(table, Watch) and table.on == "assigned"
+    origin = "assigned issue" if assigned else ORIGINS[trigger.kind]
     room = table.room
     if (
         isinstance(table, Watch) and room and f"room {room}" not in workspace.identities.ids

@@ -9,7 +9,6 @@ from adapters.posts import Post
 from bot.core.workspace import Workspace
 from bot.delivery.view.cards import card_post
 from bot.delivery.view.wanted import Wanted
-from bot.engine.tasks import stray_files
 from storage import audit, deletion, outbox, search, signals, tasks
 from storage.database import Transaction
 from storage.journal import Journal
@@ -66,7 +65,7 @@ async def _erase_files(workspace: Workspace, journal: Journal, erased: Erased) -
             relative.add(erased)
             await relative.save_without_waking()
             paths |= relative.stray_files
-    await stray_files.remove(workspace, journal.task, paths)
+    await workspace.paths.remove_files(journal.task, paths)
 
 
 async def _erase_reasons(workspace: Workspace, journal: Journal, message: str) -> None:

@@ -92,10 +92,9 @@ class Replays:
         A post with no code, as earlier versions made them, may be open.
         """
         async with self.store.reading() as tx:
+            mine = [post for post in _after(message, posts) if post.mine]
             codes = {
-                post.code
-                for post in _after(message, posts)
-                if post.mine and not await outbox.of_message(tx, self.account, place.room, post.id)
+                it.code for it in mine if not await outbox.of_message(tx, self.account, place.room, it.id)
             }
         return codes - {PART} == {SETTLED}
 

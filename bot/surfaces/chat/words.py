@@ -63,9 +63,8 @@ async def _pause(asking: Asking, paused: bool) -> None:
 
 async def _remember(asking: Asking) -> None:
     incoming, room, task = asking.incoming, asking.message.room, asking.task.id if asking.task else None
-    await memory.remember(
-        asking.access, incoming.handle, asking.rest, platform=incoming.platform, room=room, task=task
-    )
+    agent, platform = incoming.handle, incoming.platform
+    await memory.remember(asking.access, agent, asking.rest, platform=platform, room=room, task=task)
 
 
 async def _memory(asking: Asking) -> None:

@@ -38,10 +38,8 @@ async def waiting(visit: Visit) -> web.Response:
         async with visit.store.reading() as tx:
             turns = transcript.cards(await scene_of(tx, visit.workspace.config, visit.workspace.roles, task))
         cards |= {turn.id: (task, turn) for turn in turns if turn.waits}
-    rows = [
-        (task, await visit.access.can_open(task), await offered(visit, task, it))
-        for task, it in cards.values()
-    ]
+    can_open = visit.access.can_open
+    rows = [(task, await can_open(task), await offered(visit, task, it)) for task, it in cards.values()]
     left_out = {task.id for task in waiting} - {task.id for task, turn in cards.values() if turn.waits}
     return await visit.page("waiting", cards=rows, more=len(left_out))
 

@@ -51,11 +51,8 @@ def laid_out(use: Use, agent: str, held: Mapping[str, str]) -> Graph:
     for id, it in nodes.items():
         boxes[id] = Box(it, captions[id], columns[id] * (width + GAP), filled[columns[id]] * DOWN, width)
         filled[columns[id]] += 1
-    edges = [
-        (_curve(boxes[source], boxes[node.id]), source == node.reviews)
-        for node in plan.nodes
-        for source in plan.awaited_by(node)
-    ]
+    links = ((source, node) for node in plan.nodes for source in plan.awaited_by(node))
+    edges = [(_curve(boxes[source], boxes[node.id]), source == node.reviews) for source, node in links]
     across, down = max(filled) * (width + GAP) + width, (max(filled.values()) - 1) * DOWN + HEIGHT
     return Graph(list(boxes.values()), edges, across, down)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from adapters.posts import Post
 from bot.core.words import counted, one_line
-from bot.delivery.view import messages
 from bot.delivery.view.thread import Scene, shown
 from bot.surfaces.console.graph import Graph, laid_out
 from storage import steps as s
@@ -63,7 +62,7 @@ def turns(scene: Scene, runs: list[Run], held: Mapping[str, str]) -> list[Thread
     since = skipped[-1].start.seq if skipped else 0
     found = [
         ThreadItem(task.id, step.seq, step.at, step.author, step.seq, said=_readable(record, step))
-        for step in messages.as_edited(record, since)
+        for step in record.messages(since)
     ]
     for use in (use for run in runs for use in run.uses if use.children and use.call.tool == "plan"):
         first, graph = use.children[0].spawned, laid_out(use, task.agent, held)
