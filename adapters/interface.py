@@ -176,6 +176,9 @@ class Directory(Protocol):
     async def person(self, reference: str) -> Person | None:
         """Look someone up afresh, by id or by their entry under `[people]`."""
 
+    async def time_zone(self, person: str) -> str:
+        """The zone in the profile of someone who has just written, as "Europe/Berlin". Empty if none."""
+
     async def room(self, reference: str) -> str | None:
         """The id of a room that the agent is in, from its id or its name."""
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from storage.chat import Control, Person, State
-from storage.record import WAITING
+from storage.record import UNDER_WAY
 
 OPEN, SETTLED, PART = "open", "settled", "part"
 """A page's code: its post promises more, promises nothing more, or goes on in a further page."""
@@ -30,6 +30,7 @@ BUTTON_EMOJI: dict[Control, str] = {
 }
 STATE_EMOJI: dict[State, str] = {
     "working": "👀",
+    "waiting": "⏳",
     "approval": "✋",
     "question": "❓",
     "unconfirmed": "⚠️",
@@ -45,6 +46,7 @@ SHORTCODES = {
     "👍": "+1",
     "👎": "-1",
     "👀": "eyes",
+    "⏳": "hourglass_flowing_sand",
     "✋": "raised_hand",
     "❓": "question",
     "⚠️": "warning",
@@ -104,4 +106,4 @@ class Post:
         """What a writer hides in one of this post's pages, for `history` to give back as `Message.code`."""
         if not last:
             return PART
-        return OPEN if self.buttons or self.state in ("working", *WAITING) else SETTLED
+        return OPEN if self.buttons or self.state in UNDER_WAY else SETTLED

@@ -13,6 +13,7 @@ from pydantic_core import to_json
 from skills.space import DEFAULT_MEGABYTES, Space
 from storage.chat import Json, Message, Person
 from storage.database import Store
+from storage.followed_pulls import Pull
 from storage.parts import Preview, Quote, SavedFile, Tag
 from storage.record import Record
 from storage.steps import Effect, Wait
@@ -59,6 +60,9 @@ class Room(Protocol):
 
     async def could_open(self, task: Task) -> bool:
         """Whether everyone who reads this room could open that task."""
+
+    async def follow(self, pull: Pull) -> None:
+        """Have this thread hear of what happens on a pull request, until it is merged or closed."""
 
 
 @dataclass(frozen=True, slots=True)

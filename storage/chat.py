@@ -6,8 +6,9 @@ from typing import Any, Literal
 Json = dict[str, Any]
 
 State = Literal[
-    "working", "approval", "question", "unconfirmed", "finished", "failed", "stopped", "out_of_budget"
-]
+    "working", "waiting", "approval", "question", "unconfirmed",
+    "finished", "failed", "stopped", "out_of_budget",
+]  # fmt: skip
 Control = Literal["approve", "reject", "withdraw", "happened", "did not happen", "stop", "continue"]
 
 

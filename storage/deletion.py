@@ -15,6 +15,7 @@ PAGE = 500
 
 _OF_A_TASK = (
     *(f"DELETE FROM {table} WHERE task = :id" for table in ("steps", "leases", "heard", "outbox")),
+    *(f"DELETE FROM {table} WHERE task = :id" for table in ("followed_pulls", "incidents")),
     "DELETE FROM outbox WHERE about = :id",
     "DELETE FROM notes WHERE workspace = :workspace AND owner = 'reads ' || :id",
     """UPDATE triggers SET failure = '', failed_at = NULL

@@ -25,6 +25,9 @@ class Event:
     message: Message | None = None
     whole: str = ""
     """One line of JSON, where `data` is only a summary."""
+    incident: str = ""
+    """The same for all events of one incident."""
+    resolves: bool = False
 
 
 _EVENT = TypeAdapter(Event)

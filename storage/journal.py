@@ -141,18 +141,43 @@ class Journal:
         tx.signal(signals.TASK_CHANGED, task.id)
         if wake_at and wake_at > tx.now and wake_at != task.wake_at:
             tx.signal(signals.ALARM, str(wake_at))
-        self.task = replace(task, length=len(self.record.steps), state=self.record.state, wake_at=wake_at)
+        state = self.record.state
+        waiting = self.record.waiting if state == "waiting" else None
+        what, until, event = (waiting.what, waiting.until, waiting.event) if waiting else (None, None, None)
+        self.task = replace(
+            task,
+            length=len(self.record.steps),
+            state=state,
+            wake_at=wake_at,
+            waits_for=what,
+            waits_until=until,
+        )
         await tx.run(
             """UPDATE tasks SET length = :length, state = :state, cost = cost + :cost, wake_at = :wake_at,
-               in_doubt = :in_doubt, awaits = :awaits, updated_at = :now WHERE id = :id""",
+               in_doubt = :in_doubt, awaits = :awaits, waits_for = :what, waits_until = :until,
+               updated_at = :now WHERE id = :id""",
             id=task.id,
             length=self.task.length,
             state=self.task.state,
             cost=None if None in costs else cost,  # One unknown price makes the total unknown.
             wake_at=wake_at,
-            awaits=(self.record.waiting and self.record.waiting.event) or None,
+            awaits=event or None,
+            what=what,
+            until=until,
             in_doubt=int(bool(self.record.doubted)),
         )
+        if event:
+            tx.signal(signals.AWAITED)
+        if task.trigger_id and (report := self.last_report()) and report[0].seq >= task.length:
+            await tx.run("UPDATE tasks SET reported_at = :now WHERE id = :id", id=task.id)
+
+    def last_report(self) -> tuple[s.RunEnded, str] | None:
+        """Find the latest answer that no person's reply asked for, with the end of its run."""
+        for run in reversed(self.record.runs):
+            unasked = run.by_event or run is self.record.runs[0]
+            if unasked and run.end and run.end.ending == "finished" and not run.end.silent:
+                return run.end, run.said
+        return None
 
     def _conclusions(self, new: list[s.Step]) -> Iterator[str]:
         for run in self.record.runs if any(isinstance(step, s.RunEnded) for step in new) else ():

@@ -84,7 +84,7 @@ async def best_matches(
                 SELECT id, substr(text, 1, {EXCERPT}) AS text, score,
                        row_number() OVER (PARTITION BY agent, platform, room, requester ORDER BY score) AS nth
                 FROM ({concluded} UNION ALL SELECT id, title, 1 FROM tasks WHERE workspace = :workspace
-                      AND state IN ('working', 'approval', 'question', 'unconfirmed') AND {titled}
+                      AND state IN ('working', 'waiting', 'approval', 'question', 'unconfirmed') AND {titled}
                       ORDER BY score LIMIT :weighed) AS hits
                 JOIN tasks ON id = task WHERE home <> :home
             ) AS ranked WHERE nth <= :most ORDER BY score""",
@@ -128,7 +128,7 @@ async def shared_rooms(tx: Transaction, platform: str) -> dict[str, str]:
 async def under_way_in(tx: Transaction, platform: str, room: str) -> list[Task]:
     """Lists the tasks in a room that work or wait, without their subtasks."""
     condition = """platform = :platform AND room = :room AND parent IS NULL
-                   AND state IN ('working', 'approval', 'question', 'unconfirmed')"""
+                   AND state IN ('working', 'waiting', 'approval', 'question', 'unconfirmed')"""
     return await tasks.select(tx, condition, platform=platform, room=room)
 
 

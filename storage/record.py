@@ -13,6 +13,9 @@ from storage.parts import Call, Usage
 
 WAITING: tuple[State, ...] = ("approval", "question", "unconfirmed")
 """The states in which a card waits."""
+UNDER_WAY: tuple[State, ...] = ("working", "waiting", *WAITING)
+MOST_WAKES = 50
+"""How often a task may come back by itself without a word from a person."""
 
 
 @dataclass(slots=True)
@@ -77,10 +80,29 @@ class Allowance:
 
 
 @dataclass(slots=True)
+class Unanswered:
+    """How often a task has come back by itself since a person last spoke to it or decided on a card."""
+
+    since: int = 0
+    waits: set[str] = field(default_factory=set)
+    """The calls that have been woken."""
+    events: int = 0
+    """How often outside events have had the model called."""
+
+    @property
+    def wakes(self) -> int:
+        return len(self.waits) + self.events
+
+
+@dataclass(slots=True)
 class Run:
     start: s.RunStarted
     anchors: list[int]
     """The steps at which the living reply took a new place in the thread."""
+    by_event: bool = False
+    """An outside event started it, and no person."""
+    woken: s.Woken | None = None
+    """The end of its latest wait."""
     used: Allowance = field(default_factory=Allowance)
     uses: list[Use] = field(default_factory=list)
     answer: list[s.Replied] = field(default_factory=list)
@@ -130,6 +152,7 @@ class Record:
         self.doubted: set[str] = set()
         """The signatures of calls whose outcome was ever unknown."""
         self.tags_in_a_row = 0
+        self.unanswered = Unanswered()
         self.speakers: frozenset[Person] = frozenset()
         """Everyone who has instructed it."""
         self.relayed: list[s.Said] = []
@@ -154,6 +177,8 @@ class Record:
     def state(self) -> State:
         if self.card:
             return self.card.state
+        if self.waiting and not (self.stop or self.corrected or self.runs[-1].failure):
+            return "waiting"
         end = self.runs[-1].end if self.runs else None
         return end.ending if end and not self.needs_answer and not self.stop else "working"
 
@@ -209,7 +234,9 @@ class Record:
                 self._said(step)
             case s.TookIn():
                 run = self.runs[-1]
-                if any(said.seq > run.anchors[-1] and said.role != "context" for said in self.unread):
+                self.unanswered.events += any(said.is_event for said in self.unread)
+                asked = (said for said in self.unread if said.role != "context" and not said.is_event)
+                if any(said.seq > run.anchors[-1] for said in asked):
                     run.anchors.append(step.seq)
                 self.unread, self.needs_answer, self.corrected, run.answer = [], False, False, []
             case s.Gathered():
@@ -239,8 +266,7 @@ class Record:
                 self.uses[step.call].plan = step.plan
                 self._put_off(self.open_uses[1:])
             case s.Waiting() | s.Woken():
-                self.uses[step.call].waits.append(step)
-                self._put_off(self.open_uses)
+                self._waited(step)
             case s.Halted():
                 self.children[step.child].halted = True
             case s.Returned():
@@ -266,7 +292,7 @@ class Record:
                 self.cards[step.card].reminded = step
             case s.Decided():
                 self.cards[step.card].decisions.append(step)
-                self.tags_in_a_row = 0
+                self.tags_in_a_row, self.unanswered = 0, Unanswered(step.seq)
                 if step.final:
                     self._close_card(step)
             case s.StopAsked():
@@ -276,7 +302,8 @@ class Record:
                 elif self.run and step.route == "word":
                     self.run.anchors.append(step.seq)
             case s.RunStarted():
-                self.runs.append(Run(step, anchors=[step.seq]))
+                causes = {said.is_event for said in self.unread if said.role != "context"}
+                self.runs.append(Run(step, anchors=[step.seq], by_event=causes == {True}))
             case s.RolledOver():
                 self.runs[-1].used = Allowance()
                 self.runs[-1].rollovers += 1
@@ -289,6 +316,15 @@ class Record:
                 pass
             case _:
                 assert_never(step)
+
+    def _waited(self, step: s.Waiting | s.Woken) -> None:
+        """A wake renews the run's calls and time, and not its money."""
+        self.uses[step.call].waits.append(step)
+        self._put_off(self.open_uses)
+        if isinstance(step, s.Woken):
+            run = self.runs[-1]
+            run.woken, run.used = step, Allowance(failures=run.used.failures)
+            self.unanswered.waits.add(step.call)
 
     def _put_off(self, uses: list[Use]) -> None:
         """Let calls start afresh after a wait. Nothing has come of their first start."""
@@ -304,10 +340,13 @@ class Record:
         self.window += len(step.text) // 3
         if step.author.standing == "member":
             self.speakers |= {step.author}
+            self.unanswered = Unanswered(step.seq)
         if step.role == "request":
             self.corrected = True
         elif step.role == "answer":
             self._close_card(step)
+        elif step.is_event:
+            pass  # Nobody has to be told that a decision comes first.
         elif self.card:
             self.card.held = self.card.held or step
         elif self.open_uses:

@@ -21,5 +21,5 @@ async def known_accounts(tx: Transaction) -> list[str]:
 async def discard_what_may_be_stale(tx: Transaction, webhooks: str) -> None:
     """Drop the events that may have been handled since the backup, and the tokens that may be revoked."""
     await tx.run(f"UPDATE inbox SET payload = NULL WHERE {UNREAD}", account=webhooks)
-    for table in ("credentials", "leases", "errands", "held_events"):
+    for table in ("credentials", "leases", "errands", "held_events", "followed_pulls"):
         await tx.run(f"DELETE FROM {table} WHERE workspace = :workspace")

@@ -30,6 +30,10 @@ TASK_CHANGED = Topic("changed")
 """What a page shows of a task is out of date. The key is its id."""
 ALARM = Topic("alarm")
 """A task has gone to sleep. The key is when it wakes, in milliseconds."""
+AWAITED = Topic("awaited")
+"""A task has begun to wait for an outside event, or to follow a pull request."""
+REPO_CHANGED = Topic("repo")
+"""A forge has sent a webhook. The key is its name, a space and the repository's."""
 LEASES = Topic("leases")
 """An outside agent has work or news. The key is a task's id, or `@` and the agent's name."""
 QUESTION = Topic("question")

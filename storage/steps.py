@@ -17,6 +17,8 @@ Outcome = Literal["succeeded", "failed", "skipped", "stopped", "unknown"]
 Ending = Literal["finished", "failed", "stopped", "out_of_budget"]
 Shed = Literal["thoughts", "media", "calls"]
 Guardrail = Literal["stop", "calls", "time", "repeats", "turns", "run budget", "monthly budget"]
+THE_SYSTEM = Person("system", "", "Threadwork", "bot")
+"""The author of the request with which an outside event wakes a task."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,7 +46,13 @@ class Said(_Step):
     """Where it was said, if not in chat. The thread then shows a copy."""
     added: str = ""
     """The end of `text`, where the bot has added instructions of its own to its author's words."""
+    reminder: bool = False
+    """A schedule asks it, and the run may not end without a word."""
     kind: Literal["said"] = "said"
+
+    @property
+    def is_event(self) -> bool:
+        return self.author.platform == THE_SYSTEM.platform
 
     @property
     def own_words(self) -> str:
@@ -165,7 +173,7 @@ class Waiting(_Step):
 
     call: str
     what: str
-    """In words for the thread, such as "the checks of pull request 7"."""
+    """In words for the thread, such as "the checks of pull request 7". Empty for a mere time."""
     until: int
     event: str = ""
     """The name of an outside event that ends the wait sooner."""

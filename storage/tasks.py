@@ -18,6 +18,8 @@ Origin = Literal[
     "dm", "mention", "cli", "console", "api", "schedule", "watch", "assigned issue", "channel rule",
     "handoff", "delegation", "branch",
 ]  # fmt: skip
+UNATTENDED: tuple[Origin, ...] = ("schedule", "watch", "assigned issue", "channel rule")
+"""Nobody waits for these, so they show nothing until they need someone or have something to report."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +51,11 @@ class Task:
     wake_at: int | None = None
     created_at: int = 0
     updated_at: int = 0
+    waits_for: str | None = None
+    waits_until: int | None = None
+    """Both are set only in the state "waiting". The first is empty if it waits for that time alone."""
+    trigger_id: str | None = None
+    """The schedule, watch or rule that started it."""
 
     def __post_init__(self) -> None:
         for name in ("home", "saga"):
@@ -119,7 +126,8 @@ async def claim(tx: Transaction, task: Task) -> int:
 
 async def fail(tx: Transaction, task: Task, wake_at: int | None) -> Task:
     """Mark a task as failed without adding a step, because its record cannot be read."""
-    sql = "UPDATE tasks SET state = 'failed', wake_at = :wake_at WHERE id = :id"
+    sql = """UPDATE tasks SET state = 'failed', wake_at = :wake_at,
+             awaits = NULL, waits_for = NULL, waits_until = NULL WHERE id = :id"""
     await tx.run(sql, id=task.id, wake_at=wake_at)
     tx.signal(signals.TASK_CHANGED, task.id)
     return replace(task, state="failed", wake_at=wake_at)
@@ -138,7 +146,7 @@ async def that_heard(tx: Transaction, room: str, message: str) -> list[Task]:
 
 
 async def under_way(tx: Transaction) -> list[Task]:
-    return await select(tx, "state IN ('working', 'approval', 'question', 'unconfirmed')")
+    return await select(tx, "state IN ('working', 'waiting', 'approval', 'question', 'unconfirmed')")
 
 
 async def waiting(tx: Transaction) -> list[Task]:

@@ -16,6 +16,9 @@ class OneRoom:
     async def link(self):
         return "https://chat.example.org/thread/1"
 
+    async def follow(self, pull):
+        """No bot is here to hear of it."""
+
 
 class Bench:
     """A task in which tools are called one after another."""

@@ -136,6 +136,10 @@ class Directory:
         async with self.store.reading() as tx:
             return await rooms.person(tx, reference)
 
+    async def time_zone(self, person: str) -> str:
+        """Give none, since the console notes the browser's zone itself."""
+        return ""
+
     async def room(self, reference: str) -> str | None:
         async with self.store.reading() as tx:
             mine = await rooms.shared_with(tx, self.me.id)

@@ -91,6 +91,10 @@ class MatrixDirectory:
     def _person(self, user: str, profile: Json) -> Person:
         return self._members.person(user, display_name(user, profile), bot=user == self._server.user)
 
+    async def time_zone(self, person: str) -> str:
+        """Give none, since a room's member events hold only a name and a picture."""
+        return ""
+
     async def room(self, reference: str) -> str | None:
         return await self._rooms.find(reference)
 

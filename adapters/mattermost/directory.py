@@ -48,6 +48,11 @@ class Directory:
     async def person(self, reference: str) -> Person | None:
         return await self._people.resolve(reference)
 
+    async def time_zone(self, person: str) -> str:
+        zones = (await self._people.by_id(person) or {}).get("timezone") or {}
+        automatic = zones.get("useAutomaticTimezone") == "true"
+        return str(zones.get("automaticTimezone" if automatic else "manualTimezone", ""))
+
     async def room(self, reference: str) -> str | None:
         """Find a room by id, name or display name, or by `team/name` where two teams share a name."""
         channels = await lists.channels(self._client, self._me)

@@ -78,6 +78,9 @@ class SlackDirectory:
     async def person(self, reference: str) -> Person | None:
         return await self._people.look_up(reference)
 
+    async def time_zone(self, person: str) -> str:
+        return await self._people.time_zone(person)
+
     async def room(self, reference: str) -> str | None:
         name = reference.removeprefix("#").lower()
         async for page in pages(self._api.call, "users.conversations", **ALL_ROOMS):

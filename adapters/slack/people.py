@@ -37,6 +37,9 @@ class People:
     async def afresh(self, user_id: str) -> Person:
         return await self.look_up(user_id) or _unknown(user_id)
 
+    async def time_zone(self, user_id: str) -> str:
+        return str((await self._recent(user_id) or {}).get("tz") or "")
+
     async def author(self, message: Json) -> Person:
         if self._me.wrote(message):
             return Person("slack", self._me.user, self._handle, "bot")

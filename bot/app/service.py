@@ -76,7 +76,11 @@ async def _lead(runtime: Runtime, driver: Driver, gateways: list[Gateway]) -> No
             gateway.stand_by("standing by, while another gateway is in charge")
         try:
             async with workspace.store.connection.alone(GATEWAY_LOCK) as alone:
-                duties = driver.run(), trigger_clock.run(runtime), housekeeping.run(workspace)
+                duties = [driver.run(), trigger_clock.run(runtime), housekeeping.run(workspace)]
+                if workspace.config.forges:
+                    from bot.app.forge_polling import ForgePolling
+
+                    duties.append(ForgePolling(workspace).run())
                 accounts = (gateway.run(alone) for gateway in gateways)
                 parts: list[asyncio.Task[object]] = [asyncio.create_task(it) for it in (*duties, *accounts)]
                 try:

@@ -6,6 +6,7 @@ from storage.chat import State
 
 STATES: dict[State, str] = {
     "working": "Working",
+    "waiting": "Waiting",
     "approval": "Waiting for approval",
     "question": "Asked a question",
     "unconfirmed": "Unconfirmed effect",
@@ -38,6 +39,11 @@ def duration(milliseconds: int) -> str:
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60} min"
     return f"{minutes} min {seconds} s".removeprefix("0 min ").removesuffix(" 0 s")
+
+
+def awaited(what: str | None, until: str) -> str:
+    """Say what a task waits for, and until when. It follows the word "Waiting"."""
+    return f"for {what}, until {until} at the latest" if what else f"until {until}"
 
 
 def counted(count: int, thing: str) -> str:

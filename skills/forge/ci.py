@@ -52,6 +52,12 @@ async def checks(repo: Repo, sha: str) -> list[Check]:
     return sorted(found)
 
 
+async def runs_under_way(repo: Repo, sha: str) -> list[Check]:
+    """List a commit's workflow runs that have not ended, each as a pending check."""
+    runs = await _runs(repo, head_sha=sha)
+    return [Check("pending", _workflow(run), run["html_url"]) for run in runs if _state(run) == "pending"]
+
+
 def summary(found: list[Check]) -> str:
     counts = ", ".join(f"{count} {state}" for state, count in Counter(c.state for c in found).items())
     failed = ", ".join(check.name for check in found if check.state == "failed")

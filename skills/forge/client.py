@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import aiohttp
+from cachetools import LRUCache
 from yarl import URL
 
 from skills.forge.settings import Settings
@@ -23,6 +24,7 @@ READ_ATTEMPTS, FIRST_PAUSE = 3, 0.6
 LONGEST_WAIT = 20
 """For a rate limit. A longer one is reported instead."""
 LARGEST_ANSWER = 20_000_000
+MOST_BYTES_KEPT = 10_000_000
 PAGE = 50
 """Gitea's largest, unless its admin has changed that."""
 MOST_PAGES = 20
@@ -71,7 +73,10 @@ class Answer:
 class Forge:
     """A client of GitHub's or Gitea's API. Paths are relative to its root, and already quoted."""
 
-    def __init__(self, name: str, settings: Settings) -> None:
+    def __init__(self, name: str, settings: Settings, *, conditional: bool = False) -> None:
+        """With `conditional` it keeps what it has read, and asks only whether that has changed."""
+        room = MOST_BYTES_KEPT if conditional else 0
+        self._known = LRUCache[str, tuple[str, Answer]](room, getsizeof=lambda kept: len(kept[1].body) + 1)
         self.name, self.settings = name, settings
         self.github = settings.kind == "github"
         self._login = ""
@@ -161,6 +166,9 @@ class Forge:
             "User-Agent": "Threadwork",
         } | ({"X-GitHub-Api-Version": "2022-11-28"} if self.github else {})
         url = URL(f"{URL(self.settings.api_url)}/{path}", encoded=True)
+        key = f"{path} {options.get('params')} {accept}"
+        if known := self._known.get(key):
+            headers["If-None-Match"] = known[0]
         try:
             async with self._session.request(method, url, headers=headers, **options) as response:
                 body = await just_over(most, response)
@@ -175,9 +183,14 @@ class Forge:
         if len(body) > most:
             kind = TooLarge if method == "GET" else Unsure
             raise kind(f"The answer from {self.name} is over {most // 1_000_000} MB.")
+        if known and response.status == 304:
+            return known[1]
         if response.status >= 300:
             raise _failure(self.name, response.status, response.headers, body)
-        return Answer(body, "next" in response.links, int(response.headers.get("x-total-count", 0)))
+        answer = Answer(body, "next" in response.links, int(response.headers.get("x-total-count", 0)))
+        if len(body) < self._known.maxsize and (tag := response.headers.get("etag")):
+            self._known[key] = tag, answer
+        return answer
 
 
 def _failure(name: str, status: int, headers: Mapping[str, str], body: bytes) -> Exception:

@@ -63,7 +63,7 @@ class Setup:
         def grant(given):
             return {"pay": {"granted_by": "ada", "runs_without_asking": True}} if given else {}
 
-        common = {"tools": ["ask_person", "delegate", "plan"], "max_steps": 3, "auto_continue": 1}
+        common = {"tools": ["ask_person", "wait", "delegate", "plan"], "max_steps": 3, "auto_continue": 1}
         helper = common | {
             "cooldown_seconds": 60,
             "ask": ["note"] * self.helper_asks,
@@ -96,6 +96,9 @@ class Platform:
         if self.trouble == "down":
             raise Unavailable("The platform is down.")
         return answer
+
+    async def time_zone(self, person):
+        return ""
 
     async def person(self, id):
         known = {person.id: person for person in (ANN, BOB, ADA, GUS)}

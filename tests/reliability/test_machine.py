@@ -37,6 +37,7 @@ KINDS = [
     "delegate",
     "plan",
     "ask_person",
+    "wait",
     "garbled",
     "deep",
 ]
@@ -198,6 +199,8 @@ class Interleavings(RuleBasedStateMachine):
                 return Call("peek", f'{{"code": "{code}", "deep": {"[" * 197}{"]" * 197}}}')
             case "ask_person":
                 return call(kind, question=code)
+            case "wait":
+                return call(kind, seconds=30)
             case "delegate":
                 return call(kind, agent=pick(["helper", "scout", "scout"], which), task="Do a part.")
             case "plan":

@@ -121,11 +121,11 @@ async def test_a_run_with_nothing_to_report_ends_without_an_answer(team):
 
 
 @pytest.mark.parametrize("platform", ["slack"])
-async def test_with_no_silent_post_the_root_waits_until_someone_is_needed(team):
+async def test_the_root_waits_until_someone_is_needed(team):
     await start(team, schedules=TRIAGE)
     make_due(team)
     request = await team.model.asked()
-    await until(lambda: team.query("SELECT 1 FROM outbox WHERE key LIKE '%.root' AND pending = 0"))
+    await until(lambda: team.query("SELECT 1 FROM outbox WHERE kind = 'reply'"))
     assert not await team.chat.dms("ann")
 
     request.reply(call("ops__deploy", service="api"))

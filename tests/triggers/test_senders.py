@@ -200,10 +200,12 @@ async def test_alertmanager_reports_an_alert_that_fires_and_resolves(real_team, 
 
     with listening(command, port, cwd=tmp_path):
         await report()
-        await (await dm_thread(team, "ann", "DiskFull is firing")).sees("Seen.")
+        await (thread := await dm_thread(team, "ann", "DiskFull is firing")).sees("Seen.")
+        team.model.will("It is over.")
         await report(endsAt=datetime.now(UTC).isoformat())
-        await (await dm_thread(team, "ann", "DiskFull is resolved")).sees("Seen.")
-    assert len(tasks(team)) == 2 and "fingerprint" in team.model.requests[0].heard
+        await thread.sees("It is over.")
+    assert "The incident was resolved" in team.model.requests[1].news
+    assert len(tasks(team)) == 1 and "fingerprint" in team.model.requests[0].heard
 
 
 async def test_gitea_sends_to_a_watch_of_its_own(real_team, gitea):

@@ -142,6 +142,19 @@ async def test_a_hidden_code_and_not_the_wording_tells_what_was_answered(team, c
     assert len(team.model.requests) == 1
 
 
+async def test_a_wait_ends_and_says_so(team, cli):
+    await team.start()
+    team.model.will(call("wait", seconds=3600))
+    thread = await team.says("ann", "@helper remind me")
+    await thread.sees("Waiting until")
+    await team.idle()
+    await cli("backup", "backup.zip")
+    await go_back(team, cli)
+
+    assert (await thread.sees("restored from a backup")).notified == {"ann"}
+    assert team.query("SELECT state, waits_until FROM tasks") == [("failed", None)]
+
+
 async def refused(team):
     status, problem = await team.bot.health()
     return status == 503 and "Slack" in problem

@@ -37,17 +37,27 @@ def written(at: int, zone: str) -> str:
     return f"{moment:%a} {moment.day} {moment:%b %Y %H:%M}"
 
 
+def with_zone(at: int, zone: str) -> str:
+    return f"{written(at, zone)} ({zone})"
+
+
 def explained(when: str | datetime, zone: str) -> str:
     if isinstance(when, str):
         return f"{CronSim(when, datetime.min).explain()} ({zone})"
     return f"Once, on {written(following(when, zone, 0)[0], zone)} ({zone})"
 
 
-def time_zone(name: str) -> str:
+def is_time_zone(name: str) -> bool:
     try:
-        return ZoneInfo(name).key
+        return bool(ZoneInfo(name))
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        known = available_timezones()
-        cities = [zone for zone in known if zone.lower().endswith(name.lower().replace(" ", "_"))]
-        fix = f"did you mean {min(cities)}?" if cities else suggestion(name, known).partition("choose")[0]
-        raise Invalid(f"There is no time zone {name}; {fix or 'write one such as Europe/Berlin.'}") from None
+        return False
+
+
+def time_zone(name: str) -> str:
+    if is_time_zone(name):
+        return name
+    known = available_timezones()
+    cities = [zone for zone in known if zone.lower().endswith(name.lower().replace(" ", "_"))]
+    fix = f"did you mean {min(cities)}?" if cities else suggestion(name, known).partition("choose")[0]
+    raise Invalid(f"There is no time zone {name}; {fix or 'write one such as Europe/Berlin.'}")

@@ -44,11 +44,13 @@ class Schedule(Definition):
     at: datetime | None = None
     """For a single run, in place of `cron`, as `"2030-03-01 09:00"`."""
     time_zone: Annotated[str, Field(max_length=100)] = ""
-    """Such as `"Europe/Berlin"`. Unset, the owner's own setting, or else UTC."""
+    """Such as `"Europe/Berlin"`. Unset, the owner's, or else UTC. In this file, only one that they set."""
     preset: presets.PresetName | None = None
     """A ready-made request, which also has a usual time."""
     reads: Words = []
     """Other rooms that its tasks may read, as long as everyone who sees the task can read them too."""
+    reminder: bool = False
+    """Whether every run must say something. A single run always must."""
 
     @property
     def ready_made(self) -> presets.Preset | None:
@@ -111,6 +113,10 @@ class Watch(Reacting):
     """For `webhook`: the header that holds the signature, if its name has no `signature` or `hmac` in it."""
     only: Annotated[dict[str, str], Field(max_length=20)] = {}
     """For `webhook`: values that the body must hold, as `{ "alert.status" = "firing" }`, with any `*`."""
+    incident: Annotated[str, Field(max_length=200)] | None = None
+    """For `webhook`: where a body names its incident, as `"alert.id"`. Unset, known senders' are found."""
+    resolved: Annotated[dict[str, str], Field(max_length=20)] = {}
+    """For `webhook`: values that end an incident. Unset, `{ status = "resolved" }` or PagerDuty's."""
 
     @property
     def ready_made(self) -> presets.Preset | None:
@@ -118,7 +124,7 @@ class Watch(Reacting):
 
     @model_validator(mode="after")
     def _keys_fit(self) -> Self:
-        unused = ["forge", "repos"] if self.on == "webhook" else ["secret", "only"]
+        unused = ["forge", "repos"] if self.on == "webhook" else ["secret", "only", "incident", "resolved"]
         for key in unused + ([] if self.on in ("push", "ci") else ["branches"]):
             if getattr(self, key):
                 raise ValueError(f'{key} has no effect with on = "{self.on}"; take it out')

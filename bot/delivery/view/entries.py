@@ -14,7 +14,7 @@ from storage.chat import Person
 from storage.outbox import Kind, OutboxEntry
 from storage.record import CardHistory, Record, Run
 from storage.steps import Erased, Said, Step
-from storage.tasks import Task, account_name
+from storage.tasks import UNATTENDED, Task, account_name
 
 Reach = Callable[[str, str, str], tuple[str, str]]
 MOST_RELAYED = 20
@@ -39,9 +39,10 @@ def entries(
 
     runs = [run for run in record.runs[-1:] if run.start.seq >= record.own_from]
     items = [(run, item) for run in runs for item in shown(scene, run) if item.card or not task.parent]
+    items = [(run, _held_back(item) if _works_unseen(scene, run) else item) for run, item in items]
     if home.thread is None and (items or not task.parent):
         wanted_now = home.origin in ("mention", "branch") or any(_needs_a_person(item) for _, item in items)
-        if wanted_now or not (task.parent or has_root):
+        if wanted_now or not (task.parent or has_root or home.origin in UNATTENDED):
             yield _root(home, "always" if wanted_now else "if quiet")
     for run, item in items:
         kind: Kind = "reply" if item.part == "r" else "post"
@@ -57,11 +58,31 @@ def entries(
     if scene.paused and record.needs_answer and not record.run:
         key = f"{task.id}.paused{len(record.runs)}"
         yield entry("post", key, len(record.steps), Wanted(Post("notice", text=PAUSED)))
-    yield entry("mark", f"{task.id}.state", 0, Wanted(mark=STATE_EMOJI[scene.held_up or record.state]))
+    if not _has_shown_nothing(scene):
+        yield entry("mark", f"{task.id}.state", 0, Wanted(mark=STATE_EMOJI[scene.held_up or record.state]))
 
 
 def root_key(task: Task) -> str:
     return f"{task.home}.root"
+
+
+def _works_unseen(scene: Scene, run: Run) -> bool:
+    """Tell whether a run shows no progress, since it may yet end with nothing to report."""
+    had_a_card = scene.held_up or any(use.cards for use in run.uses)
+    waits_in_view = run.by_event and scene.record.waiting
+    return scene.is_unasked(run) and len(run.anchors) == 1 and not (had_a_card or waits_in_view)
+
+
+def _held_back(item: Shown) -> Shown:
+    is_progress = item.part == "r" and item.wanted.keep == "always" and not _needs_a_person(item)
+    return replace(item, wanted=replace(item.wanted, keep="if sent")) if is_progress else item
+
+
+def _has_shown_nothing(scene: Scene) -> bool:
+    """Tell whether a trigger's task has had nothing to say so far. Subtasks may have shown cards."""
+    record = scene.record
+    unseen = (_works_unseen(scene, run) and (not run.end or run.end.silent) for run in record.runs)
+    return scene.task.origin in UNATTENDED and not record.children and all(unseen)
 
 
 def _is_rootless(record: Record, thread: str | None) -> bool:

@@ -6,6 +6,7 @@ from adapters.posts import Post
 from bot.core.words import BROKEN
 from bot.core.workspace import Workspace
 from bot.delivery.view.entries import entries, root_key
+from bot.delivery.view.states import zone_for
 from bot.delivery.view.thread import Scene
 from bot.delivery.view.wanted import Wanted
 from storage import outbox, signals, tasks
@@ -52,6 +53,7 @@ class Painter:
             tx.store.secrets.hide(setback),
             paused,
             await journal.held_up(),
+            zone=await zone_for(journal, workspace.roles),
         )
         home = await tasks.home_of(tx, task)
         has_root = bool(home.thread or await outbox.get(tx, home.account, root_key(home)))

@@ -54,7 +54,7 @@ def progress(record: Record, run: Run, now: int, draft: str = "", setback: str =
     if record.stop or run.wrapping_up:
         doing = doing or ["Wrapping up"]
     # Whole seconds would make an edit of every one of them.
-    elapsed = (now - run.start.at) // 5000 * 5000
+    elapsed = (now - (run.woken or run.start).at) // 5000 * 5000
     hint = "I will read your reply next" if record.needs_answer and run.uses else "Reply to steer it"
     state = "Stopping" if record.stop else "Working"
     return Post(

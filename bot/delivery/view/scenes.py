@@ -2,6 +2,7 @@
 
 from bot.core.config.schema import Agent, Config
 from bot.delivery.view.entries import root_key
+from bot.delivery.view.states import zone_for
 from bot.delivery.view.thread import Scene
 from bot.delivery.view.wanted import Wanted
 from gate.roles import Roles
@@ -23,6 +24,7 @@ async def scene_of(tx: Transaction, config: Config, roles: Roles, task: Task) ->
         held_up=await journal.held_up(),
         unposted=await _unposted(tx, journal.task),
         in_chat=False,
+        zone=await zone_for(journal, roles),
     )
 
 

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from typing import Literal
 
+from bot.core import personal_settings
 from bot.core.config.schema import Config
+from gate.roles import Roles
 from storage import notes
 from storage.database import Transaction
+from storage.journal import Journal
 
 Halt = Literal["paused", "gone"]
 
@@ -16,3 +19,10 @@ async def halts_of(tx: Transaction, config: Config) -> Callable[[str], Halt | No
     """A function from an agent's handle to what keeps its tasks from working, if anything."""
     paused, agents = await notes.read(tx, "paused"), config.agents
     return lambda agent: "gone" if agent not in agents else "paused" if agent in paused else None
+
+
+async def zone_for(journal: Journal, roles: Roles) -> str:
+    """Find the time zone in which to say when a task's wait ends. Any other task costs no query."""
+    if not journal.record.waiting:
+        return "UTC"
+    return await personal_settings.time_zone_of(journal.tx, roles.identity(journal.task.requester))

@@ -5,21 +5,20 @@ from dataclasses import dataclass, replace
 
 from adapters.markdown import literal
 from adapters.posts import Post
+from bot.core.config import times
 from bot.core.config.schema import Agent
-from bot.core.words import STATES
+from bot.core.words import STATES, awaited, one_line
 from bot.delivery.view import reply
 from bot.delivery.view.cards import card_post, waits_for
 from bot.delivery.view.wanted import Wanted
 from gate.roles import Roles
 from storage.chat import Person, State
-from storage.record import CardHistory, Record, Run
-from storage.tasks import Task
+from storage.record import CardHistory, Record, Run, Use
+from storage.tasks import UNATTENDED, Task
 
 NOTIFY_AFTER = 20_000
 """Whoever asked has looked away by then, so the answer is a new message."""
 MAY_STAY_SILENT_FOR = 5_000
-UNATTENDED = ("schedule", "watch", "assigned issue", "channel rule")
-"""Nobody waits for these, so they notify only when they need someone."""
 
 CHILD_FIRST = "A decision on the card above comes first. I will read your reply once that part has ended."
 UNPOSTED = "I could not post this in its thread or by DM. An admin can find the cause in my log."
@@ -43,6 +42,12 @@ class Scene:
     """The steps whose posts the platform refused."""
     in_chat: bool = True
     """False where a reply is never a control: on a task's page, and in the CLI and the API."""
+    zone: str = "UTC"
+    """The requester's time zone, while the task waits."""
+
+    def is_unasked(self, run: Run) -> bool:
+        """Tell whether a trigger or an outside event started a run, so that nobody is looking."""
+        return run.by_event or (self.task.origin in UNATTENDED and run is self.record.runs[0])
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,11 +65,23 @@ def shown(scene: Scene, run: Run) -> list[Shown]:
     for use in run.uses:
         if use.result and (tag := use.result.tag):
             posts.append(Shown(use.result.seq, Wanted(Post("notice", text=tag.text, notify=(tag.person,)))))
+        if use.result and (why := _why_it_lapsed(use)):
+            text = literal(f"Not done: {one_line(use.call.label, 150)}. {one_line(why, 400)}")
+            posts.append(Shown(use.result.seq, Wanted(Post("notice", text=text))))
         if use.held:
             posts.append(Shown(use.held.seq, Wanted(Post("notice", text=CHILD_FIRST))))
     for step in scene.unposted.intersection(post.step for post in posts):
         posts.append(Shown(step, Wanted(Post("notice", text=UNPOSTED)), part="u"))
     return sorted(posts, key=lambda post: post.step)
+
+
+def _why_it_lapsed(use: Use) -> str:
+    """Say why an approved call came to nothing after its wait, whatever the model makes of it."""
+    if not (use.waits and use.result and use.cards and use.cards[-1].state == "approval"):
+        return ""
+    if use.result.outcome == "stopped":
+        return "A new message came first, so it needs a new approval."
+    return use.result.text.removeprefix("Not run. ") if use.result.outcome == "failed" else ""
 
 
 def _reply(scene: Scene, run: Run) -> Iterator[Shown]:
@@ -78,17 +95,21 @@ def _reply(scene: Scene, run: Run) -> Iterator[Shown]:
         return
     post = replace(reply.ending(scene.record, run, end, scene.agent), link=scene.link)
     expected = end.ending == "finished" or run.stopped_by
-    if expected and end.at - run.start.at <= NOTIFY_AFTER:
+    comes_back = (run.woken or scene.is_unasked(run)) and not run.stopped_by
+    if expected and not comes_back and end.at - run.start.at <= NOTIFY_AFTER:
         yield Shown(anchor, Wanted(post), part="r")
     else:
         yield Shown(anchor, _MOVED, part="r")
-        quiet = end.ending == "finished" and scene.task.origin in UNATTENDED and run is scene.record.runs[0]
-        yield Shown(end.seq, Wanted(post if quiet else replace(post, notify=(scene.task.requester,))))
+        yield Shown(end.seq, Wanted(replace(post, notify=(scene.task.requester,))))
 
 
 def _progress(scene: Scene, run: Run) -> Wanted:
     post = replace(reply.progress(scene.record, run, scene.now, scene.draft, scene.setback), link=scene.link)
-    post = replace(post, passing=scene.now - run.start.at > NOTIFY_AFTER)
+    post = replace(post, passing=bool(run.woken) or scene.now - run.start.at > NOTIFY_AFTER)
+    if scene.record.state == "waiting" and (waiting := scene.record.waiting):
+        until = awaited(one_line(waiting.what, 200), times.with_zone(waiting.until, scene.zone))
+        status = f"{STATES['waiting']} {until} · A reply ends the wait"
+        return Wanted(replace(post, doing=(), status=status, state="waiting", passing=True))
     if scene.paused and not scene.record.card:
         return Wanted(replace(post, doing=(), status="Paused by an admin · It goes on once they resume me"))
     if scene.held_up:

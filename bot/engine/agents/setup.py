@@ -54,7 +54,7 @@ class AgentSetup:
             child=bool(task.parent),
             skills=skills,
             memory=await memory.applying_in(tx, task.agent, home.platform, home.room),
-            settings=await personal_settings.of(tx, roles.identity(task.requester), *_READ_EACH_STEP),
+            settings=await personal_settings.in_effect(tx, roles.identity(task.requester), *_READ_EACH_STEP),
         )
         client = None if agent.token else resources.roster.client(agent.model, await keys.stored(tx))
         return cls(agent, client, system, toolbox, await _inputs(journal, home))

@@ -162,7 +162,9 @@ class _Transcript:
         return ToolResult(call.id, text or "[Done, with no output.]", use.result.outcome != "succeeded")
 
     def _messages(self, unread: list[s.Said], working: bool) -> Iterator[str | Media]:
-        dropped = set([said.seq for said in unread if said.role == "context"][:-MOST_CONTEXT_MESSAGES])
+        # A task's very first step is never dropped. A trigger's last report is there, ahead of its events.
+        quoted = [said.seq for said in unread if said.role == "context" and said.seq]
+        dropped = set(quoted[:-MOST_CONTEXT_MESSAGES])
         for said in (said for said in unread if said.seq not in dropped):
             gathered = self.record.gathered.get(said.seq) or s.Gathered(said.seq)
             earlier = [line for line in gathered.earlier if line.message not in self.record.erased]

@@ -51,11 +51,12 @@ def settle_begun(record: Record, rules: Rules) -> Move | None:
 
 
 def _wait_on(record: Record, waiting: s.Waiting, rules: Rules) -> Move:
-    """Rest until a time or an event comes. A message ends the wait at once."""
+    """Rest until a time or an event comes. A message ends the wait, and a clock set back has it renewed."""
     if record.corrected:
-        early = s.Finished(waiting.call, "stopped", f"The wait for {waiting.what} ended early: {NEWS}.")
+        what = waiting.what or "that time"
+        early = s.Finished(waiting.call, "stopped", f"The wait for {what} ended early: {NEWS}.")
         return [early, *skip(record.open_uses[1:], NEWS)]
-    return Rest(waiting.until) if rules.now < waiting.until else [s.Woken(waiting.call, "time")]
+    return Rest(waiting.until) if waiting.at <= rules.now < waiting.until else [s.Woken(waiting.call, "time")]
 
 
 def next_for_calls(record: Record, run: Run, rules: Rules) -> Move:

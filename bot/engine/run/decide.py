@@ -111,9 +111,15 @@ def _ending(record: Record, run: Run, rules: Rules) -> s.RunEnded | None:
         return s.RunEnded("finished")
     if silent and _was_told_to_continue(record, run):
         return s.RunEnded("finished")
-    if silent and ((len(record.runs) > 1 and not run.uses) or (rules.unattended and not run.has_changes)):
+    if silent and ((len(record.runs) > 1 and not run.uses) or _may_pass(record, run, rules)):
         return s.RunEnded("finished", silent=True)
     return s.RunEnded("finished") if run.uses else s.RunEnded("failed", "The model gave no answer.")
+
+
+def _may_pass(record: Record, run: Run, rules: Rules) -> bool:
+    """Tell whether a run that nobody asked for may end without a word. A reminder's may not."""
+    reminds = any(isinstance(step, s.Said) and step.reminder for step in record.steps[: run.start.seq])
+    return (run.by_event or (rules.unattended and not reminds)) and not run.has_changes
 
 
 def _was_told_to_continue(record: Record, run: Run) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from bot.core.config.schema import Agent, Config
-from bot.delivery.view.thread import UNATTENDED
 from bot.engine.agents.setup import AgentSetup
 from bot.engine.run import caps
 from bot.engine.run.moves import Rules, Seen
@@ -11,7 +10,7 @@ from bot.engine.tasks import family
 from gate.policy import Policy
 from storage import notes
 from storage.journal import Journal
-from storage.tasks import Task
+from storage.tasks import UNATTENDED, Task
 
 
 async def rules_now(

@@ -8,6 +8,7 @@ from bot.core.access import Access
 from bot.core.readable_rooms import readable_rooms
 from bot.core.workspace import Workspace
 from skills.tool import ToolError
+from storage import followed_pulls
 from storage.chat import Message, Person
 from storage.parts import Copy
 from storage.tasks import Task, account_name
@@ -62,6 +63,10 @@ class TaskRoom:
                 else await Access(self._workspace, here.requester).can_open(task)
             )
         return self._could_open[key]
+
+    async def follow(self, pull: followed_pulls.Pull) -> None:
+        async with self._workspace.store.transaction() as tx:
+            await followed_pulls.add(tx, self._task.id, pull)
 
     async def copies(self, agent: str) -> tuple[Copy, ...]:
         """How a card may be shown in each of the agent's `notify` rooms."""

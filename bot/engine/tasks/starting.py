@@ -60,6 +60,7 @@ async def start(
     author: Person | None = None,
     data: Sequence[tuple[str, str]] = (),
     added: str = "",
+    reminder: bool = False,
 ) -> Task | None:
     """Start a task, unless its id exists. `data` pairs a source's name with text not to be obeyed.
 
@@ -75,6 +76,7 @@ async def start(
     for name, text in data:
         kept = tx.store.secrets.hide(text)[:most]
         journal.add(replace(said, author=Person("", "", name, "bot"), text=kept, role="context"))
+    said = replace(said, reminder=reminder)
     journal.add(replace(said, text=f"{request}\n\n{added}", added=added) if added else said)
     await journal.wake()
     return journal.task

@@ -33,6 +33,8 @@ class Summary:
     created_at: int
     updated_at: int
     halted: Halt | None = None
+    waits_for: str | None = None
+    waits_until: int | None = None
 
 
 async def summary_of(tx: Transaction, workspace: Workspace, task: Task) -> Summary:

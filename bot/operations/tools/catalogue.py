@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from bot.core.config.schema import Config
 from bot.operations.tools import personal, tasks, triggers
+from bot.operations.tools.waiting import wait_tool
 from skills import builtin, web
 from skills.shell import shell_tool
 from skills.tool import Tool
@@ -12,7 +13,7 @@ from skills.tool import Tool
 if TYPE_CHECKING:
     from skills.forge.client import Forge
 
-CHAT_ONLY = {"ask_person", "tag_person", "attach_file", "my_tasks"}
+CHAT_ONLY = {"ask_person", "tag_person", "attach_file", "my_tasks", "wait"}
 """A child task has no thread to use these in."""
 DELEGATING = {"delegate", "plan"}
 SEE_OTHER_TASKS = {"search_tasks", "my_tasks", "amend_task", *DELEGATING}
@@ -29,6 +30,7 @@ def own_tools(config: Config, handle: str, forges: Sequence["Forge"], child: boo
 
 def _all_tools(config: Config, forges: Sequence["Forge"]) -> Iterator[Tool]:
     yield from builtin.TOOLS
+    yield wait_tool(tuple(forges))
     yield from web.tools(config.web)
     yield shell_tool(config.shell)
     if forges:

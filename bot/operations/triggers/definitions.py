@@ -32,12 +32,20 @@ def named(name: str) -> Person:
 
 
 async def drafted(
-    tx: Transaction, workspace: Workspace, id: str, kind: Kind, table: Definition, owner: Person
+    tx: Transaction,
+    workspace: Workspace,
+    id: str,
+    kind: Kind,
+    table: Definition,
+    owner: Person,
+    *,
+    configured: bool = False,
 ) -> Trigger:
     """Makes a trigger from a table, filling in what that leaves open, without storing it."""
     settings = table.model_dump(mode="json", exclude_defaults=True, exclude={"secret"})
     if isinstance(table, Schedule) and not table.time_zone:
-        own = await personal.of(tx, workspace.roles.identity(owner))
+        # The config file is read at each start, and its schedules must not move when their owner travels.
+        own = await (personal.of if configured else personal.in_effect)(tx, workspace.roles.identity(owner))
         settings["time_zone"] = own.get("time zone", "UTC")
     if isinstance(table, Watch):
         settings["forge"] = trigger_checks.forge_of(workspace.config, table)
@@ -50,7 +58,7 @@ async def load_configured(workspace: Workspace) -> None:
     async with workspace.store.transaction() as tx:
         before = {trigger.id: trigger for trigger in await triggers.take_all(tx, configured=1)}
         for kind, name, table in trigger_checks.configured(workspace.config):
-            new = await drafted(tx, workspace, name, kind, table, named(table.owner))
+            new = await drafted(tx, workspace, name, kind, table, named(table.owner), configured=True)
             if (old := before.pop(name, None)) and old.kind == kind:
                 due_at = old.due_at if kind != "schedule" or timing(old) == timing(new) else new.due_at
                 new = replace(old, owner=new.owner, settings=new.settings, due_at=due_at)

@@ -17,21 +17,20 @@ from bot.core.words import STATES, counted, one_line
 from bot.core.workspace import Workspace
 from bot.delivery.view.wanted import Wanted
 from bot.engine.tasks import starting
-from bot.operations.triggers import overflow
+from bot.operations.triggers import incidents, overflow
 from bot.operations.triggers.definitions import next_run, table_of, title
 from gate.roles import OPERATOR
 from skills.folder import save
-from storage import audit, held, notes, outbox, tasks, triggers
+from storage import audit, held, notes, outbox, tasks, triggers, waits
 from storage.database import Transaction
 from storage.held import Event
 from storage.journal import Journal
 from storage.outbox import OutboxEntry
-from storage.record import WAITING
+from storage.record import UNDER_WAY
 from storage.steps import Said
 from storage.tasks import Origin, Task, account_name
 from storage.triggers import Trigger
 
-UNDER_WAY = ("working", *WAITING)
 SIGN_IN_SECONDS = 60
 LATE = 5 * 60_000
 RETRY = 60_000
@@ -85,12 +84,22 @@ async def if_due(tx: Transaction, workspace: Workspace, id: str, obstacle: str) 
 
 
 async def offer(tx: Transaction, workspace: Workspace, id: str, event: Event, obstacle: str) -> None:
+    """Give a watch or rule an event that it wants."""
     if trigger := await triggers.take(tx, id, paused=""):
-        if obstacle:
-            trigger = await _suspended(tx, workspace, await _holding(tx, trigger, event), obstacle)
-        else:
-            trigger = await _on_event(tx, workspace, trigger, event)
-        await triggers.put(tx, trigger)
+        if not await incidents.pass_on(tx, workspace, id, event, wakes=not obstacle):
+            trigger = await (
+                _holding(tx, trigger, event) if obstacle else _on_event(tx, workspace, trigger, event)
+            )
+        await triggers.put(tx, await _suspended(tx, workspace, trigger, obstacle) if obstacle else trigger)
+
+
+async def resolve(tx: Transaction, workspace: Workspace, id: str, event: Event, obstacle: str) -> None:
+    """End an incident that a watch knows of, although it is paused or this event would start no task."""
+    if not (trigger := await triggers.take(tx, id)):
+        return
+    known = await incidents.pass_on(tx, workspace, id, event, wakes=not (obstacle or trigger.paused))
+    if not known and any(earlier.incident == event.incident for earlier in await held.oldest(tx, id)):
+        await held.add(tx, id, event)
 
 
 async def on_demand(tx: Transaction, workspace: Workspace, trigger: Trigger, seed: str) -> Trigger:
@@ -252,15 +261,22 @@ async def _start(
     name = one_line(events[0].title, 200) if len(events) == 1 else title(trigger)
     shown = f"[{literal(name)}](<{events[0].link}>)" if len(events) == 1 and events[0].link else literal(name)
     source = f"From {trigger.kind} `{trigger.id}`: {shown}" + (f" · {note.strip()}" if note else "")
-    task = placed(workspace, trigger, source, name, task_id(workspace, trigger, seed))
+    task = replace(
+        placed(workspace, trigger, source, name, task_id(workspace, trigger, seed)), trigger_id=trigger.id
+    )
     message = events[0].message if here else None
     if message and not await tasks.in_thread(tx, task.platform, task.room, message.root):
         task = replace(task, thread=message.root)
+    report = await _last_report(tx, trigger, task)
     parts = overflow.split(events, workspace.config.limits.message_characters)
-    data = [(trigger.kind, event.data) for event in parts.shown if event.data]
+    data = [*report, *((trigger.kind, event.data) for event in parts.shown if event.data)]
     request, added = _request(trigger, f"{note.strip()} {parts.notice}")
-    if not (started := await starting.start(tx, workspace, task, request, data=data, added=added)):
+    started = await starting.start(
+        tx, workspace, task, request, data=data, added=added, reminder=_reminds(trigger)
+    )
+    if not started:
         return trigger
+    await incidents.assign(tx, trigger.id, events, task.id)
     if parts.file:  # Before the commit, so that the task cannot run without it.
         await asyncio.to_thread(save, workspace.paths.files(task) / overflow.PATH, parts.file.encode())
     if messages := [event.message for event in parts.shown if event.message]:
@@ -272,6 +288,23 @@ async def _start(
     return replace(await with_outcome(tx, trigger), last_task=task.id)
 
 
+async def _last_report(tx: Transaction, trigger: Trigger, task: Task) -> list[tuple[str, str]]:
+    """Quote what a schedule or watch last reported, if that went to the same readers as this task will."""
+    last = await waits.last_to_report(tx, trigger.id) if trigger.kind != "rule" else None
+    if not last or (last.requester.account, last.direct) != (task.requester.account, task.direct):
+        return []
+    if not (task.direct or last.room == task.room) or not (
+        report := (await Journal.open(tx, last)).last_report()
+    ):
+        return []
+    when = times.with_zone(report[0].at, trigger.settings.get("time_zone", "UTC"))
+    return [(f"this {trigger.kind}'s last report, of {when}", report[1])]
+
+
+def _reminds(trigger: Trigger) -> bool:
+    return isinstance(table := table_of(trigger), Schedule) and bool(table.at or table.reminder)
+
+
 def _request(trigger: Trigger, note: str) -> tuple[str, str]:
     """What the owner asked for, and what the bot adds to that. Neither holds a payload's words."""
     table = table_of(trigger)
@@ -280,6 +313,9 @@ def _request(trigger: Trigger, note: str) -> tuple[str, str]:
         about.append("What set it off is in the context, as is the value of any {place} above.")
     elif table.reads:
         about.append(f"You may also use read_thread with where = {' or '.join(table.reads)}.")
-    about.append(f"If there is nothing worth reporting, answer only {SILENCE}")
+    if _reminds(trigger):
+        about.append("Its time has come, and your answer notifies the person who asked for it.")
+    else:
+        about.append(f"If there is nothing worth reporting, answer only {SILENCE}")
     asked = [table.ready_made.prompt if table.ready_made else "", table.prompt]
     return "\n\n".join(filter(None, asked)), " ".join(filter(None, about))

@@ -23,7 +23,8 @@ class Split:
     """Tells the agent of the file."""
 
 
-def split(events: Sequence[Event], longest_message: int) -> Split:
+def split(events: Sequence[Event], longest_message: int, path: str = PATH) -> Split:
+    """Share events out between the prompt and the file at `path`."""
     first, rest = events[:MOST_CONTEXT_MESSAGES], events[MOST_CONTEXT_MESSAGES:]
     most = longest_message
     if sum(len(event.data) for event in first) > ROOM_IN_THE_PROMPT:
@@ -31,7 +32,7 @@ def split(events: Sequence[Event], longest_message: int) -> Split:
     in_part = [event for event in first if event.whole or len(event.data) > most]
     holds = [f"the whole of {counted(len(in_part), 'event')} that the context has in part"] if in_part else []
     holds += [f"{counted(len(rest), 'more event')} that the context has no room for"] if rest else []
-    notice = f"The file {PATH} holds {', and '.join(holds)}, as data, one to a line." if holds else ""
+    notice = f"The file {path} holds {', and '.join(holds)}, as data, one to a line." if holds else ""
     shown = [replace(event, data=clipped(event.data, most)) for event in first]
     return Split(shown, "".join(f"{_line(event)}\n" for event in (*in_part, *rest)), notice)
 

@@ -1,8 +1,9 @@
 """What a webhook's body says has happened, and whether a watch wants that. Pure."""
 
+import hashlib
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -11,10 +12,12 @@ from urllib.parse import quote
 from bot.core.config.presets import On
 from bot.core.config.triggers import Watch
 from bot.core.words import clipped, counted
+from skills.forge.mentions import mentioned
 from storage.chat import Json
 from storage.held import Event
 
 _PLACE = re.compile(r"\{([\w-]+(?:\.[\w-]+)*)\}")
+_RESOLVED = ({"status": "resolved"}, {"event.event_type": "incident.resolved"})
 _FAILED = ("failure", "timed_out", "startup_failure")
 _COMMENTS = ("issue_comment", "pull_request_comment", "pull_request_review_comment")
 _REVIEWS = ("pull_request_review", "pull_request_approved", "pull_request_rejected", "pull_request_comment")
@@ -66,13 +69,29 @@ def dig(value: Any, path: str) -> Any:
     return value
 
 
-def from_anyone(watch: Watch, key: str, name: str, body: Any) -> Event | None:
+def holds(body: Any, values: Mapping[str, str]) -> bool:
+    """Tell whether a body has a fitting value at each of these paths."""
+    return all(matches([_text(body, path)], [wanted]) for path, wanted in values.items())
+
+
+def from_anyone(watch: Watch, key: str, name: str, body: Any) -> Event:
     """The whole body as data, after the values of the prompt's places, which are never filled in."""
-    if not all(matches([_text(body, path)], [wanted]) for path, wanted in watch.only.items()):
-        return None
     values = {f"{{{path}}}": dig(body, path) for path in _PLACE.findall(watch.prompt)}
     title = _PLACE.sub(lambda place: clipped(_text(body, place[1]), 80), watch.prompt.partition("\n")[0])
-    return Event(key, title, _as_data(values | ({"event": name} if name else {}) | {"body": body}))
+    data = _as_data(values | ({"event": name} if name else {}) | {"body": body})
+    if not (incident := _incident(watch, body)):
+        return Event(key, title, data)
+    resolves = any(holds(body, sign) for sign in ([watch.resolved] if watch.resolved else _RESOLVED))
+    digest = hashlib.sha256(incident.encode(errors="replace")).hexdigest()
+    return Event(key, title, data, incident=digest, resolves=resolves)
+
+
+def _incident(watch: Watch, body: Any) -> str:
+    if watch.incident is not None:
+        return watch.incident and _text(body, watch.incident)
+    if _text(body, "event.resource_type") == "incident":  # PagerDuty. A note or a reply has an id of its own.
+        return _text(body, "event.data.incident.id") or _text(body, "event.data.id")
+    return _text(body, "groupKey")  # Alertmanager and Grafana.
 
 
 def from_a_forge(name: str, body: Json, *, github: bool) -> Happening | None:
@@ -86,9 +105,9 @@ def from_a_forge(name: str, body: Json, *, github: bool) -> Happening | None:
 
     def happening(on: On, title: str, link: str, facts: Json, **more: Any) -> Happening:
         actors = [text("sender.login"), *more.pop("authors", ())]
-        return Happening(on, repo, title, link, facts, actors, **more)
+        return Happening(on, repo, title, link, facts, actors, default_branch=default, **more)
 
-    repo, action = text("repository.full_name"), text("action")
+    repo, action, default = text("repository.full_name"), text("action"), text("repository.default_branch")
     number, subject = text("issue.number", "pull_request.number"), text("issue.title", "pull_request.title")
     issue = {"number": number, "title": subject, "by": text("sender.login")}
 
@@ -99,8 +118,7 @@ def from_a_forge(name: str, body: Json, *, github: bool) -> Happening | None:
         title = f"{counted(count, 'commit')} pushed to {branch} in {repo}"
         facts: Json = {"branch": branch, "before": text("before"), "after": text("after")}
         facts["commits"] = dict(zip(each("commits", "id"), (clipped(m, 300) for m in messages), strict=True))
-        link, default = text("compare", "compare_url"), text("repository.default_branch")
-        return happening("push", title, link, facts, branches=[branch], default_branch=default)
+        return happening("push", title, text("compare", "compare_url"), facts, branches=[branch])
 
     if name == "status" and text("state") in ("failure", "error"):
         facts = {"commit": text("sha"), "check": text("context"), "says": text("description")}
@@ -132,15 +150,8 @@ def from_a_forge(name: str, body: Json, *, github: bool) -> Happening | None:
         link = text("comment.html_url", "review.html_url", "pull_request.html_url")
         title = f"{text('sender.login')} asks in {repo}#{number}: {subject}"
         facts = issue | place | {"text": words}
-        return happening("mention", title, link, facts, concerns=_mentioned(words), open_to_anyone=True)
+        return happening("mention", title, link, facts, concerns=mentioned(words), open_to_anyone=True)
     return None
-
-
-def _mentioned(text: str) -> list[str]:
-    """Names in quoted lines and in code do not count."""
-    prose = "\n".join(line for line in text.splitlines() if not line.lstrip().startswith(">"))
-    prose = " ".join(" ".join(prose.split("```")[::2]).split("`")[::2])
-    return [name.rstrip(".") for name in re.findall(r"(?<![\w/])@([\w.-]+)", prose)]
 
 
 def _text(body: Any, path: str) -> str:

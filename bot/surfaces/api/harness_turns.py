@@ -17,7 +17,7 @@ ADVICE: dict[State, str] = {
     "go on": "It is your turn.",
     "corrected": "A new message came. Read the conversation again before you go on.",
     "busy": "Not done yet. Send the same request again.",
-    "waiting": "A card waits, so this token is dead. Claim again: the task returns once it is settled.",
+    "waiting": "The task waits, so this token is dead. Claim again: it returns once the wait is over.",
     "ended": "The run is over, so this token is dead. Claim again for more work.",
     "lost": "You no longer hold this task, so this token is dead. Claim again.",
 }
@@ -79,7 +79,7 @@ def ready(record: Record, seen: int) -> Turn:
 def released(record: Record, run: Run, seen: int) -> Turn:
     if run.end or record.stop:
         return Turn("ended", ADVICE["ended"], seen, ending=run.end.ending if run.end else "stopped")
-    state: State = "waiting" if record.card else "lost"
+    state: State = "waiting" if record.card or record.waiting else "lost"
     return Turn(state, ADVICE[state], seen)
 
 

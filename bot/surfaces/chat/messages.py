@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from adapters.interface import Place
 from adapters.markdown import literal
-from bot.core import meaning
+from bot.core import meaning, personal_settings
 from bot.core.refusals import Forbidden, Invalid
 from bot.core.words import clipped, one_line
 from bot.engine.tasks import starting
@@ -97,7 +97,9 @@ async def _start(incoming: Incoming, message: Message, here: bool) -> None:
     id, author = tasks.new_id(), message.author
     task = Task(id, incoming.handle, origin, author, platform, room, message.root, title, message.direct)
     link = "" if here else await incoming.account.directory.link(message.room, message.id)
+    zone = await incoming.account.directory.time_zone(message.author.id)
     async with incoming.settling() as tx:
+        await personal_settings.note_time_zone(tx, incoming.workspace.roles.identity(message.author), zone)
         # Another agent may have taken the thread a moment ago.
         if not (created := await starting.create(tx, incoming.workspace, task) if here else None):
             origin_link = f"[this message](<{link}>)" if link else "their message"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import App, Parameter
 
 from bot.core.refusals import Invalid, Missing
-from bot.core.words import dollars
+from bot.core.words import awaited, dollars
 from bot.delivery.view.states import HALTS
 from bot.operations.tasks import listing
 from bot.operations.tasks.summary import Summary
@@ -221,6 +221,8 @@ async def branch(
 
 
 def _state(task: Summary) -> str:
+    if task.waits_until:
+        return f"waiting {awaited(task.waits_for, when(task.waits_until))}"
     return HALTS[task.halted].lower() if task.halted else task.state
 
 

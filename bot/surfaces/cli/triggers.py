@@ -73,6 +73,7 @@ async def create_schedule(
     time_zone: Annotated[str, Parameter(help="By default the owner's own, or else UTC.")] = "",
     preset: Annotated[PresetName | None, Parameter(help="A ready-made request.")] = None,
     reads: Annotated[Several, Parameter(help="A further room that its tasks may read.")] = None,
+    reminder: Annotated[bool, Parameter(help="Every run must say something.")] = False,
     room: Room = "",
     owner: Owner = "",
     json: AsJson = False,
@@ -80,7 +81,14 @@ async def create_schedule(
 ) -> None:
     """Make a schedule, and show its next three times."""
     common = {"agent": agent, "prompt": prompt, "room": room, "owner": owner}
-    own = {"cron": cron, "at": at, "time_zone": time_zone, "preset": preset, "reads": reads}
+    own = {
+        "cron": cron,
+        "at": at,
+        "time_zone": time_zone,
+        "preset": preset,
+        "reads": reads,
+        "reminder": reminder,
+    }
     _show(await ask(where, managing.create_trigger, "schedule", common | own), json)
 
 

@@ -31,6 +31,7 @@ LANGUAGES = {
 LONGEST_HIGHLIGHTED = 10_000
 HINTS: dict[State, str] = {
     "working": "Reply to steer it",
+    "waiting": "Reply to end the wait",
     "approval": "Decide above first",
     "question": "Answer the question",
     "unconfirmed": "Answer with the buttons above first",

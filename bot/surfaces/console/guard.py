@@ -4,10 +4,11 @@ import asyncio
 import hmac
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from aiohttp import web
 
+from bot.core import personal_settings
 from bot.core.access import still_a_member
 from bot.core.refusals import Forbidden, Invalid, Refusal, TooLarge
 from bot.surfaces.console.site import Site
@@ -38,6 +39,8 @@ async def serve(site: Site, request: web.Request, audience: str, page: Page) -> 
                 raise Forbidden("Only an admin can open this page.")
         if request.method == "POST":
             await _read_form(visit, signed_in=audience != "anyone")
+        if request.method == "POST" and audience != "anyone":
+            await _note_time_zone(visit)
         response = await _answer_once(visit, page)
     except Refusal as refusal:
         response = await visit.page("refusal", status=refusal.status, refusal=refusal)
@@ -71,6 +74,13 @@ async def _admit(visit: Visit) -> None:
     if not holder:
         raise SignedOut("You are not signed in.")
     visit.admit(await member(visit.site, holder))
+
+
+async def _note_time_zone(visit: Visit) -> None:
+    """Keep the browser's zone, which the page's script leaves in a cookie."""
+    if zone := unquote(visit.request.cookies.get("threadwork-zone", "")[:100]):
+        async with visit.store.transaction() as tx:
+            await personal_settings.note_time_zone(tx, visit.access.identity, zone)
 
 
 async def member(site: Site, holder: Person, *, afresh: bool = False) -> Person:

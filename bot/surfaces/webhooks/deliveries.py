@@ -15,9 +15,10 @@ from bot.operations.triggers import firing, payloads
 from bot.operations.triggers.definitions import table_of
 from bot.operations.triggers.payloads import Happening
 from skills.tool import ToolError
-from storage import inbox, notes, triggers
+from storage import followed_pulls, inbox, notes, signals, triggers
 from storage.chat import Json
 from storage.database import StorageError, Transaction
+from storage.followed_pulls import Pull
 from storage.triggers import Trigger
 
 if TYPE_CHECKING:
@@ -38,12 +39,13 @@ async def work(workspace: Workspace, forges: Forges, source: str, poked: asyncio
         rows = await inbox.unread(tx, INBOX, source, BATCH)
     for key, delivery in rows:
         async with workspace.store.reading() as tx:
-            active = await triggers.select(tx, kind="watch", paused="")
-        tables = [(trigger, cast(Watch, table_of(trigger))) for trigger in active]
+            stored = await triggers.select(tx, kind="watch")
+        tables = [(trigger, cast(Watch, table_of(trigger))) for trigger in stored]
         watches = [(it, watch) for it, watch in tables if source in (it.id, f"forges/{watch.forge}")]
         for trigger, _ in watches:
             await firing.signed_in(workspace, trigger)
-        take = partial(_from_a_forge, forges) if source.startswith("forges/") else _from_anyone
+        forge = forges.get(source.removeprefix("forges/"))
+        take = partial(_from_a_forge, forge) if source.startswith("forges/") else _from_anyone
         try:
             await take(workspace, watches, key, delivery)
         except (Unavailable, StorageError, OSError):
@@ -58,20 +60,21 @@ async def work(workspace: Workspace, forges: Forges, source: str, poked: asyncio
 
 async def _from_anyone(workspace: Workspace, watches: Watches, key: str, delivery: Json) -> None:
     event = payloads.from_anyone(watches[0][1], key, delivery["event"], delivery["body"]) if watches else None
-    why = await firing.obstacle(workspace, watches[0][0]) if event else ""
+    wanted = event and not watches[0][0].paused and payloads.holds(delivery["body"], watches[0][1].only)
+    act = firing.offer if wanted else firing.resolve if event and event.resolves else None
+    why = await firing.obstacle(workspace, watches[0][0]) if act else ""
     async with workspace.store.transaction() as tx:
-        if event:
-            await firing.offer(tx, workspace, watches[0][0].id, event, why)
+        if act and event:
+            await act(tx, workspace, watches[0][0].id, event, why)
         await inbox.done(tx, INBOX, key)
 
 
 async def _from_a_forge(
-    forges: Forges, workspace: Workspace, watches: Watches, key: str, delivery: Json
+    forge: "Forge | None", workspace: Workspace, watches: Watches, key: str, delivery: Json
 ) -> None:
-    forge = forges.get(watches[0][1].forge) if watches else None
-    seen = forge and payloads.from_a_forge(delivery["event"], delivery["body"], github=forge.github)
-    allowed = forge and seen and forge.settings.allows(seen.repo)
-    wanting = [trigger for trigger, watch in watches if allowed and seen and seen.fits(watch)]
+    seen = payloads.from_a_forge(delivery["event"], delivery["body"], github=forge.github) if forge else None
+    allowed = forge and await _hurry_followers(workspace, forge, delivery["body"], seen)
+    wanting = [t for t, watch in watches if allowed and seen and not t.paused and seen.fits(watch)]
     if not (forge and seen and wanting):
         async with workspace.store.transaction() as tx:
             return await inbox.done(tx, INBOX, key)
@@ -87,16 +90,32 @@ async def _from_a_forge(
         await (inbox.set_aside if problem else inbox.done)(tx, INBOX, key)
 
 
+async def _hurry_followers(workspace: Workspace, forge: "Forge", body: Json, seen: Happening | None) -> bool:
+    """Have the tasks that wait on this repository look at it. Returns whether watches get the event."""
+    if not (
+        isinstance(repo := payloads.dig(body, "repository.full_name"), str) and forge.settings.allows(repo)
+    ):
+        return False
+    async with workspace.store.transaction() as tx:
+        tx.signal(signals.REPO_CHANGED, f"{forge.name} {repo[:300]}")
+        number = seen.facts["number"] if seen and seen.on == "mention" else ""
+        # A comment on a followed pull request is answered by the task that opened it.
+        return not (
+            number.isdecimal() and await followed_pulls.follower(tx, Pull(forge.name, repo, int(number)))
+        )
+
+
 async def _judged(forge: "Forge", seen: Happening) -> tuple[str, bool, str]:
     """The forge's own login, whether this may start work, and why that could not be told."""
     from skills.forge.client import Refused, TooLarge
+    from skills.forge.pull_news import collaborates
 
     try:
         me = (await forge.login()).lower()
-        for_another = seen.on == "mention" and me not in map(str.lower, seen.concerns)
-        if for_another or me in map(str.lower, seen.actors):
+        is_its_own = me in map(str.lower, seen.actors) and not await _broke_by_a_merge(forge, seen)
+        if is_its_own or (seen.on == "mention" and me not in map(str.lower, seen.concerns)):
             return me, False, ""
-        return me, not seen.open_to_anyone or await _collaborates(forge, seen.repo, seen.actors[0]), ""
+        return me, not seen.open_to_anyone or await collaborates(forge, seen.repo, seen.actors[0]), ""
     except (Refused, TooLarge) as error:
         why = f"An event in {seen.repo} is kept for the next start, as its sender could not be checked."
         return "", False, f"{why} {error}"
@@ -104,15 +123,16 @@ async def _judged(forge: "Forge", seen: Happening) -> tuple[str, bool, str]:
         raise Unavailable(str(error)) from None
 
 
-async def _collaborates(forge: "Forge", repo: str, login: str) -> bool:
-    """Whoever can be assigned an issue does. Unlike a list of collaborators, any token may ask for that."""
+async def _broke_by_a_merge(forge: "Forge", seen: Happening) -> bool:
+    """Tell whether CI failed on a merge. That commit is the bot's in name only if the bot made the merge."""
     from skills.forge.client import Missing
 
-    path = f"repos/{quote(repo)}/assignees"
-    if not forge.github:
-        return any(user["login"] == login for user in await forge.get(path))
-    try:
-        return bool(login and await forge.read(f"{path}/{quote(login, safe='')}"))
+    if seen.on != "ci" or forge.github:
+        return seen.on == "ci" and not seen.open_to_anyone and seen.default_branch in seen.branches
+    try:  # Gitea names no branch, and finds a pull request only by the commit that merged it.
+        return bool(
+            await forge.get(f"repos/{quote(seen.repo)}/commits/{quote(seen.facts['commit'], safe='')}/pull")
+        )
     except Missing:
         return False
 

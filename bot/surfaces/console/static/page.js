@@ -37,7 +37,9 @@ export function prepare() {
   markWide();
   for (const box of all("[data-follow]")) box.scrollTop = box.scrollHeight;
   document.getElementById(location.hash.slice(1))?.scrollIntoView();
-  for (const field of all("[data-own-zone]")) field.defaultValue ||= Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  document.cookie = `threadwork-zone=${encodeURIComponent(zone)}; path=/; samesite=strict`;
+  for (const field of all("[data-own-zone]")) field.defaultValue ||= zone;
   all(".card button").forEach(holdBack);
   drawDiagrams();
   addEventListener("resize", markWide);
