@@ -161,6 +161,9 @@ class Directory(Protocol):
         only top-level messages. The agent's own are included, each with its `code`; deleted ones are not.
         """
 
+    async def message_in(self, room: str, message: str) -> Message | None:
+        """One message as it reads now, if it is in this room and has not been deleted."""
+
     async def members(self, room: str) -> set[str]:
         """The ids of everyone in the room right now."""
 

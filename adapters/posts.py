@@ -67,11 +67,12 @@ class Fold:
 
 @dataclass(frozen=True, slots=True)
 class File:
-    """An attachment: `text`, or the bytes at `path`."""
+    """An attachment: `text`, the bytes at `path`, or a picture of `mermaid`."""
 
     name: str
     text: str = ""
     path: str = ""
+    mermaid: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -98,7 +98,11 @@ def media_type(content: bytes) -> str:
     """A file's type, by its bytes. A provider refuses a request whose image is not what it claims."""
     import puremagic
 
+    if content[4:12] in (b"ftypheic", b"ftypheix", b"ftypmif1"):  # puremagic takes these for video.
+        return "image/heic"
     try:
-        return puremagic.from_string(content[:4096], mime=True)
+        kind = puremagic.from_string(content[:4096], mime=True)
     except (puremagic.PureError, ValueError):
         return "application/octet-stream"
+    # A text can begin as a picture does, as with "I Inherited", but every picture has a zero byte early on.
+    return "text/plain" if kind.startswith("image/") and b"\0" not in content[:4096] else kind

@@ -31,6 +31,10 @@ class Attachment:
     name: str
     source: Json
     """Whatever the adapter needs to download it later."""
+    voice: bool = False
+    """Whether it is a voice note, and so its author's own words rather than any recording."""
+    transcript: Json | None = None
+    """The source of the platform's own transcript of it, which downloads as plain text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +57,8 @@ class Message:
     attachments: tuple[Attachment, ...] = ()
     code: str = ""
     """In history, on the agent's own posts: the `Post.code` that was hidden in this page, if any."""
+    links_to: tuple[str, ...] = ()
+    """The ids of the messages that it links to or forwards. Only those in its own room can be fetched."""
 
     @property
     def root(self) -> str:

@@ -40,7 +40,9 @@ def files_of(steps: Iterable[s.Step]) -> set[str]:
     """The paths of the files that hold a message, an attachment or a long result. Equal ones share a path."""
     paths: set[str] = set()
     for step in steps:
-        if isinstance(step, s.Gathered | s.Compacted):
+        if isinstance(step, s.Gathered):
+            paths.update(path for file in step.files for path in file.paths)
+        elif isinstance(step, s.Compacted):
             paths.update(file.path for file in step.files)
         elif isinstance(step, s.Finished) and (path := s.overflow_path(step.call)) in step.text:
             paths.add(path)
@@ -60,7 +62,7 @@ def _without(step: s.Step, steps: Sequence[s.Step], deleted: Set[str]) -> s.Step
 
     match step:
         case s.Said() if is_deleted(step):
-            return replace(step, text="", attachments=())
+            return replace(step, text="", attachments=(), refers_to=())
         case s.Decided() if is_deleted(step):
             return replace(step, reason="")
         case s.Gathered():
@@ -71,6 +73,7 @@ def _without(step: s.Step, steps: Sequence[s.Step], deleted: Set[str]) -> s.Step
                 earlier=tuple(line for line in step.earlier if line.message not in deleted),
                 files=tuple(files),
                 problems=() if its_own else step.problems,
+                heard=() if its_own else step.heard,
             )
         case s.Compacted():
             return replace(step, files=tuple(file for file in step.files if not is_deleted(steps[file.step])))

@@ -81,6 +81,8 @@ class Line:
     message: str
     author: Person
     text: str
+    referred_to: bool = False
+    """Whether the message that it was fetched for replies or links to it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +93,26 @@ class SavedFile:
     size: int
     message: str = ""
     """The message that it was attached to, if that is not the one that it was fetched for."""
+    converted: Literal["no", "to text", "to picture", "failed"] = "no"
+    converted_size: int = 0
+    """Of its copy at `text_path` or `picture_path`."""
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """Its own path, and those of the copies that may be made of it."""
+        return self.path, text_path(self.path), picture_path(self.path)
+
+
+COPIES = ".converted"
+"""The folder, within a task's, for what is made from its files."""
+
+
+def text_path(path: str) -> str:
+    return f"{COPIES}/{path}.txt"
+
+
+def picture_path(path: str) -> str:
+    return f"{COPIES}/{path}.jpg"
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ Effect = Literal["read", "write", "irreversible"]
 Outcome = Literal["succeeded", "failed", "skipped", "stopped", "unknown"]
 """A skipped call has changed nothing. A stopped one was waiting, for a time or for its subtasks."""
 Ending = Literal["finished", "failed", "stopped", "out_of_budget"]
-Shed = Literal["thoughts", "media", "calls"]
+Shed = Literal["thoughts", "pdfs", "media", "calls"]
 Guardrail = Literal["stop", "calls", "time", "repeats", "turns", "run budget", "monthly budget"]
 THE_SYSTEM = Person("system", "", "Threadwork", "bot")
 """The author of the request with which an outside event wakes a task."""
@@ -48,6 +48,10 @@ class Said(_Step):
     """The end of `text`, where the bot has added instructions of its own to its author's words."""
     reminder: bool = False
     """A schedule asks it, and the run may not end without a word."""
+    refers_to: tuple[str, ...] = ()
+    """The ids of the messages that it replies or links to."""
+    sent: int = 0
+    """When it was written, on the platform's clock."""
     kind: Literal["said"] = "said"
 
     @property
@@ -67,6 +71,8 @@ class Gathered(_Step):
     earlier: tuple[Line, ...] = ()
     files: tuple[SavedFile, ...] = ()
     problems: tuple[str, ...] = ()
+    heard: tuple[Line, ...] = ()
+    """What is said in the message's own voice notes."""
     kind: Literal["gathered"] = "gathered"
 
 

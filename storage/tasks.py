@@ -138,6 +138,12 @@ async def in_thread(tx: Transaction, platform: str, room: str, thread: str) -> T
     return next(iter(await select(tx, condition, platform=platform, room=room, thread=thread)), None)
 
 
+async def latest_of(tx: Transaction, requester: Person) -> Task | None:
+    """The task that this person began last, leaving out subtasks."""
+    condition = "requester = :requester AND parent IS NULL ORDER BY created_at DESC LIMIT 1"
+    return next(iter(await select(tx, condition, requester=requester.account)), None)
+
+
 async def that_heard(tx: Transaction, room: str, message: str) -> list[Task]:
     """The tasks whose record holds this message, in the order in which to lock them."""
     condition = """id IN (SELECT task FROM heard

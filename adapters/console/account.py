@@ -118,6 +118,12 @@ class Directory:
             found = await messages.latest(tx, place.room, place.thread or "", limit, end.at if end else 2**62)
         return [it.as_message() for it in (root, *found) if it and not (it.deleted or it.note)]
 
+    async def message_in(self, room: str, message: str) -> Message | None:
+        async with self.store.reading() as tx:
+            await _joined(tx, self.me, room)
+            found = await messages.get(tx, room, message)
+        return found.as_message() if found and not (found.deleted or found.note) else None
+
     async def members(self, room: str) -> set[str]:
         return {member.id for member in await self._members(room)}
 

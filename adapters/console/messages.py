@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -51,7 +52,18 @@ class Stored:
         text = f"{self.post.title}\n{self.post.text}".strip() if self.post else self.text
         files = tuple(Attachment(file.name, {"id": file.id}) for file in self.files)
         code, thread = self.post.code() if self.post else "", self.thread or None
-        return Message(self.room, self.id, self.author, text, self.at, thread, attachments=files, code=code)
+        links = tuple(re.findall(rf"/chat/{re.escape(self.room)}/([\w-]+)", self.text))
+        return Message(
+            self.room,
+            self.id,
+            self.author,
+            text,
+            self.at,
+            thread,
+            attachments=files,
+            code=code,
+            links_to=links,
+        )
 
 
 @cache

@@ -50,6 +50,10 @@ class MatrixDirectory:
             messages.append(message)
         return messages[::-1]
 
+    async def message_in(self, room: str, message: str) -> Message | None:
+        event = await self._server.event(room, message)
+        return await self._reader.as_it_reads(await self._rooms.get(room), event) if event else None
+
     async def _earlier(self, place: Place, before: str | None, limit: int) -> AsyncIterator[Json]:
         start = None
         if before:

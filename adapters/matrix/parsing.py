@@ -19,6 +19,8 @@ _FILE_TYPES = ("m.file", "m.image", "m.audio", "m.video")
 _CONTROLS = {emoji: control for control, emoji in BUTTON_EMOJI.items()}
 _EMOJI_VARIANTS = re.compile("[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]")
 _PILL = re.compile(r"(?:https://matrix\.to/#/(?:@|%40)|matrix:u/)([^/?]+)(?:\?.*)?")
+_PERMALINK = re.compile(r"#/(?:room/)?[^/\s]+/((?:\$|%24)[\w%-]{1,200})")
+_VOICE = "org.matrix.msc3245.voice"
 _CODE_OR_QUOTE = r"```.*?```|`[^`\n]*`|^>[^\n]*"
 _CODE_OR_USER = re.compile(rf"{_CODE_OR_QUOTE}|(?<![\w/])(@[\w.=/+-]+:[\w.-]*\w(?::\d+)?)", re.S | re.M)
 _REPLY_QUOTE = re.compile(r"\A> (\* )?<@.*\n(>.*\n)*\n?")
@@ -90,7 +92,12 @@ def attachments(content: Json) -> tuple[Attachment, ...]:
     if not url or content.get("msgtype") not in _FILE_TYPES:
         return ()
     name = text(content, "filename") or text(content, "body") or "file"
-    return (Attachment(name, {"url": url, "encryption": file}),)
+    return (Attachment(name, {"url": url, "encryption": file}, voice=_VOICE in content),)
+
+
+def links_to(words: str) -> tuple[str, ...]:
+    """The ids of the events that a text links to."""
+    return tuple(unquote(id) for id in _PERMALINK.findall(words))
 
 
 def readable(content: Json, name_of: Callable[[str], str]) -> tuple[str, tuple[str, ...]]:

@@ -67,6 +67,7 @@ class Reader:
             mentions=mentions,
             reply_to=parsing.replied_to(event),
             attachments=attachments,
+            links_to=parsing.links_to(text),
         )
 
     async def _in_its_thread(self, message: Message) -> Message:

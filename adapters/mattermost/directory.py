@@ -30,6 +30,15 @@ class Directory:
         direct = bool(rows) and await self._reader.is_direct(place.room)
         return [await self._reader.message(row, direct) for row in rows]
 
+    async def message_in(self, room: str, message: str) -> Message | None:
+        try:
+            row = Row.model_validate(await self._api.posts.get_post(message))
+        except Refused:
+            return None
+        if row.channel_id != room:
+            return None
+        return await self._reader.message(row, await self._reader.is_direct(room))
+
     async def members(self, room: str) -> set[str]:
         return set(await lists.every(partial(self._api.channels.get_channel_members, room), "user_id"))
 

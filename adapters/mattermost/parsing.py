@@ -110,3 +110,13 @@ def readable(text: str, names: Mapping[str, str]) -> str:
         return f"{match['lead']}@{names[username]}{word[len(username) :]}" if username else match[0]
 
     return _IN_SOURCE.sub(rename, text).replace(GAP, "")
+
+
+def links_to(text: str) -> tuple[str, ...]:
+    """The ids of the posts that a text links to. Forwarding a post writes such a link."""
+    return tuple(re.findall(r"/pl/([a-z0-9]{26})\b", text))
+
+
+def says_nothing(text: str) -> bool:
+    """Whether a text holds no more than mentions."""
+    return not re.sub(_MENTION, "", text).strip()

@@ -71,6 +71,7 @@ class Reader:
             mentions=tuple(user["id"] for user in users.values()),
             attachments=tuple([await self._attachment(row, file) for file in row.file_ids or []]),
             code=str(row.prop(CODE) or ""),
+            links_to=parsing.links_to(row.message),
         )
 
     async def _author(self, row: Row) -> Person:
@@ -97,7 +98,9 @@ class Reader:
             info = info or await self._client.api.files.get_file_metadata(file)
         except Refused as error:
             log.warning("Could not look up the name of file %s: %s", file, error)
-        return Attachment(info.get("name") or file, {"id": file})
+        # Mattermost has no voice notes of its own, so a recording that is sent without words counts as one.
+        voice = str(info.get("mime_type")).startswith("audio/") and parsing.says_nothing(row.message)
+        return Attachment(info.get("name") or file, {"id": file}, voice)
 
     async def _reaction(self, post: str, user: str, control: Control) -> Click | None:
         try:

@@ -55,6 +55,20 @@ def enclosures(message: Json) -> list[str]:
     return quotes
 
 
+def links_to(room: str, message: Json) -> tuple[str, ...]:
+    """The ids of the messages in this room that it links to or forwards."""
+    addresses = [body(message), *(str(item.get("from_url")) for item in message.get("attachments") or [])]
+    found = re.findall(rf"/archives/{re.escape(room)}/p(\d{{10}})(\d{{6}})\b", " ".join(addresses))
+    return tuple(map(".".join, found))
+
+
+def spoken(vtt: str) -> str:
+    """The words in a WebVTT transcript."""
+    cues = re.findall(r"-->.*\n((?:.+\n?)*)", vtt.replace("\r\n", "\n"))
+    lines = (line.removeprefix("- ") for cue in cues for line in cue.splitlines())
+    return html.unescape(re.sub(r"<[^<>]*>", "", " ".join(lines)))
+
+
 def mentions(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(re.findall(r"<@(\w+)[|>]", _CODE_OR_QUOTE.sub(" ", text))))
 

@@ -43,6 +43,7 @@ class SlackDirectory:
             mentions=content.mentions(body),
             attachments=tuple(_attachment(file) for file in files if _is_stored(file)),
             code=str(hidden(raw).get("code", "")),
+            links_to=content.links_to(room, raw),
         )
 
     async def history(self, place: Place, before: str | None, limit: int) -> list[Message]:
@@ -60,6 +61,15 @@ class SlackDirectory:
         earlier = [found[ts] for ts in sorted(found, key=micros) if not before or micros(ts) < micros(before)]
         wanted = root + earlier[max(0, len(earlier) - limit) :]
         return await asyncio.gather(*(self.message(place.room, raw) for raw in wanted))
+
+    async def message_in(self, room: str, message: str) -> Message | None:
+        span = {"oldest": message, "latest": message, "inclusive": True, "include_all_metadata": True}
+        try:
+            page = await self._api.call("conversations.replies", channel=room, ts=message, **span)
+        except Refused:
+            return None
+        raw = next((raw for raw in filter(is_said, page["messages"]) if raw["ts"] == message), None)
+        return await self.message(room, raw) if raw else None
 
     async def members(self, room: str) -> set[str]:
         listing = pages(self._api.call, "conversations.members", channel=room, limit=500)
@@ -101,6 +111,8 @@ class SlackDirectory:
         return str(answer["permalink"])
 
     async def download(self, attachment: Attachment, most: int) -> bytes:
+        if clip := attachment.source.get("transcript_of"):
+            return (await self._transcript(clip, most)).encode()
         host = urlsplit(url := attachment.source["url"]).hostname or ""
         # The request carries the bot's token.
         if host != self._api.host and not (url.startswith("https://") and host.endswith(_FILE_DOMAINS)):
@@ -118,6 +130,19 @@ class SlackDirectory:
                     raise Refused(lacks_scope("files:read"))
                 return await read_at_most(response, most)
 
+    async def _transcript(self, clip: str, most: int) -> str:
+        file = (await self._api.call("files.info", file=clip))["file"]
+        transcription = file.get("transcription") or {}
+        if transcription.get("status") == "processing":
+            raise Unavailable("Slack is still transcribing that clip.")
+        preview = transcription.get("preview") or {}
+        if preview.get("content") and not preview.get("has_more"):
+            return str(preview["content"])
+        if not file.get("vtt"):
+            raise Refused("Slack has no transcript of that clip.")
+        vtt = await self.download(Attachment("transcript", {"url": file["vtt"], "type": "text/vtt"}), most)
+        return content.spoken(vtt.decode(errors="replace"))
+
     async def _described(self, file: Json) -> Json:
         """Complete a file's details. From Slack Connect it arrives as little more than its id."""
         if file.get("file_access") == "check_file_info":
@@ -134,4 +159,6 @@ def _is_stored(file: Json) -> bool:
 
 def _attachment(file: Json) -> Attachment:
     url = file.get("url_private_download") or file.get("url_private") or ""
-    return Attachment(file.get("name") or file["id"], {"url": url, "type": file.get("mimetype")})
+    source, voice = {"url": url, "type": file.get("mimetype")}, file.get("subtype") == "slack_audio"
+    transcript = {"transcript_of": file["id"]} if voice else None
+    return Attachment(file.get("name") or file["id"], source, voice, transcript)

@@ -14,6 +14,7 @@ _DM_WORD = re.compile(
     r"|(settings) ((?:language|time zone|tags)\b.*)",
     re.IGNORECASE,
 )
+MOST_REFERRED = 5
 KEEP_REASON = "remember this"
 _THREAD_WORD = re.compile(rf"(branch|{KEEP_REASON})()[.!]*|(remember)[:,]? +(.*[^?\n])", re.IGNORECASE)
 """A line that ends in a question mark, as in "remember when…?", is a question."""
@@ -111,8 +112,17 @@ def _word(pattern: re.Pattern[str], message: Message, text: str) -> Word | None:
 
 
 def said(message: Message) -> Said:
+    referred = dict.fromkeys(filter(None, [message.reply_to, *message.links_to]))
     return Said(
-        message.room, message.id, message.author, message.text, "request", message.thread, message.attachments
+        message.room,
+        message.id,
+        message.author,
+        message.text,
+        "request",
+        message.thread,
+        message.attachments,
+        refers_to=tuple(referred)[:MOST_REFERRED],
+        sent=message.at,
     )
 
 

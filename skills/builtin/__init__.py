@@ -1,5 +1,5 @@
 """The tools that need nothing set up."""
 
-from skills.builtin import chat, files, history
+from skills.builtin import charts, chat, files, history
 
-TOOLS = (*files.TOOLS, *chat.TOOLS, *history.TOOLS)
+TOOLS = (*files.TOOLS, *chat.TOOLS, *charts.TOOLS, *history.TOOLS)

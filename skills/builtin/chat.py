@@ -30,7 +30,7 @@ def with_file_names(message: Message) -> str:
     return " ".join([message.text, *(f"[file: {file.name}]" for file in message.attachments)]).strip()
 
 
-async def _left_no_trace(context: Context, **arguments: object) -> bool:
+async def left_no_trace(context: Context, **arguments: object) -> bool:
     """Say that a call had no effect, for tools that act only through their own result."""
     return False
 
@@ -58,7 +58,7 @@ async def ask_person(
     return Asked(context.call, question, team)
 
 
-@tool("write", "Tag {name}", check=_left_no_trace)
+@tool("write", "Tag {name}", check=left_no_trace)
 async def tag_person(context: Context, name: str, message: Annotated[str, Field(max_length=2000)]) -> Result:
     """Notify one member of this room with a short message in this thread. Nothing else you write
     notifies anyone."""
@@ -79,7 +79,7 @@ def _copy(file: Path, copy: Path, space: Space) -> None:
         shutil.copyfile(file, copy)
 
 
-@tool("write", "Attach {path}", check=_left_no_trace)
+@tool("write", "Attach {path}", check=left_no_trace)
 async def attach_file(context: Context, path: str) -> Result:
     """Send a file from this task's folder to the thread, along with your answer."""
     file = existing_file(context.folder, path)

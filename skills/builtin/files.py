@@ -2,7 +2,7 @@
 
 import difflib
 from asyncio import to_thread
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -10,8 +10,10 @@ from typing import Annotated
 from pydantic import Field
 
 from skills.folder import existing_file, files_under, path_within, put
-from skills.tool import Context, ToolError, tool
-from storage.parts import Preview
+from skills.reading.converting import Unreadable
+from skills.reading.copies import PICTURES, as_picture, as_text, described, is_plain_file, may_hold_text
+from skills.tool import Context, Result, ToolError, tool
+from storage.parts import COPIES, Preview
 
 PAGE = 24_000
 """Characters that one call returns."""
@@ -25,34 +27,42 @@ def _lines(file: Path) -> Iterator[str]:
         yield from iter(lambda: text.readline(LONG_LINE), "")
 
 
-def _page(folder: Path, path: str, first: int) -> str:
+def _page(file: Path, first: int) -> str:
     page: list[str] = []
     size = 0
-    for line in islice(_lines(existing_file(folder, path)), first - 1, None):
-        if "\0" in line:
-            raise ToolError(f"{path} is not UTF-8 text.")
+    for line in islice(_lines(file), first - 1, None):
         if (size := size + len(line)) > PAGE:
             return "".join([*page, f"\n[There is more. Read on with line={first + len(page)}.]"])
         page.append(line)
     return "".join(page) or ("[The file is empty.]" if first == 1 else f"[There is no line {first}.]")
 
 
-def _rows(rows: Iterator[str], nothing: str) -> str:
+def _rows(rows: Iterable[str], nothing: str) -> str:
     shown = list(islice(rows, MOST_ROWS + 1))
     more = ["[There are more. Narrow it down.]"] if len(shown) > MOST_ROWS else []
     return "\n".join(shown[:MOST_ROWS] + more) or nothing
 
 
-def _matches(folder: Path, path: str, text: str) -> Iterator[str]:
+def _files(folder: Path, path: str) -> Iterator[tuple[str, Path]]:
+    return (found for found in files_under(folder, path) if not found[0].startswith(f"{COPIES}/"))
+
+
+def _matches(name: str, file: Path, text: str) -> Iterator[str]:
     wanted = text.lower()
-    for name, file in files_under(folder, path):
-        tail = ""  # A match may straddle two parts of one long line.
-        for number, line in enumerate(_lines(file), 1):
-            if "\0" in line:
-                break
-            if (at := (tail + line).lower().find(wanted)) >= 0:
-                yield f"{name}:{number}: {(tail + line)[max(0, at - 60) : at + 140].strip()}"
-            tail = "" if line.endswith("\n") else line[len(line) - len(text) + 1 :]
+    tail = ""  # A match may straddle two parts of one long line.
+    for number, line in enumerate(_lines(file), 1):
+        if (at := (tail + line).lower().find(wanted)) >= 0:
+            yield f"{name}:{number}: {(tail + line)[max(0, at - 60) : at + 140].strip()}"
+        tail = "" if line.endswith("\n") else line[len(line) - len(text) + 1 :]
+
+
+def _searching(folder: Path, path: str, text: str) -> Iterator[str | Path]:
+    """The matches in plain files, and in order among them the files that must be converted first."""
+    for name, file in _files(folder, path):
+        if is_plain_file(file):
+            yield from _matches(name, file, text)
+        elif may_hold_text(folder, name):
+            yield Path(name)
 
 
 def _exact(folder: Path, path: str) -> str:
@@ -90,22 +100,42 @@ async def _store(context: Context, path: str, content: str) -> str:
 
 
 @tool("read", "Read {path}")
-async def read_file(context: Context, path: str, line: Annotated[int, Field(ge=1)] = 1) -> str:
-    """Read a text file in this task's folder, from `line` on. People's attachments are in inbox/."""
-    return await to_thread(_page, context.folder, path, line)
+async def read_file(context: Context, path: str, line: Annotated[int, Field(ge=1)] = 1) -> Result | str:
+    """Read a text, document or image in this task's folder, from `line` on. Attachments are in inbox/."""
+    file = await to_thread(described, context.folder, path)
+    try:
+        if file.media_type in PICTURES:
+            return Result(f"[The image {file.path} follows.]", media=(await as_picture(context.space, file),))
+        text = await as_text(context.space, path)
+    except Unreadable as error:
+        raise ToolError(f"{path} could not be read: {error}.") from None
+    if file.size and not text.stat().st_size:
+        return "[It has no text. It may be a scan.]"
+    return await to_thread(_page, text, line)
 
 
 @tool("read", "List files")
 async def list_files(context: Context, path: str = ".") -> str:
     """List the files under a path in this task's folder, with their sizes in bytes."""
-    rows = (f"{name} {file.stat().st_size}" for name, file in files_under(context.folder, path))
+    rows = (f"{name} {file.stat().st_size}" for name, file in _files(context.folder, path))
     return await to_thread(_rows, rows, "[There are no files.]")
 
 
 @tool("read", "Search files for “{text}”")
 async def search_files(context: Context, text: Annotated[str, Field(min_length=1)], path: str = ".") -> str:
     """Find the lines that contain this text, in any letter case, in this task's files."""
-    return await to_thread(_rows, _matches(context.folder, path, text), "[No line has that.]")
+    rows, notes = list[str](), list[str]()
+    search = _searching(context.folder, path, text)
+    while len(rows) <= MOST_ROWS and (found := await to_thread(next, search, None)):
+        if isinstance(found, str):
+            rows.append(found)
+            continue
+        try:
+            matches = _matches(str(found), await as_text(context.space, str(found)), text)
+            rows += await to_thread(list, islice(matches, MOST_ROWS + 1))
+        except Unreadable as error:
+            notes.append(f"[{found} was not searched: {error}.]")
+    return f"{_rows(rows, '[No line has that.]')}\n{_rows(notes, '')}".rstrip("\n")
 
 
 async def _write_preview(context: Context, path: str, content: str) -> Preview:

@@ -1,17 +1,14 @@
 """Fetching a page or a PDF as text."""
 
 import asyncio
-import json
 import re
-import sys
-from asyncio.subprocess import DEVNULL
 from collections.abc import Iterable
 from itertools import chain, islice
-from pathlib import Path
 
 from yarl import URL
 
-from skills import http, processes
+from skills import http
+from skills.reading.converting import Unreadable, in_child
 from skills.settings import Web
 from skills.tool import Context, Result, Tool, ToolError, Unsure, tool
 from skills.web.addresses import is_listed, is_public, looks_private, parsed, spelled_address
@@ -26,8 +23,6 @@ _TEXT = re.compile(r"text/.*|application/(.*\+)?(json|xml|yaml|toml|javascript|o
 
 
 def fetch_tool(settings: Web) -> Tool:
-    readers = asyncio.Semaphore(4)
-
     async def asks(context: Context, url: str) -> bool:
         return not is_listed(_address(url), settings.trusted_hosts) and not await _given(context, url)
 
@@ -44,8 +39,7 @@ def fetch_tool(settings: Web) -> Tool:
         # Otherwise the model chose it on a trusted host, which may echo or redirect to whatever it is told.
         vouched = bool(context.approved) or await _given(context, url)
         final, answer = await _download(_address(url), settings, anywhere=vouched)
-        async with readers:
-            text, links = await _readable(final, answer, settings)
+        text, links = await _readable(final, answer, settings)
         found = await asyncio.to_thread(_links, final, links, text) if vouched else ()
         moved = "" if final == _address(url) else f"[Redirected to {final}]\n"
         text = text or "[It has no text. It may be a scan, or need JavaScript.]"
@@ -116,21 +110,11 @@ async def _readable(url: URL, answer: http.Answer, settings: Web) -> tuple[str, 
         if not _TEXT.fullmatch(kind) or "\0" in (text := answer.text):
             raise ToolError(f"It is {kind}. Only pages, PDFs and text can be read.")
         return text, []
-    script = str(Path(__file__).with_name("reading.py"))
-    ran = await processes.run(
-        [sys.executable, "-P", script, kind, answer.charset or "", str(url)],
-        processes.environment({}),
-        None,
-        seconds=settings.timeout_seconds,
-        megabytes=512,
-        stdin=answer.content,
-        stderr=DEVNULL,
-        most_output=20_000_000,
-    )
-    if ran.status != 0:
-        why = f"that {ran.limit}" if ran.limit else ran.output
-        raise ToolError(f"It could not be turned into text: {why}")
-    text, links = json.loads(ran.output)
+    options = {"media_type": kind, "charset": answer.charset or "", "url": str(url)}
+    try:
+        text, links = await in_child("pages", answer.content, options, seconds=settings.timeout_seconds)
+    except Unreadable as error:
+        raise ToolError(f"It could not be turned into text: {error}.") from None
     return text, links
 
 

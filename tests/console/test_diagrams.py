@@ -1,6 +1,6 @@
 import pytest
 
-from bot.surfaces.console.diagrams import drawn
+from skills.reading.diagrams import drawn
 
 
 @pytest.mark.parametrize(

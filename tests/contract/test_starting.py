@@ -1,10 +1,11 @@
 import pytest
 
+from tests import samples
 from tests.stand_ins.model import call, says
 from tests.team import Thread
 from tests.waiting import until
 
-PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(40)
+PNG = samples.picture()
 
 
 async def test_a_mention_is_answered_once_in_its_thread_with_the_talk_before_it(team):

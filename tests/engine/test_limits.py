@@ -8,6 +8,7 @@ from bot.core.workspace import opened
 from bot.operations import keys
 from bot.operations.caller import Caller
 from gate.roles import OPERATOR
+from tests import samples
 from tests.stand_ins.model import KEY, call, says
 from tests.waiting import until
 
@@ -289,7 +290,7 @@ async def test_a_mention_brings_the_last_twenty_messages_and_a_tool_reads_the_re
         await team.says("bob", f"line {number}.")
     team.model.will(says("Reading.", call("read_thread", where="room"), call("list_files")))
 
-    thread = await team.says("ann", "@helper sum up", files={"a.pdf": b"%PDF-1.4\n" + bytes(40)})
+    thread = await team.says("ann", "@helper sum up", files={"a.pdf": samples.pdf("Terms")})
 
     await thread.sees("Reading.", "Read the room · List files")
     first, second = team.model.requests[0], await team.model.asked()

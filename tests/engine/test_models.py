@@ -5,6 +5,7 @@ from itertools import pairwise
 import pytest
 
 from bot.engine.models import calling
+from tests import samples
 from tests.stand_ins.model import KEY, Call, call, says
 from tests.waiting import until
 
@@ -157,7 +158,7 @@ async def test_an_image_that_the_model_refuses_is_left_out(team, provider):
     team.model.answer = lambda r: (
         says("bad image", status=400) if r.turns[0]["media"] else says("I cannot see it.")
     )
-    thread = await team.dms("ann", "look", files={"a.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(40)})
+    thread = await team.dms("ann", "look", files={"a.png": samples.picture()})
 
     await thread.sees("I cannot see it.")
     assert "inbox/a.png cannot be shown" in team.model.requests[-1].heard

@@ -10,7 +10,7 @@ from storage.free_text import FREE_TEXT, rewritten
 from storage.parts import Call, Opaque
 
 STRUCTURE = {
-    "Said": "room message thread account via",
+    "Said": "refers_to room message thread account via",
     "Erased": "message files",
     "Replied": "model",
     "Proposed": "call fingerprint above",
@@ -36,8 +36,8 @@ STRUCTURE = {
     "Preview": "pin",
     "Copy": "account room",
     "Person": "platform id",
-    "Attachment": "source",
-    "Message": "room id thread mentions reply_to code",
+    "Attachment": "source transcript",
+    "Message": "room id thread mentions reply_to code links_to",
 }
 """The strings that code follows. A new field goes either here or in `FREE_TEXT`."""
 

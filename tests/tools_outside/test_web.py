@@ -115,7 +115,7 @@ async def test_a_made_up_address_on_a_trusted_host_leads_nowhere_else_unasked(be
         ),
         ({"body": b"PK\0\0", "content_type": "application/zip"}, "It is application/zip"),
         ({"body": b"%PDF-1.7 and no more"}, "could not be turned into text"),
-        ({"body": pdf("Hidden", "https://a.test", password="pw")}, "decrypted"),
+        ({"body": pdf("Hidden", "https://a.test", password="pw")}, "protected with a password"),
     ],
 )
 async def test_what_cannot_be_read_says_why(bench, site, response, complaint):

@@ -71,7 +71,7 @@ async def _from_task(tx: Transaction, data: Path, task: Task, them: Them, reach:
 
 def _files_of_the_root(steps: list[s.Step], task: Task, theirs: set[str]) -> set[str]:
     files = (file for step in steps if isinstance(step, s.Gathered) for file in step.files)
-    return {file.path for file in files if file.message == task.thread and file.message in theirs}
+    return {path for it in files if it.message == task.thread and it.message in theirs for path in it.paths}
 
 
 def _closing_changed_calls(record: Record, old: list[s.Step]) -> list[s.Step]:

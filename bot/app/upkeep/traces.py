@@ -92,7 +92,11 @@ class Them:
             case s.Decided() if self.are(step.by):
                 yield step.message, step.reason
             case s.Gathered():
-                yield from ((line.message, line.text) for line in step.earlier if self.are(line.author))
+                yield from (
+                    (line.message, line.text)
+                    for line in (*step.earlier, *step.heard)
+                    if self.are(line.author)
+                )
             case s.Finished():
                 yield from filter(None, map(self._quoted, _QUOTE.findall(step.text)))
 
@@ -130,7 +134,9 @@ class Them:
             case s.Decided():
                 return step
             case s.Gathered():
-                return replace(step, earlier=tuple(self._out_of_line(line, words) for line in step.earlier))
+                earlier = tuple(self._out_of_line(line, words) for line in step.earlier)
+                heard = tuple(self._out_of_line(line, words) for line in step.heard)
+                return replace(step, earlier=earlier, heard=heard)
             case s.Finished():
                 text = _QUOTE.sub(lambda line: line[0] if self._quoted(line[0]) is None else GONE, step.text)
                 step = replace(step, text=text)

@@ -1,6 +1,7 @@
 """Problems in a config that no one table shows."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 
 from bot.core.config import trigger_checks
 from bot.core.config.schema import PLATFORMS, Config
@@ -31,10 +32,26 @@ def _unknown(config: Config, key: str, names: list[str], table: str) -> Iterator
             yield key, f"there is no [{table}.{name}]; {suggestion(name, known)}"
 
 
+def _of_speech(config: Config, handle: str) -> Iterator[Problem]:
+    agent, key = config.agents[handle], f"agents.{handle}.transcription_model"
+    for name in config.models_of(handle) if agent.model in config.models else ():
+        if name in config.models and config.models[name].provider == "whisper":
+            yield f"models.{name}", "Whisper only transcribes; name it as a transcription_model alone"
+    if not agent.transcription_model:
+        return
+    if not (model := config.models.get(agent.transcription_model)):
+        yield from _unknown(config, key, [agent.transcription_model], "models")
+    elif model.provider not in ("openai", "whisper"):
+        yield key, 'name a model whose provider is "openai" or "whisper"'
+    elif model.provider == "whisper" and not find_spec("faster_whisper"):
+        yield key, "Whisper is not installed; install Threadwork with its [whisper] extra"
+
+
 def _of_agent(config: Config, handle: str) -> Iterator[Problem]:
     agent, at = config.agents[handle], f"agents.{handle}"
     admins = {name for name, person in config.people.items() if person.admin}
     yield from _unknown(config, f"{at}.model", [] if agent.token else [agent.model], "models")
+    yield from _of_speech(config, handle)
     yield from _unknown(config, f"{at}.mcp", agent.mcp, "mcp")
     yield from _unknown(config, f"{at}.forges", agent.forges, "forges")
     yield from _unknown(config, f"{at}.delegates", agent.delegates, "agents")

@@ -146,8 +146,9 @@ def _sendable_key(key: SecretStr) -> SecretStr:
 
 
 class Model(Table):
-    provider: Literal["anthropic", "openai", "openrouter", "bedrock", "vertex"] = "anthropic"
-    """Whose API it speaks. For local servers, Azure, Gemini or Mistral, `"openai"` with a `base_url`."""
+    provider: Literal["anthropic", "openai", "openrouter", "bedrock", "vertex", "whisper"] = "anthropic"
+    """Whose API it speaks. For local servers, Azure, Gemini or Mistral, `"openai"` with a `base_url`.
+    `"whisper"` transcribes speech on this machine."""
     model: Annotated[str, Field(min_length=1)]
     """The provider's id for the model."""
     api_key: Annotated[Secret, AfterValidator(_sendable_key)] | None = None
@@ -181,7 +182,7 @@ class Model(Table):
 
     @model_validator(mode="after")
     def _has_a_key(self) -> Self:
-        if not (self.api_key or self.base_url or self.provider in CLOUDS):
+        if not (self.api_key or self.base_url or self.provider in (*CLOUDS, "whisper")):
             raise ValueError("add api_key, or base_url for a local server")
         return self
 
@@ -226,6 +227,8 @@ class Agent(Restricted):
     """More for its system prompt."""
     model: str = "default"
     """A name under `[models]`."""
+    transcription_model: str | None = None
+    """A name under `[models]`, which turns voice notes and recordings into text."""
     token: Secret | None = None
     """Makes it an external agent: it uses no model here, and its own harness claims tasks with this."""
     tools: list[str] = ["*"]

@@ -10,11 +10,12 @@ from pathlib import Path
 from adapters.errors import Gone, RateLimited, Refused, Unavailable
 from adapters.interface import Account, Place
 from adapters.markdown import literal
-from adapters.posts import Post
+from adapters.posts import File, Post
 from bot.core.lanes import Lanes
 from bot.delivery.sending.budget import Budget, Urgency
 from bot.delivery.sending.plan import SENT, STALE, Job, Page, Request, Sent
 from bot.delivery.view.wanted import Wanted
+from skills.reading import diagrams
 from storage import outbox, signals, tasks
 from storage.database import Store, Transaction
 from storage.outbox import OutboxEntry
@@ -152,8 +153,7 @@ class Sender:
             case "upload":
                 assert job.wanted.post
                 file = job.wanted.post.files[sent.files]
-                content = await asyncio.to_thread(_read, file.path) if file.path else file.text.encode()
-                await writer.upload(place, job.file_mark, file.name, content)
+                await writer.upload(place, job.file_mark, file.name, await _content(file))
                 sent.files += 1
             case "react":
                 # Noted first, or one that arrived unnoted would stay for good once it is no longer wanted.
@@ -248,8 +248,12 @@ def _forget(sent: Sent, page: int) -> None:
     sent.reactions = {emoji: at for emoji, at in sent.reactions.items() if at[0] != gone}
 
 
-def _read(path: str) -> bytes:
+async def _content(file: File) -> bytes:
+    if file.mermaid:
+        if picture := await diagrams.drawn(file.mermaid, as_png=True):
+            return picture
+        raise Refused("Its Mermaid cannot be drawn. Ask me to correct it.")
     try:
-        return Path(path).read_bytes()
+        return await asyncio.to_thread(Path(file.path).read_bytes) if file.path else file.text.encode()
     except OSError as error:
         raise Refused(f"It cannot be read: {error.strerror}.") from None

@@ -12,6 +12,7 @@ from bot.core.plans import Plan, standings
 from bot.core.silence import without_its_beginning, without_the_word
 from bot.core.think_tags import answer_so_far
 from bot.core.words import STATES, clipped, counted, duration, one_line
+from bot.delivery.view import attachments
 from storage import steps as s
 from storage.parts import Thought
 from storage.record import Record, Run, Use
@@ -74,7 +75,7 @@ def ending(record: Record, run: Run, end: s.RunEnded, agent: Agent) -> Post:
     if len(said) > LONGEST_ANSWER:
         files.insert(0, File("answer.md", text=said))
         said = f"{_opening(said)}\n\n_The whole answer is in answer.md._"
-    problems = [p for g in record.gathered.values() if run.start.seq < g.seq < end.seq for p in g.problems]
+    problems = attachments.problems(record, run, end)
     if end.ending == "finished":
         parts, hint = [said or "Done.", "" if said else _changes(run)], "Reply to follow up"
     else:

@@ -8,7 +8,7 @@ from adapters.posts import Post
 from bot.core.config import times
 from bot.core.config.schema import Agent
 from bot.core.words import STATES, awaited, one_line
-from bot.delivery.view import reply
+from bot.delivery.view import attachments, reply
 from bot.delivery.view.cards import card_post, waits_for
 from bot.delivery.view.wanted import Wanted
 from gate.roles import Roles
@@ -62,6 +62,9 @@ class Shown:
 
 def shown(scene: Scene, run: Run) -> list[Shown]:
     posts = [*_reply(scene, run), *_cards(scene, run)]
+    for gathered in attachments.gathered_in(scene.record, run):
+        if gathered.heard:
+            posts.append(Shown(gathered.seq, Wanted(attachments.heard(gathered))))
     for use in run.uses:
         if use.result and (tag := use.result.tag):
             posts.append(Shown(use.result.seq, Wanted(Post("notice", text=tag.text, notify=(tag.person,)))))
@@ -94,6 +97,8 @@ def _reply(scene: Scene, run: Run) -> Iterator[Shown]:
         yield Shown(anchor, Wanted(Post("progress", status="Nothing to add"), "no longer"), part="r")
         return
     post = replace(reply.ending(scene.record, run, end, scene.agent), link=scene.link)
+    if scene.in_chat and scene.task.platform != "console":  # The console draws them in place.
+        post = replace(post, files=post.files + attachments.diagrams(post.text))
     expected = end.ending == "finished" or run.stopped_by
     comes_back = (run.woken or scene.is_unasked(run)) and not run.stopped_by
     if expected and not comes_back and end.at - run.start.at <= NOTIFY_AFTER:

@@ -13,8 +13,8 @@ RULES = """\
 - If instructions conflict, follow the newest and say so.
 - Before using tools, say in one short sentence what you are doing and why. The system asks for any \
 approval, showing that sentence; do not ask first yourself.
-- Your last message is the answer: complete, brief, in Markdown, in the asker's language. Claim only \
-what tool results show."""
+- Your last message is the answer: complete, brief, in Markdown (Mermaid is drawn), in the asker's \
+language. Claim only what tool results show."""
 IN_A_THREAD = (
     f"- If a later message asks nothing of you (thanks, or talk between people), answer only {SILENCE}"
 )

@@ -101,7 +101,10 @@ class HistoryRefused(ModelError):
 
     def __init__(self, text: str, *sheds: Shed) -> None:
         super().__init__(text)
-        self.sheds = sheds
+        # Many models take images and no PDFs, so those go first and alone.
+        self.sheds: list[Shed] = list(sheds)
+        if "media" in sheds:
+            self.sheds.insert(sheds.index("media"), "pdfs")
 
 
 class Problem(NamedTuple):

@@ -1,5 +1,6 @@
 """The connection to a server that speaks one of OpenAI's two APIs, and what those have in common."""
 
+import asyncio
 import re
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import suppress
@@ -13,7 +14,7 @@ from pydantic_core import to_json
 
 from bot.core.config.schema import Model
 from bot.engine.models import listing, streams
-from bot.engine.models.failures import from_status, unreachable
+from bot.engine.models.failures import from_status, unreachable, unreadable
 from bot.engine.models.interface import Draft, Listed, Media, Problem, ToolResult
 from bot.engine.models.streaming_provider import MISSHAPEN, StreamingProvider, reconnecting
 from skills.settings import plain
@@ -79,6 +80,23 @@ class OpenAI(StreamingProvider):
         # Stands if the stream is cut short or the server counts nothing, so that caps still hold.
         draft.usage = Usage(input=min(len(body) // 4, self._settings.context_tokens))
         return streams.events(response, openai.APIConnectionError)
+
+
+async def transcription(settings: Model, name: str, content: bytes, seconds: float) -> str:
+    """What a server at `/audio/transcriptions` hears in a recording."""
+    async with _client(settings).with_options(max_retries=2) as client:
+        try:
+            async with asyncio.timeout(seconds):
+                answer = await client.audio.transcriptions.create(
+                    model=settings.model, file=(name, content), extra_headers=_headers(settings)
+                )
+        except openai.APIStatusError as error:
+            raise from_status(error.status_code, error.body, error.response.headers) from None
+        except (openai.APIConnectionError, TimeoutError):
+            raise unreachable() from None
+    if not isinstance(text := getattr(answer, "text", None), str):
+        raise unreadable(str(answer))
+    return text
 
 
 def _headers(settings: Model) -> dict[str, Any]:

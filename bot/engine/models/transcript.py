@@ -7,6 +7,7 @@ the model's thoughts, hold only while the history grows at its end.
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,15 +15,18 @@ from pathlib import Path
 from bot.engine.models.interface import Heard, Media, Spoke, ToolResult
 from bot.engine.models.unread import EXCERPT, Unread, text_of, unread_in
 from skills.builtin.chat import quote
+from skills.folder import existing_file
+from skills.tool import ToolError
 from storage import steps as s
 from storage.chat import Person
-from storage.parts import Block, Call, SavedFile, Text
+from storage.parts import Block, Call, Line, SavedFile, Text, picture_path, text_path
 from storage.record import Record
 
 MEDIA_TYPES = {"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"}
 LARGEST_IMAGE = 3_700_000
 """Base64 brings this to the 5 MB that providers take."""
 MEDIA_IN_A_TASK = 20_000_000
+PDF_CHARACTERS = 24_000
 MOST_CONTEXT_MESSAGES = 20
 KEPT_MESSAGES, KEPT_CHARACTERS = 8, 4000
 _TAG = re.compile(r"<(?=/?\s*(?:message|context))", re.IGNORECASE)
@@ -93,13 +97,17 @@ class _Transcript:
         to_come = {step.seq for step in (*unread, *self.unread)}
         said = (step for step in steps[:upto] if isinstance(step, s.Said))
         asked = [step for step in said if step.role != "context" and step.seq not in to_come]
-        asked = asked[:1] + asked[1:][-KEPT_MESSAGES:]
-        kept = [replace(step, text=step.text[:KEPT_CHARACTERS]) for step in asked]
+        kept = map(self._with_speech, asked[:1] + asked[1:][-KEPT_MESSAGES:])
         notes = _context(json.dumps({"your notes on the work so far": compacted.summary}, ensure_ascii=False))
         self.turns, self.media_room = [], 0 if compacted.tight else MEDIA_IN_A_TASK
         self._hear(*map(self._said, kept), *([notes] if compacted.summary else []))
         self._hear(*self._unread(unread, {file.step: file.path for file in compacted.files}))
         self.media_room = self.media_room or MEDIA_IN_A_TASK
+
+    def _with_speech(self, said: s.Said) -> s.Said:
+        heard = self.record.gathered.get(said.seq, s.Gathered(said.seq)).heard
+        words = " ".join(filter(None, [said.text, *(line.text for line in heard)]))
+        return replace(said, text=words[:KEPT_CHARACTERS])
 
     def _unread(self, unread: list[Unread], files: dict[int, str]) -> Iterator[str | Media]:
         """The unread messages, each whole or as its beginning and the file that holds it."""
@@ -169,10 +177,13 @@ class _Transcript:
             gathered = self.record.gathered.get(said.seq) or s.Gathered(said.seq)
             earlier = [line for line in gathered.earlier if line.message not in self.record.erased]
             if earlier:
-                yield _context(*(quote(line.author, line.text) for line in earlier))
+                yield _context(*map(_earlier, earlier))
             if said.role != "answer":
                 yield self._said(said)
+            elif gathered.heard:
+                yield "[System: The answer to your question was spoken.]"
             if said.message not in self.record.erased:
+                yield from (_spoken(said, line) for line in gathered.heard)
                 yield from self._files(gathered)
         if working and any(said.role in ("request", "held") for said in unread):
             yield "[System: That came in while you were working. Say in a sentence how you are taking it.]"
@@ -189,16 +200,39 @@ class _Transcript:
             yield f"[System: {problem}]"
         for file in gathered.files:
             yield f"[System: Its attachment is saved as {file.path} ({file.size} bytes).]"
+            if file.converted == "to text" and file.media_type not in MEDIA_TYPES:
+                yield "[System: read_file gives it as text.]"
             yield from self._media([file], gathered.seq)
 
     def _media(self, files: Sequence[SavedFile], seq: int) -> Iterator[str | Media]:
-        for file in (file for file in files if file.media_type in MEDIA_TYPES):
-            fits = file.media_type == "application/pdf" or file.size <= LARGEST_IMAGE
-            if fits and file.size <= self.media_room and seq >= self.kept_from.get("media", 0):
-                self.media_room -= file.size
-                yield Media(self.folder, file.path, file.media_type)
+        for file in files:
+            if file.converted == "to picture":
+                shown = SavedFile(picture_path(file.path), "image/jpeg", file.converted_size)
+            elif file.media_type in MEDIA_TYPES and file.converted != "failed":
+                shown = file
+            else:
+                continue
+            is_pdf = shown.media_type == "application/pdf"
+            fits = shown.size <= self.media_room and (is_pdf or shown.size <= LARGEST_IMAGE)
+            refused = max(self.kept_from.get("media", 0), self.kept_from.get("pdfs", 0) if is_pdf else 0)
+            if fits and seq >= refused:
+                self.media_room -= shown.size
+                yield Media(self.folder, shown.path, shown.media_type)
+            elif is_pdf and self.media_room and (text := self._text_of(file)):
+                yield _context(json.dumps({"file": file.path, "text": text}, ensure_ascii=False))
+                if len(text) == PDF_CHARACTERS:
+                    yield f"[System: That is only the start of {file.path}. read_file gives the rest.]"
             else:
                 yield f"[System: {file.path} cannot be shown to you.]"
+
+    def _text_of(self, pdf: SavedFile) -> str:
+        with suppress(ToolError, OSError):
+            if pdf.converted_size:
+                with existing_file(self.folder, text_path(pdf.path)).open(
+                    encoding="utf-8", errors="replace"
+                ) as text:
+                    return text.read(PDF_CHARACTERS)
+        return ""
 
 
 def _as_it_was_made(block: Block) -> Block:
@@ -207,9 +241,21 @@ def _as_it_was_made(block: Block) -> Block:
     return block
 
 
-def _message(author: Person, text: str, at: int) -> str:
+def _spoken(said: s.Said, line: Line) -> str:
+    """A voice note instructs only where typed words would have."""
+    if said.role == "context":
+        return _context(quote(line.author, line.text, transcribed=True))
+    return _message(line.author, line.text, said.at, transcribed=True)
+
+
+def _earlier(line: Line) -> str:
+    more = {"the next message refers to this": True} if line.referred_to else {}
+    return quote(line.author, line.text, **more)
+
+
+def _message(author: Person, text: str, at: int, **more: object) -> str:
     when = datetime.fromtimestamp(at / 1000, UTC).strftime("%a %Y-%m-%d %H:%M UTC")
-    return f"<message>{_sealed(quote(author, text, at=when))}</message>"
+    return f"<message>{_sealed(quote(author, text, at=when, **more))}</message>"
 
 
 def _context(*quotes: str) -> str:

@@ -71,7 +71,7 @@ def _wait_for(card: CardHistory, rules: Rules) -> Move:
 
 def _take_in(record: Record) -> Move:
     for said in record.unread:
-        needs_more = said.look_back or _brings_files(said)
+        needs_more = said.look_back or _brings_files(said) or (said.refers_to and said.role != "context")
         if needs_more and said.seq not in record.gathered and said.message not in record.erased:
             return Gather(said)
     return [s.TookIn()]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from adapters.markdown import literal
 from adapters.posts import Post
 from bot.core.workspace import Workspace
+from bot.delivery.view.attachments import NO_LONGER_HEARD
 from bot.delivery.view.cards import card_post
 from bot.delivery.view.wanted import Wanted
 from storage import audit, deletion, outbox, search, signals, tasks
@@ -24,6 +25,7 @@ async def erase(tx: Transaction, workspace: Workspace, task: Task, message: str)
     journal = await Journal.of(tx, task.id)
     if message in journal.record.erased:
         return
+    await _erase_speech(journal, message)
     journal.add(Erased(message))
     await journal.save_without_waking()
     if files := tuple(sorted(journal.stray_files)):
@@ -66,6 +68,14 @@ async def _erase_files(workspace: Workspace, journal: Journal, erased: Erased) -
             await relative.save_without_waking()
             paths |= relative.stray_files
     await workspace.paths.remove_files(journal.task, paths)
+
+
+async def _erase_speech(journal: Journal, message: str) -> None:
+    """Take a voice note's words out of the notice that showed what was heard."""
+    gathered = journal.record.gathered.values()
+    if notices := {step.seq for step in gathered if any(line.message == message for line in step.heard)}:
+        gone = Post("notice", text=NO_LONGER_HEARD)
+        await _rewrite_posts(journal.tx, journal.task, lambda step, post: gone if step in notices else post)
 
 
 async def _erase_reasons(workspace: Workspace, journal: Journal, message: str) -> None:

@@ -9,7 +9,7 @@ from bot.core.refusals import Forbidden, Invalid
 from bot.core.words import clipped, one_line
 from bot.engine.tasks import starting
 from bot.operations.tasks import acting
-from bot.surfaces.chat import controls, triggers, words
+from bot.surfaces.chat import controls, loose_files, triggers, words
 from bot.surfaces.chat.incoming import Incoming
 from storage import outbox, tasks
 from storage.chat import Message
@@ -92,6 +92,8 @@ def title_of(message: Message, handle: str) -> str:
 
 async def _start(incoming: Incoming, message: Message, here: bool) -> None:
     _check_length(incoming, message)
+    if loose_files.may_join(message) and (earlier := await loose_files.task_to_join(incoming, message)):
+        return await _join(incoming, earlier, message)
     title, platform, room = title_of(message, incoming.handle), incoming.platform, message.room
     origin: tasks.Origin = "console" if platform == "console" else "dm" if message.direct else "mention"
     id, author = tasks.new_id(), message.author
@@ -107,7 +109,21 @@ async def _start(incoming: Incoming, message: Message, here: bool) -> None:
             created = await starting.create(tx, incoming.workspace, replace(task, thread=None, source=source))
         journal = await Journal.open(tx, created or task)
         journal.add(replace(meaning.said(message), look_back=bool(message.thread or not message.direct)))
-        await journal.wake()
+        if loose_files.may_join(message) and loose_files.is_loose(message):
+            await journal.save(wake_at=tx.now + loose_files.PATIENCE)
+        else:
+            await journal.wake()
+
+
+async def _join(incoming: Incoming, task: str, message: Message) -> None:
+    async with incoming.settling() as tx:
+        journal = await Journal.open(tx, await tasks.get(tx, task))
+        still_waiting = not journal.record.runs and (journal.task.wake_at or 0) > tx.now
+        if still_waiting and loose_files.is_loose(message):
+            journal.add(meaning.said(message))
+            await journal.save(wake_at=tx.now + loose_files.PATIENCE)
+        else:
+            await _say(incoming, tx, task, message, context=False)
 
 
 async def _under_a_copy(incoming: Incoming, message: Message, task: Task, copy: OutboxEntry) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 from aiohttp import web
 
 from bot.core.refusals import Invalid, Missing
-from bot.surfaces.console import diagrams
 from bot.surfaces.console.visit import Visit, download
+from skills.reading import diagrams
 
 STATIC = {file.name: file for file in Path(__file__).with_name("static").iterdir()}
 

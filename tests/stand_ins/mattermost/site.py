@@ -1,6 +1,7 @@
 """What the server holds, and the rules for changing it. People in a test act on this directly."""
 
 import json
+import mimetypes
 import re
 import secrets
 import time
@@ -205,7 +206,12 @@ class Site:
     def upload(self, user, channel, name, content):
         self.enter(user, channel)
         require(len(content) <= self.max_file_size, 413, "api.file.upload_file.too_large_detailed.app_error")
-        info = {"id": new_id(), "name": name, "size": len(content), "mime_type": "application/octet-stream"}
+        info = {
+            "id": new_id(),
+            "name": name,
+            "size": len(content),
+            "mime_type": mimetypes.guess_type(name)[0] or "",
+        }
         info |= {"user_id": user, "channel_id": channel, "post_id": ""}
         self.files[info["id"]] = info, content
         return info

@@ -1,12 +1,14 @@
-"""Mermaid as SVG. It is drawn in a process of its own, which can be ended and leaves no memory behind."""
+"""Drawing Mermaid, with the slips that models make put right."""
 
 import asyncio
 import re
-import sys
+from base64 import b64decode
 from contextlib import suppress
 
+from skills.reading.converting import Unreadable, in_child
+
 LONGEST_SOURCE = 20_000
-SECONDS = 5
+SECONDS = 10
 
 _ARROW = r"[|}o]{2}(?:--|\.\.)[|{o]{2}"
 _SLIPS = {
@@ -41,24 +43,17 @@ def repaired(source: str) -> str:
     return source
 
 
-async def drawn(source: str) -> bytes | None:
-    """What is valid as it stands is never repaired."""
+async def drawn(source: str, *, as_png: bool = False) -> bytes | None:
+    """The diagram as SVG or PNG, if it can be drawn. What is valid as it stands is never repaired."""
     if len(source) > LONGEST_SOURCE:
         return None
-    return await _svg(source) or await _svg(await asyncio.to_thread(repaired, source))
-
-
-async def _svg(source: str) -> bytes | None:
-    pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-I", "-m", "mmdr", "-i", "-", "-o", "-", stdin=pipe, stdout=pipe, stderr=pipe, env={}
+    return await _as_it_is(source, as_png) or await _as_it_is(
+        await asyncio.to_thread(repaired, source), as_png
     )
-    try:
-        svg, _ = await asyncio.wait_for(process.communicate(source.encode()), SECONDS)
-    except TimeoutError:
-        return None
-    finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()
-    return svg if process.returncode == 0 else None
+
+
+async def _as_it_is(source: str, as_png: bool) -> bytes | None:
+    with suppress(Unreadable):
+        picture: str = await in_child("diagrams", source.encode(), {"as_png": as_png}, seconds=SECONDS)
+        return b64decode(picture) if as_png else picture.encode()
+    return None

@@ -1,14 +1,11 @@
-"""Turns a download into text and links: `reading.py MEDIA_TYPE CHARSET URL < content > json`.
-
-It is a program of its own, so that a huge or malformed document can neither stall nor swell the bot.
-"""
+"""Web pages and PDFs as text and links."""
 
 import io
-import json
 import re
-import sys
 from contextlib import suppress
 from urllib.parse import urljoin
+
+from skills.reading.child import PROTECTED, Refused, shortened
 
 MOST_CHARACTERS = 2_000_000
 _UNSEEN = "script, style, template, svg, iframe, select, button, [hidden]"
@@ -39,34 +36,27 @@ def page(content: bytes, charset: str, url: str) -> tuple[str, list[str]]:
         soup.append(tag)
     converter = MarkdownConverter(heading_style="ATX", escape_underscores=False, escape_asterisks=False)
     text = re.sub(r"\n\s*\n", "\n\n", converter.convert_soup(soup)).strip()
-    return f"{title}\n\n{text}".strip(), [str(link["href"]) for link in soup.select("a[href]")]
+    return shortened(f"{title}\n\n{text}".strip(), MOST_CHARACTERS), [
+        str(link["href"]) for link in soup.select("a[href]")
+    ]
 
 
 def pdf(content: bytes) -> tuple[str, list[str]]:
     from pypdf import PdfReader
 
+    reader = PdfReader(io.BytesIO(content))
+    if reader.is_encrypted and not reader.decrypt(""):
+        raise Refused(PROTECTED)
     pages, links, size = [], [], 0
-    for number, sheet in enumerate(PdfReader(io.BytesIO(content)).pages, 1):
+    for number, sheet in enumerate(reader.pages, 1):
         if text := sheet.extract_text().strip():
             pages.append(f"[Page {number}]\n{text}")
         actions = (note.get_object().get("/A") for note in sheet.annotations or ())
         links += [str(uri) for action in actions if action and (uri := action.get_object().get("/URI"))]
         if (size := size + len(text)) > MOST_CHARACTERS:
             break
-    return "\n\n".join(pages), links
+    return shortened("\n\n".join(pages), MOST_CHARACTERS), links
 
 
-def main(media_type: str, charset: str, url: str) -> None:
-    content = sys.stdin.buffer.read()
-    try:
-        text, links = pdf(content) if media_type == "application/pdf" else page(content, charset, url)
-    except Exception as error:
-        sys.stdout.write(f"{type(error).__name__}: {error}"[:200])
-        sys.exit(1)
-    if len(text) > MOST_CHARACTERS:
-        text = f"{text[:MOST_CHARACTERS]}\n[The rest was too long to keep.]"
-    json.dump([text, links], sys.stdout)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def convert(content: bytes, media_type: str, charset: str, url: str) -> tuple[str, list[str]]:
+    return pdf(content) if media_type == "application/pdf" else page(content, charset, url)
