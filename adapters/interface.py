@@ -75,6 +75,19 @@ class Limit:
     """False where each server sets its own: it is then heeded from the first 429 on."""
 
 
+@dataclass(frozen=True, slots=True)
+class Page:
+    """A stretch of a room's whole history."""
+
+    messages: list[Message]
+    cursor: str
+    """Where the stretch before it begins. Empty at the room's start."""
+    threads: tuple[str, ...] = ()
+    """The roots whose replies the platform gives only through `history`."""
+    pace: Limit = Limit("archive", 4, 20)
+    """How fast to read on, so that most of the platform's allowance stays for live work."""
+
+
 class Host(Protocol):
     """What the bot offers one account."""
 
@@ -163,6 +176,12 @@ class Directory(Protocol):
 
     async def message_in(self, room: str, message: str) -> Message | None:
         """One message as it reads now, if it is in this room and has not been deleted."""
+
+    async def archive(self, room: str, cursor: str) -> Page:
+        """One request's worth of a room's messages, replies included. An empty `cursor` gives the newest."""
+
+    async def is_encrypted(self, room: str) -> bool:
+        """Whether the room is encrypted from end to end."""
 
     async def members(self, room: str) -> set[str]:
         """The ids of everyone in the room right now."""

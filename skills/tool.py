@@ -49,8 +49,8 @@ class Result:
 class Room(Protocol):
     """The task's own room, which is the only one a tool can reach."""
 
-    async def history(self, where: str, before: str | None, limit: int) -> list[Message]:
-        """Earlier messages. `where` is "thread", "room", or a room that the task's schedule names."""
+    async def history(self, where: str, before: str | None, limit: int, thread: str = "") -> list[Message]:
+        """Earlier messages. `where` is "thread", "room", or a room that the task may read."""
 
     async def people(self, name: str) -> list[Person]:
         """The members who go by this name."""

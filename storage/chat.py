@@ -63,3 +63,7 @@ class Message:
     @property
     def root(self) -> str:
         return self.thread or self.id
+
+
+def with_file_names(message: Message) -> str:
+    return " ".join([message.text, *(f"[file: {file.name}]" for file in message.attachments)]).strip()

@@ -43,14 +43,14 @@ async def copy(source: Store, target: Store) -> dict[str, int]:
 
 
 async def _tables(tx: Transaction) -> dict[str, list[str]]:
-    """The tables with their columns, each after those that it refers to."""
+    """The tables with their columns, each after those that it refers to. Search indexes are filled anew."""
 
     async def names(sql: str, table: str = "") -> list[str]:
         return [row[0] for row in await tx.run(sql, table=table)]
 
     found = await names(
         """SELECT name FROM pragma_table_list WHERE type IN ('table', 'virtual')
-           AND name NOT LIKE 'sqlite%' AND name <> 'migrations' ORDER BY name"""
+           AND name NOT LIKE 'sqlite%' AND name NOT GLOB 'search_*' AND name <> 'migrations' ORDER BY name"""
     )
     referred = 'SELECT "table" FROM pragma_foreign_key_list(:table) WHERE "table" <> :table'
     order = TopologicalSorter({table: await names(referred, table) for table in found}).static_order()

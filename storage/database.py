@@ -41,7 +41,7 @@ def now() -> int:
     return time.time_ns() // 1_000_000
 
 
-def among(items: Iterable[str], prefix: str = "item") -> tuple[str, dict[str, str]]:
+def among(items: Iterable[str | int], prefix: str = "item") -> tuple[str, Json]:
     """The list that follows IN in a query, and the values of its parameters."""
     values = {f"{prefix}{number}": item for number, item in enumerate(items)}
     return f"({', '.join(f':{name}' for name in values) or 'NULL'})", values

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from storage import codec, memory, notes, search, tasks
 from storage.chat import Json
 from storage.database import Row, Store, Transaction, among, equal
+from storage.fulltext import messages as indexed
 from storage.steps import Step
 from storage.tasks import Task
 
@@ -47,6 +48,7 @@ async def remove_tasks(tx: Transaction, gone: Sequence[Task]) -> list[str]:
     ids = [task.id for task in gone]
     listed, values = among(ids)
     await search.forget(tx, *ids)
+    await indexed.forget_threads(tx, [(task.room, task.thread) for task in gone if task.thread])
     for table, column in (("memory", "task"), ("triggers", "last_task")):
         sql = f"UPDATE {table} SET {column} = NULL WHERE workspace = :workspace AND {column} IN {listed}"
         await tx.run(sql, **values)
@@ -145,6 +147,7 @@ async def remove_belongings(tx: Transaction, ids: Mapping[str, str], dms: Iterab
     for sql in _OF_AN_ACCOUNT:
         await tx.run_each(sql, accounts)
     await memory.new_version(tx)
+    await indexed.forget_person(tx, (each["account"] for each in accounts))
     rooms = [{"room": room} for room in dms]
     for sql in _OF_A_DM:
         await tx.run_each(sql, rooms)
@@ -154,7 +157,8 @@ async def overwrite(store: Store) -> None:
     """Clear deleted text out of SQLite's search index, its free pages and its log."""
     if store.dialect == "sqlite":
         async with store.reading() as tx:
-            await tx.run("INSERT INTO conclusions (conclusions) VALUES ('optimize')")
+            for index in ("conclusions", "search_words"):
+                await tx.run(f"INSERT INTO {index} ({index}) VALUES ('optimize')")
             await tx.run("PRAGMA temp_store = FILE")  # Or the whole copy would be built in memory.
             await tx.run("VACUUM")
             await tx.run("PRAGMA temp_store = MEMORY")

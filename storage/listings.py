@@ -8,7 +8,6 @@ from storage.chat import Json
 from storage.database import Transaction, among
 from storage.tasks import Task
 
-EXCERPT = 2000
 # The same as `tasks.as_shown`, for a condition.
 _SHOWN_STATE = """CASE WHEN state <> 'working' THEN state ELSE coalesce((
     SELECT state FROM tasks AS child WHERE workspace = :workspace AND home = tasks.id AND parent IS NOT NULL
@@ -72,26 +71,24 @@ async def newest(
 
 
 async def best_matches(
-    tx: Transaction, query: str, other_than: str, most: int, weighed: int
+    tx: Transaction, query: tuple[Sequence[str], Sequence[str]], other_than: str, most: int, weighed: int
 ) -> list[tuple[str, str]]:
-    """Lists the id and the text of tasks with all the words, best first, and outside one family.
+    """Lists the id and the text of tasks that resemble a query, best first, and outside one family.
 
     Of the best `weighed`, it keeps the `most` of each room and requester, which decide who may see a task.
     """
-    (concluded, words), (titled, patterns) = search.concluded(tx, query), search.titled(tx, query)
+    resembling, values = search.resembling(tx, *query)
     rows = await tx.run(
         f"""SELECT id, text FROM (
-                SELECT id, substr(text, 1, {EXCERPT}) AS text, score,
+                SELECT id, text, score,
                        row_number() OVER (PARTITION BY agent, platform, room, requester ORDER BY score) AS nth
-                FROM ({concluded} UNION ALL SELECT id, title, 1 FROM tasks WHERE workspace = :workspace
-                      AND state IN ('working', 'waiting', 'approval', 'question', 'unconfirmed') AND {titled}
-                      ORDER BY score LIMIT :weighed) AS hits
+                FROM ({resembling} ORDER BY score LIMIT :weighed) AS hits
                 JOIN tasks ON id = task WHERE home <> :home
             ) AS ranked WHERE nth <= :most ORDER BY score""",
         home=other_than,
         most=most,
         weighed=weighed,
-        **words | patterns,
+        **values,
     )
     return [(row["id"], row["text"]) for row in rows]
 

@@ -83,6 +83,7 @@ class Line:
     text: str
     referred_to: bool = False
     """Whether the message that it was fetched for replies or links to it."""
+    at: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,12 +52,37 @@ def titled(tx: Transaction, query: str) -> tuple[str, Json]:
     """Gives the condition that a task's title holds all the words. It needs no run to have ended."""
     if not _words(query):  # A sign or an emoji is looked for as it stands.
         return "replace(title, :sign, '') <> title", {"sign": storable(query)}
+    return _in_title(tx, _words(query), " AND ")
+
+
+def resembling(tx: Transaction, words: Sequence[str], pieces: Sequence[str]) -> tuple[str, Json]:
+    """Gives a query like that of `concluded`, for any of the words, and with the titles of tasks under way.
+
+    `pieces` are from scripts without spaces. The index cannot find those, so each text is read for them.
+    """
+    matching, score = (part.replace("plainto_", "websearch_to_") for part in _CONCLUDED[tx.store.dialect])
+    ours = "FROM conclusions WHERE workspace = :workspace AND"
+    titles, values = _in_title(tx, [*words, *pieces], " OR ")
+    parts = [f"SELECT task, text, {score} AS score {ours} {matching}"]
+    if pieces:
+        values |= {f"piece{number}": f"%{piece}%" for number, piece in enumerate(pieces)}
+        held = " + ".join(f"CAST(text LIKE :piece{number} AS INTEGER)" for number in range(len(pieces)))
+        parts.append(f"SELECT task, text, -({held}) {ours} {held} > 0")
+    parts.append(
+        f"""SELECT id, title, 1 FROM tasks WHERE workspace = :workspace
+            AND state IN ('working', 'waiting', 'approval', 'question', 'unconfirmed')
+            AND ({titles or "1 = 0"})"""
+    )
+    return " UNION ALL ".join(parts), values | {"words": " OR ".join(f'"{word}"' for word in words or [""])}
+
+
+def _in_title(tx: Transaction, words: Sequence[str], joint: str) -> tuple[str, Json]:
     # Both cases of each letter are spelled out, since SQLite itself knows only those of ASCII.
     patterns = {
         f"word{number}": "".join(f"[{letter}{letter.swapcase()[0]}]" for letter in word)
-        for number, word in enumerate(_words(query))
+        for number, word in enumerate(words)
     }
-    return " AND ".join(map(_TITLED[tx.store.dialect].format, patterns)), dict(patterns)
+    return joint.join(map(_TITLED[tx.store.dialect].format, patterns)), dict(patterns)
 
 
 def _words(query: str) -> list[str]:

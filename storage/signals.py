@@ -44,6 +44,8 @@ CONSOLE_ROOM = Topic("console")
 """Something in a console room has changed. The key is the room's id."""
 TRIGGERS = Topic("triggers")
 """The time at which a trigger next runs has changed."""
+INDEXING = Topic("indexing")
+"""Of an account: a room's index needs filling or checking. The key is the room."""
 IDS = Topic("ids")
 """The platform id of a configured person or room has been learnt."""
 STEPS_REWRITTEN = Topic("deleted")

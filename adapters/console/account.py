@@ -12,7 +12,7 @@ from adapters.console.messages import Stored, codec
 from adapters.console.speaking import EVENTS
 from adapters.errors import Gone, Refused
 from adapters.events import Event
-from adapters.interface import Account, Action, Found, Host, Limit, Place
+from adapters.interface import Account, Action, Found, Host, Limit, Page, Place
 from adapters.posts import Post
 from storage import tasks
 from storage.chat import Attachment, Json, Message, Person
@@ -123,6 +123,16 @@ class Directory:
             await _joined(tx, self.me, room)
             found = await messages.get(tx, room, message)
         return found.as_message() if found and not (found.deleted or found.note) else None
+
+    async def archive(self, room: str, cursor: str) -> Page:
+        async with self.store.reading() as tx:
+            await _joined(tx, self.me, room)
+            found = [*map(messages.decoded, await message_rows.earlier(tx, room, int(cursor or 2**62)))]
+        said = [it.as_message() for it in found if not (it.deleted or it.note)]
+        return Page(said, str(found[-1].at) if found else "")
+
+    async def is_encrypted(self, room: str) -> bool:
+        return False
 
     async def members(self, room: str) -> set[str]:
         return {member.id for member in await self._members(room)}

@@ -10,7 +10,7 @@ from nio.crypto.attachments import decrypt_attachment
 
 from adapters.errors import Gone, Refused
 from adapters.files import read_at_most
-from adapters.interface import Place
+from adapters.interface import Page, Place
 from adapters.matrix import parsing
 from adapters.matrix.homeserver import Homeserver, path
 from adapters.matrix.keys import Keys
@@ -63,6 +63,20 @@ class MatrixDirectory:
         if place.thread:
             return self._server.related(place.room, place.thread, "m.thread", start)
         return self._server.timeline(place.room, start, only={"types": parsing.MESSAGE_TYPES}, size=2 * limit)
+
+    async def archive(self, room: str, cursor: str) -> Page:
+        known, only = await self._rooms.get(room), {"types": parsing.MESSAGE_TYPES}
+        page = await self._server.call(
+            Api.room_messages, room, cursor or None, limit=200, message_filter=only
+        )
+        originals = (event for event in page["chunk"] if not parsing.related(event, "m.replace"))
+        messages = [
+            message for event in originals if (message := await self._reader.as_it_reads(known, event))
+        ]
+        return Page(messages, "" if page.get("end", cursor) == cursor else page["end"])
+
+    async def is_encrypted(self, room: str) -> bool:
+        return (await self._rooms.get(room)).encrypted
 
     async def members(self, room: str) -> set[str]:
         return set((await self._server.call(Api.joined_members, room))["joined"])

@@ -5,7 +5,7 @@ import logging
 from functools import partial
 
 from adapters.errors import Gone, Refused
-from adapters.interface import Place
+from adapters.interface import Page, Place
 from adapters.mattermost import lists
 from adapters.mattermost.client import Client
 from adapters.mattermost.lists import Row
@@ -38,6 +38,17 @@ class Directory:
         if row.channel_id != room:
             return None
         return await self._reader.message(row, await self._reader.is_direct(room))
+
+    async def archive(self, room: str, cursor: str) -> Page:
+        rows = await lists.posts(
+            self._client, room, per_page=lists.PAGE, **({"before": cursor} if cursor else {})
+        )
+        said = [row for row in rows if not (row.is_system or row.delete_at)]
+        messages = [await self._reader.message(row, direct=False) for row in said]
+        return Page(messages, lists.anchor(rows) if len(rows) == lists.PAGE else "")
+
+    async def is_encrypted(self, room: str) -> bool:
+        return False
 
     async def members(self, room: str) -> set[str]:
         return set(await lists.every(partial(self._api.channels.get_channel_members, room), "user_id"))

@@ -77,8 +77,12 @@ async def backwards(
         if len(page) < size or not fresh:
             return
         seen = {row.id for row in page}
-        # `before` goes by time, so the oldest post as the anchor would skip others of its millisecond.
-        params["before"] = next((row for row in page if row.create_at > page[0].create_at), page[0]).id
+        params["before"] = anchor(page)
+
+
+def anchor(page: list[Row]) -> str:
+    """Picks the post to go on `before`. That goes by time, so the oldest would skip others of its instant."""
+    return next((row for row in page if row.create_at > page[0].create_at), page[0]).id
 
 
 async def thread(client: Client, room: str, root: str) -> list[Row]:

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from adapters.errors import PlatformError, Refused, Unavailable
 from adapters.files import read_at_most
-from adapters.interface import Place
+from adapters.interface import Limit, Page, Place
 from adapters.slack import content
 from adapters.slack.api import TRANSFER_TIMEOUT, Api, Denied, lacks_scope, pages, reaching_slack
 from adapters.slack.deliveries import Identity, hidden, is_said, micros
@@ -16,6 +16,8 @@ from storage.chat import Attachment, Json, Message, Person
 log = logging.getLogger(__name__)
 
 ALL_ROOMS = {"types": "public_channel,private_channel,mpim,im", "exclude_archived": True, "limit": 200}
+_PACE = Limit("archive", 0.4, 20)
+"""Slack allows 50 readings of history a minute."""
 _FILE_DOMAINS = (".slack.com", ".slack-gov.com")
 
 
@@ -70,6 +72,16 @@ class SlackDirectory:
             return None
         raw = next((raw for raw in filter(is_said, page["messages"]) if raw["ts"] == message), None)
         return await self.message(room, raw) if raw else None
+
+    async def archive(self, room: str, cursor: str) -> Page:
+        page = await self._api.call("conversations.history", channel=room, latest=cursor or None, limit=200)
+        raws = page["messages"]
+        messages = await asyncio.gather(*(self.message(room, raw) for raw in filter(is_said, raws)))
+        oldest = min((raw["ts"] for raw in raws), key=micros, default="") if page.get("has_more") else ""
+        return Page(messages, oldest, tuple(raw["ts"] for raw in raws if raw.get("reply_count")), _PACE)
+
+    async def is_encrypted(self, room: str) -> bool:
+        return False
 
     async def members(self, room: str) -> set[str]:
         listing = pages(self._api.call, "conversations.members", channel=room, limit=500)

@@ -1,23 +1,28 @@
-"""The other rooms that a schedule's task may read."""
+"""The other rooms that a task may read."""
 
 from contextlib import suppress
 
 from adapters.errors import PlatformError
-from bot.core.access import Access
 from bot.core.workspace import Workspace
 from storage import notes
 from storage.chat import Person
 from storage.tasks import Task, account_name
 
 
-async def readable_rooms(access: Access, task: Task) -> dict[str, str]:
-    """The id, by entry, of each room that the schedule names and all who see the task can surely read."""
-    async with access.workspace.store.reading() as tx:
-        named = await notes.read(tx, f"reads {task.home}")
+async def named_rooms(workspace: Workspace, task: Task) -> dict[str, str]:
+    """Maps each entry under `reads`, of the task's agent or its schedule, to an id if it has one."""
+    agent = workspace.config.agents.get(task.agent)
+    of_agent = {entry: workspace.roles.rooms.get(entry, "") for entry in (agent.reads if agent else ())}
+    async with workspace.store.reading() as tx:
+        return of_agent | await notes.read(tx, f"reads {task.home}")
+
+
+async def readable_rooms(workspace: Workspace, task: Task) -> dict[str, str]:
+    """The id, by entry, of each named room that all who see the task can surely read."""
     readable = {}
-    for entry, room in named.items():
+    for entry, room in (await named_rooms(workspace, task)).items():
         with suppress(PlatformError):
-            if room and await _all_can_read(access.workspace, task, entry.partition(":")[0], room):
+            if room and await _all_can_read(workspace, task, entry.partition(":")[0], room):
                 readable[entry] = room
     return readable
 

@@ -17,6 +17,12 @@ async def latest(tx: Transaction, room: str, thread: str, limit: int, before: in
     return await tx.run(sql, room=room, thread=thread, before=before, limit=limit)
 
 
+async def earlier(tx: Transaction, room: str, before: int) -> list[Row]:
+    """Gives a page of a room's messages and replies, newest first."""
+    sql = f"SELECT body, reaction {_IN_A_ROOM} AND at < :before ORDER BY at DESC LIMIT 200"
+    return await tx.run(sql, room=room, before=before)
+
+
 async def reply_counts(tx: Transaction, room: str, roots: list[str]) -> dict[str, int]:
     """How many replies each root has. Deleted ones, whose body alone has that key, are left out."""
     listed, values = among(roots)

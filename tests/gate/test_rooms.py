@@ -80,7 +80,7 @@ async def scheduled(world, rooms, task):
 
 async def readable(world, task):
     await scheduled(world, [*every_room(world), ("slack", ""), ("slack", "deleted")], task)
-    found = await readable_rooms(world.access(task.requester), task)
+    found = await readable_rooms(world.workspace, task)
     return {f"{entry.partition(':')[0]}:{room}" for entry, room in found.items()}
 
 

@@ -77,7 +77,7 @@ async def test_every_table_is_copied_even_one_added_later(stores):
     assert await said(target, task) == await said(source, task) and await noted(target) == {"nul": "a\ufffdb"}
     async with target.reading() as tx:
         tables = await tx.run("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
-        assert {*counts, "migrations"} == {row[0] for row in tables}
+        assert {*counts, "migrations"} == {row[0] for row in tables if not row[0].startswith("search_")}
         assert list((await tx.run("SELECT count(*), max(big) FROM added"))[0]) == [450, 2**62 + 449]
         assert await concluded(tx, "deploy") == [(task.id, "We deployed it.")]
 

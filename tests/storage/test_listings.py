@@ -30,6 +30,6 @@ async def test_a_list_holds_what_its_reader_can_open_however_much_else_matches(s
     assert await found(None, words="feed", origin="dm") == ["b9", "b8", "b7"]
     async with store.reading() as tx:
         assert await listings.shared_rooms(tx, "slack") == {"C1": "helper"}
-        assert (await listings.best_matches(tx, "feed", "b0", 2, 2**62))[2:] == [("a", ours.title)]
+        assert (await listings.best_matches(tx, (["feed"], []), "b0", 2, 2**62))[2:] == [("a", ours.title)]
         latest = await listings.latest_in_each_room(tx, {"slack": BOB.id}, 2)
     assert sorted(task.room for task in latest) == ["C1", "D2", "D2"]

@@ -56,9 +56,8 @@ async def converse(team):
 def dump(path):
     """`iterdump` cannot write a search index in a form that loads again."""
     with closing(sqlite3.connect(path)) as database:
-        schema = (
-            "SELECT type, name, sql FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB 'conclusions_*'"
-        )
+        schema = """SELECT type, name, sql FROM sqlite_master WHERE sql NOT NULL AND name <> 'sqlite_sequence'
+            AND name NOT GLOB 'conclusions_*' AND name NOT GLOB 'search_words_*'"""
         for kind, name, sql in database.execute(schema).fetchall():
             yield f"{sql};\n"
             if kind == "table":

@@ -9,6 +9,8 @@ from bot.app.upkeep import deleting, wrong_clock
 from bot.core.workspace import Workspace
 from storage import audit, clock, deletion, signals
 from storage.database import StorageError, Store
+from storage.fulltext import indexes, messages
+from storage.tasks import account_name
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +47,7 @@ async def _expire_each_hour(workspace: Workspace) -> None:
 
 async def expire(workspace: Workspace) -> None:
     await _apply_retention(workspace)
+    await _drop_unused_indexes(workspace)
     await deleting.finish(workspace.store, workspace.paths.data)
 
 
@@ -58,6 +61,9 @@ async def _apply_retention(workspace: Workspace) -> None:
             return
         cutoff, after, count = wrong_clock.surely_older(days * A_DAY, tx.now, gaps), "", 0
         await deletion.remove_old_notices(tx, cutoff)
+        indexed = await indexes.select(tx)
+    for index in indexed:
+        await messages.forget_older(store, index.id, cutoff)
     while True:
         async with store.reading() as tx:
             old = await deletion.old_tasks(tx, cutoff, after)
@@ -71,6 +77,20 @@ async def _apply_retention(workspace: Workspace) -> None:
         after = old[-1].id
     if count:
         log.info("Deleted %d tasks that were older than retention.task_days", count)
+
+
+async def _drop_unused_indexes(workspace: Workspace) -> None:
+    """Drops the index of each account that the config no longer has."""
+    config, store = workspace.config, workspace.store
+    owners = {
+        account_name(on, name) for name, it in config.agents.items() for on in (*it.platforms, "console")
+    }
+    async with store.reading() as tx:
+        found = await indexes.select(tx)
+    for index in found:
+        if index.owner not in owners:
+            await indexes.drop(store, index.id)
+    await indexes.clear_dropped(store)
 
 
 def _make_private(folder: Path) -> None:

@@ -80,7 +80,8 @@ def _postgres_url(url: SecretStr) -> SecretStr:
 
 class Retention(Table):
     task_days: Days | None = None
-    """A task that has ended is deleted, with its files, after this many days without a new step."""
+    """A task that has ended is deleted, with its files, after this many days without a new step. A
+    message leaves the search index at the same age."""
     audit_days: Days | None = None
     """An entry in the audit log is deleted after this many days. Nothing else ever deletes one."""
 
@@ -251,6 +252,8 @@ class Agent(Restricted):
     """Names under `[people]`. They decide in the requester's place, and get each card by DM."""
     notify: list[str] = []
     """Rooms that get a copy of each proposal and question, by id or name, as `"slack:#ops"`."""
+    reads: list[str] = []
+    """Further rooms that it may read and search, as `"slack:#ops"`, if all who see the task can read them."""
     thread_replies: Literal["all", "mention"] = "all"
     """With `"mention"`, only replies that name the agent, or answer it directly, are said to the task."""
     developer_mode: bool = False
@@ -323,14 +326,15 @@ class Config(BaseSettings):
         """By key, the tables that an agent draws on, each of which can be kept to some people and rooms."""
         agent = self.agents[handle]
         tables: dict[str, Restricted] = {f"agents.{handle}": agent}
-        for kind, names in (("forges", agent.forges), ("mcp", agent.mcp), ("tools", agent.tools)):
-            known = getattr(self, kind)
+        for kind in ("forges", "mcp", "tools"):
+            known, names = getattr(self, kind), getattr(agent, kind)
             tables |= {f"{kind}.{name}": known[name] for name in names if name in known}
         return tables
 
     def rooms_named(self, handle: str) -> list[tuple[str, str]]:
         """Each key that names a room for this agent, with the entry, such as "slack:#ops"."""
-        named = [(f"agents.{handle}.notify", entry) for entry in self.agents[handle].notify]
+        agent = self.agents[handle]
+        named = [(f"agents.{handle}.{key}", e) for key in ("notify", "reads") for e in getattr(agent, key)]
         return named + [(f"{at}.rooms", e) for at, table in self.sources(handle).items() for e in table.rooms]
 
     def models_of(self, handle: str) -> list[str]:

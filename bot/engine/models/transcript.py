@@ -9,12 +9,11 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 from bot.engine.models.interface import Heard, Media, Spoke, ToolResult
 from bot.engine.models.unread import EXCERPT, Unread, text_of, unread_in
-from skills.builtin.chat import quote
+from skills.builtin.chat import quote, when
 from skills.folder import existing_file
 from skills.tool import ToolError
 from storage import steps as s
@@ -192,7 +191,8 @@ class _Transcript:
         if said.message in self.record.erased:
             return "[System: A message here was deleted.]"
         if said.role == "context":
-            return _context(quote(said.author, said.text, **({"edited": True} if said.edited else {})))
+            edited = {"edited": True} if said.edited else {}
+            return _context(quote(said.author, said.text, at=when(said.at), **edited))
         return _message(said.author, said.text, said.at)
 
     def _files(self, gathered: s.Gathered) -> Iterator[str | Media]:
@@ -244,18 +244,18 @@ def _as_it_was_made(block: Block) -> Block:
 def _spoken(said: s.Said, line: Line) -> str:
     """A voice note instructs only where typed words would have."""
     if said.role == "context":
-        return _context(quote(line.author, line.text, transcribed=True))
+        return _context(quote(line.author, line.text, at=when(said.at), transcribed=True))
     return _message(line.author, line.text, said.at, transcribed=True)
 
 
 def _earlier(line: Line) -> str:
     more = {"the next message refers to this": True} if line.referred_to else {}
-    return quote(line.author, line.text, **more)
+    time = {"at": when(line.at)} if line.at else {}
+    return quote(line.author, line.text, **time, **more)
 
 
 def _message(author: Person, text: str, at: int, **more: object) -> str:
-    when = datetime.fromtimestamp(at / 1000, UTC).strftime("%a %Y-%m-%d %H:%M UTC")
-    return f"<message>{_sealed(quote(author, text, at=when, **more))}</message>"
+    return f"<message>{_sealed(quote(author, text, at=when(at), **more))}</message>"
 
 
 def _context(*quotes: str) -> str:

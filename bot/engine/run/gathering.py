@@ -15,12 +15,11 @@ from bot.core.config.schema import Model
 from bot.core.words import BROKEN, clipped
 from bot.core.workspace import Workspace
 from bot.engine.run.attachments import converted, heard, is_speech
-from skills.builtin.chat import with_file_names
 from skills.folder import take_in
 from skills.reading.converting import Unreadable
 from skills.space import Space
 from skills.tool import ToolError
-from storage.chat import Attachment, Message
+from storage.chat import Attachment, Message, with_file_names
 from storage.database import StorageError
 from storage.parts import Line, SavedFile
 from storage.retrying import retried
@@ -83,7 +82,7 @@ async def _gather(workspace: Workspace, task: Task, said: Said, folder: Path) ->
     def line(message: Message) -> Line:
         most = ROOT_CHARACTERS if message.id in meant else EARLIER_CHARACTERS
         text = clipped(with_file_names(message), most)
-        return Line(message.id, message.author, text, referred_to=message.id in said.refers_to)
+        return Line(message.id, message.author, text, referred_to=message.id in said.refers_to, at=message.at)
 
     return Gathered(
         said.seq,

@@ -21,22 +21,23 @@ class TaskRoom:
         self._workspace, self._task = workspace, task
         self._could_open: dict[tuple[str, str, str], bool] = {}
 
-    async def history(self, where: str, before: str | None, limit: int) -> list[Message]:
+    async def history(self, where: str, before: str | None, limit: int, thread: str = "") -> list[Message]:
         task = self._task
         account, place = task.account, Place(task.room, task.thread if where == "thread" else None)
         if where not in ("thread", "room"):
             account, place = await self._named(where)
-        elif task.direct and where == "room":
+        elif task.direct and (where == "room" or thread not in ("", task.thread)):
             raise ToolError("The rest of this DM belongs to other tasks. Only this thread can be read.")
-        elif not task.thread and where == "thread":
+        elif not task.thread and where == "thread" and not thread:
             return []
+        place = Place(place.room, thread or place.thread)
         try:
             return await (await self._workspace.connections.wait_for(account)).history(place, before, limit)
         except PlatformError as error:
             raise ToolError(str(error)) from None
 
     async def _named(self, entry: str) -> tuple[str, Place]:
-        rooms = await readable_rooms(Access(self._workspace, self._task.requester), self._task)
+        rooms = await readable_rooms(self._workspace, self._task)
         if entry not in rooms:
             raise ToolError(f"This task can read only: {', '.join(['thread', 'room', *rooms])}.")
         return account_name(entry.partition(":")[0], self._task.agent), Place(rooms[entry])

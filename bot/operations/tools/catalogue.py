@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from bot.core.config.schema import Config
-from bot.operations.tools import personal, tasks, triggers
+from bot.operations.tools import personal, searching, tasks, triggers
 from bot.operations.tools.waiting import wait_tool
 from skills import builtin, web
 from skills.shell import shell_tool
@@ -31,6 +31,7 @@ def own_tools(config: Config, handle: str, forges: Sequence["Forge"], child: boo
 def _all_tools(config: Config, forges: Sequence["Forge"]) -> Iterator[Tool]:
     yield from builtin.TOOLS
     yield wait_tool(tuple(forges))
+    yield searching.search_chat
     yield from web.tools(config.web)
     yield shell_tool(config.shell)
     if forges:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from bot.core.words import clipped, counted
 from bot.engine.models.transcript import MOST_CONTEXT_MESSAGES
-from skills.builtin.chat import quote, with_file_names
+from skills.builtin.chat import quote, when
+from storage.chat import with_file_names
 from storage.held import Event
 
 PATH = "inbox/events.jsonl"
@@ -41,6 +42,6 @@ def _line(event: Event) -> str:
     if not (message := event.message):
         return event.whole or event.data
     if message.author.standing == "bot":
-        return quote(message.author, with_file_names(message), id=message.id)
+        return quote(message.author, with_file_names(message), id=message.id, at=when(message.at))
     # A person's words stay out of the file, where they would outlive their deletion.
     return json.dumps({"id": message.id, "text": "[A person's message. Use read_thread with where = room.]"})

@@ -1,7 +1,7 @@
 """One event from a platform while it is handled: its account, its receipt and the way to answer it."""
 
 import hashlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -30,6 +30,8 @@ class Incoming:
     sender: Sender
     key: str
     settled: bool = False
+    also: Callable[[Transaction], Awaitable[None]] | None = None
+    """What commits with the receipt, whatever the event turns out to mean."""
 
     @property
     def platform(self) -> str:
@@ -61,6 +63,8 @@ class Incoming:
         """The one transaction in which the event takes effect."""
         async with self.workspace.store.transaction() as tx:
             yield tx
+            if self.also:
+                await self.also(tx)
             await (inbox.set_aside if for_now else inbox.done)(tx, self.name, self.key)
         self.settled = True
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from functools import partial
 
 from adapters.errors import PlatformError, Unavailable
 from adapters.events import Click, Deleted, Edited, Event, Unreadable
@@ -16,6 +17,7 @@ from bot.delivery.id_lookup import IdLookup
 from bot.delivery.sending.sender import Sender
 from bot.surfaces.chat import changes, controls, messages
 from bot.surfaces.chat.incoming import Incoming
+from bot.surfaces.chat.indexing import Indexer
 from bot.surfaces.chat.replays import Replays
 from storage import inbox, signals, tasks
 from storage.chat import Json, Message
@@ -35,6 +37,7 @@ class Intake:
         self._lanes = Lanes(f"Reading as {host.name}", self._work)
         self._rescans = Lanes(f"Reading as {host.name}", lambda key, poked: self._rescan())
         self._replays = Replays(workspace.store, host.name)
+        self._indexer = Indexer(workspace, host.name, account.directory)
 
     @property
     def problem(self) -> str | None:
@@ -43,6 +46,7 @@ class Intake:
 
     async def start(self) -> None:
         await self._replays.load()
+        await self._indexer.start()
         if self._replays.expected:
             self._rescans.poke("")
         else:
@@ -60,6 +64,7 @@ class Intake:
     async def close(self) -> None:
         await self._rescans.close()
         await self._lanes.close()
+        await self._indexer.close()
 
     async def _work(self, room: str, poked: asyncio.Event) -> None:
         async with self._workspace.store.reading(on_disk=False) as tx:
@@ -77,6 +82,8 @@ class Intake:
             event = await self._account.listener.read(payload)
             if isinstance(event, Message):
                 await self._names.before_reading(event.room)
+            if await self._indexer.may_keep(event):
+                incoming.also = partial(self._indexer.note, event)
             if not await self._replays.absorbs(incoming, payload, event):
                 await _handle(incoming, event)
         except (Unavailable, StorageError):

@@ -1,0 +1,1 @@
+"""Full-text search: what is indexed, how a text becomes terms, and how matches are ranked."""
