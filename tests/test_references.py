@@ -71,7 +71,7 @@ def tables(table=Config, name=""):
 
 def built_in():
     forge = {"kind": "github", "token": "t", "repos": ["a/b"], "documents": "a/b/c"}
-    agents = {name: {"forges": ["f"]} for name in "ab"}
+    agents = {name: {"forges": ["f"], "knowledge": ["k"]} for name in "ab"}
     config = Config(agents=agents, forges={"f": forge}, web={"brave_api_key": "k"})
     yield from own_tools(config, "a", [Forge("f", config.forges["f"])])
     yield read_skill_tool(Library([SHIPPED]).skills())

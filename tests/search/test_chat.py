@@ -166,6 +166,17 @@ async def test_filling_waits_out_a_rate_limit_and_a_result_says_how_far_it_has_c
     assert threads(await result(team, "search_chat", query="heron")) == [first]
 
 
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_slack_is_read_page_by_page_with_each_threads_replies(team):
+    room = await team.chat.room("ann", "bob")
+    root = await team.chat.say("bob", room, "A question.")
+    await team.chat.say("ann", room, "The heron is fed.", thread=root)
+    for number in range(210):
+        await team.chat.say("bob", room, f"chatter {number}")
+    await team.start()
+    assert threads(await result(team, "search_chat", query="heron", at=room)) == [root]
+
+
 async def test_a_worker_searches_what_its_gateway_indexes(fleet_team):
     team = fleet_team
     [old] = await with_history(team, (3, "bob", "The heron is fed."))

@@ -80,7 +80,7 @@ async def _apply_retention(workspace: Workspace) -> None:
 
 
 async def _drop_unused_indexes(workspace: Workspace) -> None:
-    """Drops the index of each account that the config no longer has."""
+    """Drops the index of each account, and each body of documents, that the config no longer has."""
     config, store = workspace.config, workspace.store
     owners = {
         account_name(on, name) for name, it in config.agents.items() for on in (*it.platforms, "console")
@@ -88,7 +88,9 @@ async def _drop_unused_indexes(workspace: Workspace) -> None:
     async with store.reading() as tx:
         found = await indexes.select(tx)
     for index in found:
-        if index.owner not in owners:
+        if index.owner not in owners and not (
+            index.owner == indexes.KNOWLEDGE and index.name in config.knowledge
+        ):
             await indexes.drop(store, index.id)
     await indexes.clear_dropped(store)
 

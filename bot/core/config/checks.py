@@ -14,6 +14,9 @@ def loose_ends(config: Config) -> list[Problem]:
     for name, model in config.models.items():
         if model.fallback:
             problems += _unknown(config, f"models.{name}.fallback", [model.fallback], "models")
+    for name, table in config.knowledge.items():
+        if table.repo and not config.forge_of(name):
+            problems.append((f"knowledge.{name}.forge", f"name the forge whose repos allow {table.repo}"))
     if config.temporal and not config.storage.url:
         problems.append(("storage.url", "Temporal needs PostgreSQL; add its address"))
     for platform in PLATFORMS:
@@ -54,6 +57,7 @@ def _of_agent(config: Config, handle: str) -> Iterator[Problem]:
     yield from _of_speech(config, handle)
     yield from _unknown(config, f"{at}.mcp", agent.mcp, "mcp")
     yield from _unknown(config, f"{at}.forges", agent.forges, "forges")
+    yield from _unknown(config, f"{at}.knowledge", agent.knowledge, "knowledge")
     yield from _unknown(config, f"{at}.delegates", agent.delegates, "agents")
     yield from _unknown(config, f"{at}.approvers", agent.approvers, "people")
     for key, table in config.sources(handle).items():

@@ -20,6 +20,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from adapters import PLATFORMS as PLATFORMS
 from adapters.descriptor import Platform, described
+from bot.core.config.knowledge import Knowledge
 from bot.core.config.triggers import Rule, Schedule, Watch
 from skills.forge.settings import Settings as Forge
 from skills.settings import Declared, Headers, Mcp, Shell, Web
@@ -240,6 +241,8 @@ class Agent(Restricted):
     """Names under `[forges]`."""
     mcp: list[str] = []
     """Names under `[mcp]`. Their tools are called `SERVER__TOOL`."""
+    knowledge: list[str] = []
+    """Names under `[knowledge]`: the documents that it may search."""
     ask: list[str] = []
     """Tools that need approval although they are not irreversible."""
     two_approvals: list[str] = []
@@ -300,6 +303,7 @@ class Config(BaseSettings):
     forges: dict[Name, Forge] = {}
     mcp: dict[Name, Mcp] = {}
     tools: dict[Name, Declared] = {}
+    knowledge: dict[Name, Knowledge] = {}
     schedules: dict[Name, Schedule] = {}
     watches: dict[Name, Watch] = {}
     rules: dict[Name, Rule] = {}
@@ -326,10 +330,18 @@ class Config(BaseSettings):
         """By key, the tables that an agent draws on, each of which can be kept to some people and rooms."""
         agent = self.agents[handle]
         tables: dict[str, Restricted] = {f"agents.{handle}": agent}
-        for kind in ("forges", "mcp", "tools"):
+        for kind in ("forges", "mcp", "tools", "knowledge"):
             known, names = getattr(self, kind), getattr(agent, kind)
             tables |= {f"{kind}.{name}": known[name] for name in names if name in known}
         return tables
+
+    def forge_of(self, knowledge: str) -> str:
+        """The one forge that allows a `[knowledge]` table's repository. Empty if there is no such forge."""
+        table = self.knowledge[knowledge]
+        fitting = [
+            name for name, it in self.forges.items() if table.forge in ("", name) and it.allows(table.repo)
+        ]
+        return fitting[0] if table.repo and len(fitting) == 1 else ""
 
     def rooms_named(self, handle: str) -> list[tuple[str, str]]:
         """Each key that names a room for this agent, with the entry, such as "slack:#ops"."""

@@ -31,15 +31,18 @@ def system_prompt(
     skills: Sequence[Skill],
     memory: Sequence[Memory],
     settings: Mapping[str, str],
+    knowledge: Sequence[str] = (),
 ) -> str:
     agent = config.agents[handle]
     others = [f"{name}: {other.description}" for name, other in config.agents.items() if name != handle]
     lines = [json.dumps({"from": kept.author_name, "text": kept.line}, ensure_ascii=False) for kept in memory]
+    documents = [f"{name}: {config.knowledge[name].description}".rstrip(": ") for name in knowledge]
     parts = [
         f"You are @{handle}, an AI agent working in a team's chat thread. {agent.description}".strip(),
         f"{RULES}\n{AS_A_CHILD if child else IN_A_THREAD}",
         agent.instructions,
         _section("Skills. If one fits, read_skill it first:", _skill_lines(skills)),
+        _section("The team's documents. Look in them with search_docs, and name the file:", documents),
         _section("Other agents:", others),
         _section("People asked you to remember:", lines),
         _section("The requester's settings:", [json.dumps(settings, ensure_ascii=False)] if settings else []),

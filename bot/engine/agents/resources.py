@@ -44,7 +44,8 @@ class Resources:
         """Connect and check everything. Returns passing problems by key; lasting ones raise."""
         agents = self._config.agents.values()
         stack.push_async_callback(self.roster.close)
-        for name in sorted({name for agent in agents for name in agent.forges}):
+        of_documents = {self._config.forge_of(name) for agent in agents for name in agent.knowledge} - {""}
+        for name in sorted({name for agent in agents for name in agent.forges} | of_documents):
             from skills.forge.client import Forge
 
             self.forges[name] = Forge(name, self._config.forges[name])

@@ -1,6 +1,7 @@
 """Puts together the model, the prompt and the tools that an agent brings to one task."""
 
 import asyncio
+from collections.abc import Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -14,6 +15,7 @@ from bot.engine.agents.toolbox import Toolbox
 from bot.engine.models.calling import ModelClient
 from bot.engine.models.transcript import Transcriber
 from storage import memory, notes, tasks
+from storage.chat import Person
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.tasks import Task
@@ -42,17 +44,14 @@ class AgentSetup:
         task, tx = journal.task, journal.tx
         agent, roles = workspace.config.agents[task.agent], workspace.roles
         people = {*journal.record.speakers, task.requester}
-        allowed = frozenset(
-            key
-            for key, table in workspace.config.sources(task.agent).items()
-            if all(roles.permits(table, person, home.platform, home.room) for person in people)
-        )
+        allowed = allowed_sources(workspace, task.agent, people, home)
         toolbox, skills = resources.toolbox(task.agent, allowed, child=bool(task.parent))
         system = system_prompt(
             workspace.config,
             task.agent,
             child=bool(task.parent),
             skills=skills,
+            knowledge=knowledge_among(allowed) if "search_docs" in toolbox.tools else [],
             memory=await memory.applying_in(tx, task.agent, home.platform, home.room),
             settings=await personal_settings.in_effect(tx, roles.identity(task.requester), *_READ_EACH_STEP),
         )
@@ -61,6 +60,19 @@ class AgentSetup:
 
     async def is_current(self, journal: Journal, home: Task) -> bool:
         return self.made_from == await _inputs(journal, home)
+
+
+def allowed_sources(workspace: Workspace, handle: str, people: Set[Person], home: Task) -> frozenset[str]:
+    """Gives the keys of the agent's tables that all these people may use in the task's room."""
+    return frozenset(
+        key
+        for key, table in workspace.config.sources(handle).items()
+        if all(workspace.roles.permits(table, person, home.platform, home.room) for person in people)
+    )
+
+
+def knowledge_among(sources: Set[str]) -> list[str]:
+    return sorted(key.removeprefix("knowledge.") for key in sources if key.startswith("knowledge."))
 
 
 async def _inputs(journal: Journal, home: Task) -> object:

@@ -24,14 +24,15 @@ def own_tools(config: Config, handle: str, forges: Sequence["Forge"], child: boo
     """Those that an agent could use in a task, or with `child` in a subtask."""
     for tool in _all_tools(config, forges):
         barred = config.agents[handle].token and tool.name in SEE_OTHER_TASKS
-        if not (barred or (child and (tool.personal or tool.name in CHAT_ONLY))):
+        idle = tool.name == "search_docs" and not config.agents[handle].knowledge
+        if not (barred or idle or (child and (tool.personal or tool.name in CHAT_ONLY))):
             yield tool
 
 
 def _all_tools(config: Config, forges: Sequence["Forge"]) -> Iterator[Tool]:
     yield from builtin.TOOLS
     yield wait_tool(tuple(forges))
-    yield searching.search_chat
+    yield from (searching.search_chat, searching.search_docs)
     yield from web.tools(config.web)
     yield shell_tool(config.shell)
     if forges:
