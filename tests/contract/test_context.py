@@ -41,6 +41,17 @@ async def test_a_linked_message_comes_with_its_files_but_only_from_the_same_room
     assert "the lease" not in team.model.requests[-1].heard and "March" not in team.model.requests[-1].heard
 
 
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_a_forwarded_message_brings_its_files(team):
+    await team.start()
+    file = await team.chat.say("bob", team.room, "the lease", files={"lease.txt": b"March"})
+    team.model.will(call("read_file", path="inbox/lease.txt"), "In March.")
+    forward = {"is_share": True, "text": "the lease", "from_url": link(team, team.room, file)}
+    root = await team.chat.say("ann", team.room, "@helper when?", attachments=[forward])
+    await Thread(team.chat, team.room, root).sees("In March.")
+    assert team.model.requests[-1].results == ["March"]
+
+
 @pytest.mark.parametrize("platform", ["matrix-encrypted"])
 async def test_a_reply_to_a_file_asks_about_it(team):
     await team.start()

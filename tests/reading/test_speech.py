@@ -149,6 +149,17 @@ async def test_speech_decides_nothing_and_goes_with_its_message(team, tmp_path):
 
 
 @pytest.mark.parametrize("platform", ["slack"])
+async def test_a_question_can_be_answered_aloud(team):
+    await team.start()
+    team.model.will(call("ask_person", question="Which day?"), "Booked.")
+    thread = await team.says("ann", "@helper book it")
+    await thread.sees("Which day?")
+    records_clip(team, team.room, thread.root, transcription=transcript("Tuesday, please"))
+    await thread.sees("Booked.")
+    assert "Tuesday, please" in team.model.requests[1].news
+
+
+@pytest.mark.parametrize("platform", ["slack"])
 async def test_deleting_a_person_takes_what_they_said_aloud(team, cli, tmp_path):
     await team.start(tables=team.linking("ann", "bob"))
     team.model.will("Hello.", "Noted.")

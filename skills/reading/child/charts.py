@@ -11,6 +11,7 @@ MOST_LABELS = 24
 _KINDS = {"bar": pygal.Bar, "stacked bar": pygal.StackedBar, "line": pygal.Line, "pie": pygal.Pie}
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#f0e442", "#555555")
 """Okabe and Ito's, which colour-blind people can tell apart."""
+_STYLE = "inline:.series .line { stroke-width: 3 !important } .guide.line { stroke: #ccc !important }"
 
 
 def convert(content: bytes, kind: str, title: str) -> str:
@@ -30,7 +31,7 @@ def convert(content: bytes, kind: str, title: str) -> str:
         chart.show_minor_x_labels = len(labels) <= MOST_LABELS
         chart.x_label_rotation = 45 if len(labels) * max(map(len, labels)) > 60 else 0
         chart.show_dots, chart.allow_interruptions = len(labels) <= 60, True
-    chart.css = (*chart.config.css, "inline:.line { stroke-width: 3 !important }")
+    chart.css = (*chart.config.css, _STYLE)
     for name, values in series.items():
         chart.add(name, values)
     return drawings.png(chart.render(is_unicode=True))
