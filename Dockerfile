@@ -13,7 +13,7 @@ RUN python -m venv /opt/threadwork \
 
 FROM ${BASE}
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends bubblewrap fonts-dejavu-core tini \
+    && apt-get install -y --no-install-recommends bubblewrap fonts-dejavu-core git tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 8477 --user-group --create-home threadwork \
     && install -d -o threadwork -g threadwork -m 700 /data /config

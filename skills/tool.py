@@ -116,6 +116,8 @@ class Tool:
     """An agent has it only if its `tools` list names it in full."""
     listed: bool = True
     """False to keep its schema out of the prompt. The model then sees only its signature."""
+    hint: str = ""
+    """What the model must know to call it from its signature. One that several tools give is said once."""
     personal: bool = False
     """It changes the bot's own settings, so a person confirms each call whatever the grants."""
     stoppable: bool = False

@@ -105,21 +105,18 @@ def copy(original: Path, new: Path) -> None:
                 os.fchmod(builder.place.folder, entry.stat.st_mode & 0o777)
                 continue
             with suppress(FileExistsError):
-                if stat.S_ISLNK(entry.stat.st_mode):
-                    _copy_link(entry, builder)
-                elif entry.stat.st_ino in kept:
+                if entry.stat.st_ino in kept:
                     builder.link(entry.name, entry.stat.st_ino)
-                elif _copy_file(entry, builder) and entry.stat.st_nlink > 1:
+                elif copy_entry(entry, builder) and entry.stat.st_nlink > 1:
                     builder.keep_as(entry.name, entry.stat.st_ino)
                     kept.add(entry.stat.st_ino)
 
 
-def _copy_link(entry: trees.TreeEntry, builder: Builder) -> None:
-    with trees.unless_gone():
-        builder.place.do(os.symlink, entry.place.do(os.readlink, entry.name), entry.name)
-
-
-def _copy_file(entry: trees.TreeEntry, builder: Builder) -> bool:
+def copy_entry(entry: trees.TreeEntry, builder: Builder) -> bool:
+    """Copy a file or a link to where the builder is. Returns whether it was a file."""
+    if stat.S_ISLNK(entry.stat.st_mode):
+        with trees.unless_gone():
+            builder.place.do(os.symlink, entry.place.do(os.readlink, entry.name), entry.name)
     if (opened := entry.open()) is None:
         return False
     found = entry.stat

@@ -149,8 +149,10 @@ class TreeEntry:
         return None
 
 
-def walk(top: Path, *, folders_last: bool = False) -> Iterator[TreeEntry]:
-    """`top` and all that is under it, by name. Nothing if it does not exist."""
+def walk(
+    top: Path, *, folders_last: bool = False, skip: Callable[[TreeEntry], bool] | None = None
+) -> Iterator[TreeEntry]:
+    """`top` and all that is under it, by name, but for what `skip` picks. Nothing if it does not exist."""
     if not top.parent.is_dir():
         return
     with closing(Cursor(top.parent)) as place:
@@ -161,7 +163,7 @@ def walk(top: Path, *, folders_last: bool = False) -> Iterator[TreeEntry]:
                 finished = entered[len(place.names)]
                 del entered[len(place.names) :], left[len(place.names) + 1 :]
                 yield from [finished] if folders_last else []
-            elif entry := _look_at(place, left[-1].pop()):
+            elif (entry := _look_at(place, left[-1].pop())) and not (skip and skip(entry)):
                 yield from [] if entry.is_folder and folders_last else [entry]
                 if entry.is_folder and (names := _enter(entry)) is not None:
                     entered.append(entry)

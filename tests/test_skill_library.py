@@ -31,7 +31,7 @@ async def read(library, folder, **arguments):
 
 def test_the_shipped_skills_are_brief_and_name_only_real_tools_and_parameters():
     library = Library([])
-    assert len(library.skills()) == 10 and not library.problems()
+    assert len(library.skills()) == 11 and not library.problems()
     tools = [*TOOLS, *FORGE_TOOLS]
     known = {word for tool in tools for word in (tool.name, *tool.schema["properties"])}
     known |= {"shell", "web_search", "web_fetch", "search_tasks", "max_size"}

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from skills.tool import Context, Result
+from skills.tool import Context, Result, ToolError
 from storage import steps as s
 from storage.chat import Person
 from storage.parts import Call
@@ -23,6 +23,8 @@ class OneRoom:
 class Bench:
     """A task in which tools are called one after another."""
 
+    store = None
+
     def __init__(self, folder, tools, **limits):
         self.limits = limits
         self.folder, self.tools = folder, {tool.name: tool for tool in tools}
@@ -41,7 +43,9 @@ class Bench:
         call = Call(f"call{len(self.record.steps)}", name, arguments)
         self.add(s.Replied((call,), "tools"))
         sent = self.folder.parent / "sent"
-        return Context(self.folder, sent, OneRoom(), None, self.task, self.record, call.id, **self.limits)
+        return Context(
+            self.folder, sent, OneRoom(), self.store, self.task, self.record, call.id, **self.limits
+        )
 
     async def asks(self, name, /, **arguments):
         tool = self.tools[name]
@@ -53,8 +57,17 @@ class Bench:
         tool, context = self.tools[name], self.plan(name, **arguments)
         gated = tool.effect == "irreversible" or (tool.asks and await tool.asks(context, arguments))
         preview = await tool.preview(context, arguments) if gated and tool.preview else None
+        return await self.run(context, preview)
+
+    async def run(self, context, preview):
+        call = self.record.uses[context.call].call
+        tool = self.tools[call.tool]
         self.add(s.Started(context.call, tool.effect, preview))
-        result = await tool.run(context, arguments)
+        try:
+            result = await tool.run(context, call.arguments)
+        except ToolError as error:
+            self.add(s.Finished(context.call, "failed", str(error)))
+            raise
         result = Result(result) if isinstance(result, str) else result
         self.add(s.Finished(context.call, "succeeded", result.text, links=result.links, media=result.media))
         return result.text

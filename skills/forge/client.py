@@ -108,6 +108,12 @@ class Forge:
         self._login = self._login or (await self.get("user"))["login"]
         return self._login
 
+    async def author(self) -> tuple[str, str]:
+        """The name and email address by which the forge knows a commit for the token's own."""
+        user = await self.get("user")
+        hidden = f"{user['id']}+{user['login']}@users.noreply.{URL(self.settings.web_url).host}"
+        return user["login"], user.get("email") or hidden
+
     async def get(self, path: str, /, **query: str | int) -> Any:
         return (await self.read(path, query)).json()
 

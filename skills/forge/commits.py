@@ -102,19 +102,24 @@ def edited(file: File | None, path: str, content: str | None, old: str) -> str |
     return text
 
 
+async def other_branch(repo: Repo, branch: str) -> bool:
+    """Refuse the default branch, by any name. Returns whether this one exists."""
+    if re.search(r"^(refs/|heads/|-|HEAD$|@$)|[\0-\x20\s~^:?*\[\\]|@\{|\.\.|(^|/)\.|\.(lock)?(/|$)", branch):
+        raise ToolError(f"Give a plain branch name, not “{branch}”.")
+    existing = await repo.find(f"branches/{quoted(branch)}")
+    # A renamed branch answers under its old name too.
+    if repo.default_branch.lower() in (branch.lower(), existing and existing["name"].lower()):
+        raise ToolError(f"{branch} is the default branch. Commit to another, and open a pull request.")
+    return bool(existing)
+
+
 async def _change(
     scope: Scope, repo: str, branch: str, path: str, content: str | None, old: str, delete: bool
 ) -> Change:
     if delete == (content is not None) or (delete and old):
         raise ToolError("Give either `content`, or `delete`.")
     opened, path = await scope.repo(repo), _plain(path)
-    if re.match(r"(refs|heads)/|HEAD$|@$", branch) or re.search(r"[\s~^:?*\[\\]|@\{", branch):
-        raise ToolError(f"Give a plain branch name, not “{branch}”.")
-    existing = await opened.find(f"branches/{quoted(branch)}")
-    # A renamed branch answers under its old name too.
-    if opened.default_branch.lower() in (branch.lower(), existing and existing["name"].lower()):
-        raise ToolError(f"{branch} is the default branch. Commit to another, and open a pull request.")
-    starts_from = "" if existing else (await opened.head(""))["sha"]
+    starts_from = "" if await other_branch(opened, branch) else (await opened.head(""))["sha"]
     before = await opened.file(path, starts_from or branch)
     return Change(opened, branch, path, before, edited(before, path, content, old), starts_from)
 

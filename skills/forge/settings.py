@@ -2,14 +2,20 @@
 
 import re
 from fnmatch import fnmatchcase
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, PositiveFloat, SecretStr, field_validator, model_validator
 
 from storage.settings import Address, Restricted, Secret
 
 GITHUB = "https://github.com"
+
+
+def check_repos(repos: list[str]) -> list[str]:
+    if not repos or not all(re.fullmatch(r"\*|[^/\s:]+/[^/\s:]+", repo) for repo in repos):
+        raise ValueError('list repositories by owner and name, such as ["acme/api", "acme/web-*"]')
+    return repos
 
 
 class Settings(Restricted):
@@ -19,12 +25,19 @@ class Settings(Restricted):
     """The forge's address as a browser shows it. Only github.com can do without."""
     token: Secret
     """An access token, best of an account made for the bot."""
-    repos: list[str]
+    repos: Annotated[list[str], AfterValidator(check_repos)]
     """The only repositories that agents may use, as `"acme/api"` or `"acme/*"`."""
     documents: str = ""
     """The folder that documents may be published to, as `"OWNER/REPO/FOLDER"`. Unset, none can be."""
     webhook_secret: Secret | None = None
     """The secret that the forge signs its webhooks with."""
+    checkout_megabytes: PositiveFloat = 500
+    """The largest repository that may be checked out, by the size that the forge gives."""
+
+    @property
+    def web_url(self) -> str:
+        site, has_api_path = re.subn(r"/api/v[13]$", "", self.api_url)
+        return site if has_api_path else site.replace("//api.", "//")
 
     @property
     def api_url(self) -> str:
@@ -50,13 +63,6 @@ class Settings(Restricted):
         if not re.fullmatch("[!-~]+", token.get_secret_value()):
             raise ValueError("write the access token alone, with no spaces or quotes")
         return token
-
-    @field_validator("repos")
-    @classmethod
-    def _owner_and_name(cls, repos: list[str]) -> list[str]:
-        if not repos or not all(re.fullmatch(r"\*|[^/\s:]+/[^/\s:]+", repo) for repo in repos):
-            raise ValueError('list repositories by owner and name, such as ["acme/api", "acme/web-*"]')
-        return repos
 
     @field_validator("documents")
     @classmethod

@@ -6,15 +6,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from skills.forge import ci, code, commits, issues, pulls, releases
+from skills.forge import checkouts, ci, code, commits, issues, pulls, pushes, releases
 from skills.forge.client import Forge
 from skills.forge.scope import Scope
 from skills.tool import Context, Function, Tool
 from storage.chat import Json
 
-TOOLS = (*code.TOOLS, *issues.TOOLS, *pulls.TOOLS, *ci.TOOLS, *commits.TOOLS, *releases.TOOLS)
+TOOLS = tuple(
+    tool for part in (code, checkouts, pushes, issues, pulls, ci, commits, releases) for tool in part.TOOLS
+)
 """Each takes a `Scope` where other tools take a `Context`."""
 
+MOST_REPOS_NAMED = 20
 STILL_AT_WORK = 12.0
 """Seconds for which a forge may go on with a request whose sender is gone. GitHub gives up after ten."""
 
@@ -36,13 +39,20 @@ def _tied(forges: tuple[Forge, ...]) -> tuple[Tool, ...]:
             run=scoped(tool.run),
             preview=tool.preview and scoped(tool.preview),
             asks=tool.asks and scoped(tool.asks),
-            check=tool.check and _patient(scoped(tool.check)),
+            check=tool.check and (scoped(tool.check) if tool.stoppable else _patient(scoped(tool.check))),
             listed=False,
+            hint=_repos(forges),
             config=json.dumps(places),
         )
         for tool in TOOLS
         if publishes or tool is not commits.publish_document
     )
+
+
+def _repos(forges: Sequence[Forge]) -> str:
+    names = [f"{forge.name}:" * (len(forges) > 1) + repo for forge in forges for repo in forge.settings.repos]
+    more = " and more" * (len(names) > MOST_REPOS_NAMED)
+    return f"`repo` is OWNER/NAME, among {', '.join(names[:MOST_REPOS_NAMED])}{more}."
 
 
 def _patient(check: Function) -> Function:

@@ -68,7 +68,7 @@ async def test_for_slack_it_prints_the_manifest_and_its_link_and_names_what_is_l
 
 
 async def test_on_a_terminal_it_asks_and_asks_again_after_a_bad_answer(cli, tmp_path):
-    cli.environment = {"MATTERMOST_TOKEN": "it's-a-#token$x"}
+    cli.environment = {"MATTERMOST_TOKEN": "it's-a-#token$x", "FORGE_TOKEN": "a-forge-token"}
     keyboard, terminal = pty.openpty()
     answers = [
         "teams",
@@ -81,12 +81,18 @@ async def test_on_a_terminal_it_asks_and_asks_again_after_a_bad_answer(cli, tmp_
         "chat",
         "https://chat.test/api/v4/",
     ]
-    os.write(keyboard, "\n".join([*answers, "@Ann", ""]).encode())
+    os.write(
+        keyboard,
+        "\n".join([*answers, "@Ann", "GitHub", "", "api", "acme/api, acme/web-*", "Yes", ""]).encode(),
+    )
     out, err = await (await cli.spawn("init", stdin=terminal)).communicate()
     os.close(keyboard), os.close(terminal)
     assert b"choose from slack" in out and b"write a full address" in out and not err
     config = load(tmp_path / "config.toml").config
-    account = config.agents["helper"].mattermost
+    agent, forge = config.agents["helper"], config.forges["work"]
+    assert (forge.url, forge.repos) == ("https://github.com", ["acme/api", "acme/web-*"])
+    assert (agent.forges, agent.tools, agent.max_steps) == (["work"], ["*", "push_changes"], 100)
+    account = agent.mattermost
     assert (account.url, account.token.get_secret_value()) == ("https://chat.test", "it's-a-#token$x")
     assert config.people["admin"].mattermost == "ann" and config.models["default"].provider == "openai"
     assert (config.models["default"].model, config.models["default"].base_url) == (

@@ -1,11 +1,19 @@
+from types import SimpleNamespace
+
+from skills.builtin import files
+from skills.checkouts.commands import noting_trees
 from skills.forge.tools import tools
+from skills.settings import Shell
+from skills.shell import shell_tool
 from storage import steps as s
+from storage.secrets import Secrets
 from tests.tools import Bench
 
 
 class ForgeBench(Bench):
     def __init__(self, folder, forges):
-        super().__init__(folder, tools(forges))
+        super().__init__(folder, [*tools(forges), *files.TOOLS, noting_trees(shell_tool(Shell()))])
+        self.store = SimpleNamespace(secrets=Secrets(it.settings.token.get_secret_value() for it in forges))
         self.forge = forges[0]
 
     async def approve(self, name, /, **arguments):

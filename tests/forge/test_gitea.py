@@ -5,6 +5,7 @@ import json
 import pytest
 
 from skills.forge import client
+from skills.forge.tools import TOOLS
 from skills.tool import ToolError
 from tests.ops import free_port
 from tests.waiting import until
@@ -153,7 +154,8 @@ async def test_every_write_to_a_public_repository_asks(bench, gitea):
         "open_pull_request": {"branch": "x", "title": "x", "body": ""},
         "commit_file": {"branch": "x", "path": "x", "message": "x", "content": "x"},
     }
-    assert set(calls) == {tool.name for tool in bench.tools.values() if tool.effect == "write"}
+    tested_apart = {"checkout", "push_changes"}  # The first writes nothing to the forge.
+    assert set(calls) == {tool.name for tool in TOOLS if tool.effect == "write"} - tested_apart
     for tool, arguments in calls.items():
         assert await bench.asks(tool, repo=name, **arguments)
     card = (await bench.approve("create_issue", repo=name, title="x", body="")).card

@@ -43,4 +43,5 @@ def test_the_docs_list_every_tool_with_its_class():
     page = (Path(__file__).parents[2] / "docs" / "forge.md").read_text()
     listed = dict(re.findall(r"^\| `(\w+)` \| (read|write|irreversible) ", page, re.MULTILINE))
     assert listed == {tool.name: tool.effect for tool in TOOLS}
-    assert all(tool.preview and tool.check for tool in TOOLS if tool.effect != "read")
+    assert all(tool.check for tool in TOOLS if tool.effect != "read")
+    assert [tool.name for tool in TOOLS if tool.effect != "read" and not tool.preview] == ["checkout"]

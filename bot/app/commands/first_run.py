@@ -12,6 +12,8 @@ from adapters import PLATFORMS
 from bot.surfaces.cli.common import DEFAULT_CONFIG, ConfigPath, configured, explained
 
 Platform = Literal[(*PLATFORMS, "console")]  # type: ignore[valid-type]
+Forge = Literal["github", "gitea", "forgejo", "none"]
+YesOrNo = Literal["yes", "no"]
 Provider = Literal["anthropic", "openai", "openrouter", "local"]
 Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
 Text = str | None
@@ -55,6 +57,10 @@ def init(
     admin: Annotated[
         Text, Parameter(help="Your own Slack member ID, Matrix ID or Mattermost username.")
     ] = None,
+    forge: Annotated[Forge | None, Parameter(help="Where your code is. By default, none.")] = None,
+    forge_url: Annotated[Text, Parameter(help="Its address, unless it is github.com.")] = None,
+    repos: Annotated[Text, Parameter(help="The repositories to use, as `acme/api,acme/web-*`.")] = None,
+    push: Annotated[YesOrNo | None, Parameter(help="Whether the agent may push. By default, no.")] = None,
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Write a config, asking for whatever the flags leave out.
@@ -65,6 +71,7 @@ def init(
 
     flags = {"platform": platform, "agent": agent, "provider": provider, "model": model}
     flags |= {"base-url": base_url, "url": url, "user-id": user_id, "admin": admin}
+    flags |= {"forge": forge, "forge-url": forge_url, "repos": repos, "push": push}
     with explained(config):
         try:
             print(*init.init(config, flags), sep="\n")

@@ -22,6 +22,7 @@ from bot.core.config.load import saved_beside
 from bot.core.config.schema import PLATFORMS, Name
 from bot.core.refusals import Invalid
 from bot.surfaces.cli.common import DEFAULT_CONFIG
+from skills.forge.settings import GITHUB, check_repos
 from storage.settings import Address
 
 DESCRIPTION = "Helps the team with everyday work"
@@ -90,8 +91,8 @@ def init(path: Path, flags: Mapping[str, str | None]) -> list[str]:
     tables = [
         "# `threadwork doctor` checks this file. Each ${VARIABLE} is read from the .env beside it.\n",
         _table("models.default", "The model that agents use.", **_model(interview)),
-        _table(f"agents.{agent}", about, description=DESCRIPTION),
     ]
+    place_of_agent = len(tables)
     if platform != "console":
         chosen = described(platform)
         account = chosen.questions(interview, agent, DESCRIPTION)
@@ -100,6 +101,10 @@ def init(path: Path, flags: Mapping[str, str | None]) -> list[str]:
             _table(f"agents.{agent}.{platform}", chosen.comment, **account),
             _table("people.admin", "You. An admin can decide in any task they can open.", admin=True, **you),
         ]
+    forge, granted = _forge(interview)
+    tables.insert(place_of_agent, _table(f"agents.{agent}", about, description=DESCRIPTION, **granted))
+    if forge:
+        tables.append(_table("forges.work", "It reads and writes these repositories alone.", **forge))
     path.parent.mkdir(parents=True, exist_ok=True)
     if interview.secrets:
         env.touch(0o600)
@@ -151,6 +156,25 @@ def _admin(interview: Interview, platform: Platform, account: dict[str, str]) ->
         return platform.reference(answer)
 
     return interview.ask("admin", platform.reference_question, check)
+
+
+def _forge(interview: Interview) -> tuple[dict[str, object], dict[str, object]]:
+    """The forge's table, and the keys that let the agent use it. Both are empty if there is no forge."""
+    question = "Where your code is: GitHub, Gitea, Forgejo or none"
+    kind = interview.ask("forge", question, _one_of("github", "gitea", "forgejo", "none"), "none")
+    if kind == "none":
+        return {}, {}
+    url = interview.ask("forge-url", "Its address", _address, GITHUB if kind == "github" else "")
+    repos = interview.ask("repos", "The repositories to use, such as acme/api, acme/web-*", _repos).split()
+    token = interview.secret("FORGE_TOKEN", "An access token, best of an account made for the bot")
+    question = "May it push branches, to open pull requests with its own changes? Yes or no"
+    pushes = interview.ask("push", question, _one_of("yes", "no"), "no") == "yes"
+    granted: dict[str, object] = {"tools": ["*", "push_changes"]} if pushes else {}
+    return {"kind": kind, "url": url, "token": token, "repos": repos}, {"forges": ["work"], **granted}
+
+
+def _repos(answer: str) -> str:
+    return " ".join(check_repos(answer.replace(",", " ").split()))
 
 
 def _handle(answer: str) -> str:

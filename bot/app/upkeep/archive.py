@@ -12,6 +12,7 @@ from bot.app.upkeep import zipped_files
 from bot.app.upkeep.zipped_files import Packer
 from bot.core.config.load import Loaded
 from bot.core.refusals import Invalid, Refusal
+from skills.checkouts import upkeep as checkouts
 from storage import sqlite, trees
 
 DATABASE = "threadwork.db"
@@ -66,8 +67,15 @@ def _label(loaded: Loaded) -> dict[str, str]:
 def _add_files(packer: Packer, data: Path, scratch: Path) -> None:
     if (key := data / "master.key").exists():
         packer.add_file(key.name, key)
+    left_out, added = checkouts.for_backup(data)
+    for path, content in added.items():
+        packer.add_bytes(f"tasks/{path}", content)
+
+    def is_left_out(entry: trees.TreeEntry) -> bool:
+        return entry.depth == 2 and entry.path in left_out
+
     for top in FOLDERS:
-        for entry in trees.walk((data / top).resolve()):
+        for entry in trees.walk((data / top).resolve(), skip=is_left_out if top == "tasks" else None):
             ending = Path(entry.name).suffix
             holds_keys = top == "accounts" and ".keys" in ending and entry.path.startswith("matrix/")
             if entry.is_folder or not holds_keys:

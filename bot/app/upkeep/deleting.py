@@ -13,6 +13,7 @@ from pathlib import Path
 from adapters.console import messages
 from bot.core.refusals import Refusal
 from gate.roles import OPERATOR
+from skills.checkouts.checkout import NOTES
 from storage import audit, deletion, notes, search, signals, tasks, trees
 from storage.database import Store, Transaction
 from storage.journal import Damaged, Journal
@@ -22,6 +23,7 @@ ENDED = ("finished", "failed", "stopped", "out_of_budget")
 GONE = "[deleted]"
 TASK_ID = re.compile("(?<![0-9a-f])[0-9a-f]{16}(?![0-9a-f])")
 
+_FOLDERS = ("tasks/{}", f"tasks/{{}}{NOTES}", "sent/{}")
 _FILES_LEFT = "files to delete"
 _IDS_LEFT = "ids to delete"
 
@@ -49,7 +51,7 @@ async def remove_rows(
             if all([await is_done(tx, task) and task.updated_at <= unless_after for task in family]):
                 gone += family
     said = await deletion.remove_tasks(tx, gone)
-    await notes.write(tx, _FILES_LEFT, {f"{top}/{t.id}": t.id for top in ("tasks", "sent") for t in gone})
+    await notes.write(tx, _FILES_LEFT, {path.format(t.id): t.id for path in _FOLDERS for t in gone})
     await discard_uploads(tx, said)
     await notes.write(tx, _IDS_LEFT, {task.id: "" for task in gone if unname})
     tx.signal(signals.STEPS_REWRITTEN)

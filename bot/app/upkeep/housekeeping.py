@@ -7,7 +7,8 @@ from pathlib import Path
 
 from bot.app.upkeep import deleting, wrong_clock
 from bot.core.workspace import Workspace
-from storage import audit, clock, deletion, signals
+from skills.checkouts import upkeep as checkouts
+from storage import audit, clock, deletion, signals, tasks
 from storage.database import StorageError, Store
 from storage.fulltext import indexes, messages
 from storage.tasks import account_name
@@ -48,7 +49,19 @@ async def _expire_each_hour(workspace: Workspace) -> None:
 async def expire(workspace: Workspace) -> None:
     await _apply_retention(workspace)
     await _drop_unused_indexes(workspace)
+    await _remove_old_checkouts(workspace)
     await deleting.finish(workspace.store, workspace.paths.data)
+
+
+async def _remove_old_checkouts(workspace: Workspace) -> None:
+    data, period = workspace.paths.data, workspace.config.retention.checkout_days * A_DAY
+    for checkout in await asyncio.to_thread(checkouts.present_in, data):
+        async with workspace.store.reading() as tx:
+            task = await tasks.find(tx, checkout.task_folder.name)
+            is_old = task and task.updated_at < tx.now - period and await deleting.is_done(tx, task)
+        if is_old:
+            await checkouts.remove(checkout)
+    await checkouts.remove_unused_mirrors(data, period / 1000)
 
 
 async def _apply_retention(workspace: Workspace) -> None:

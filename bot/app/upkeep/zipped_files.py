@@ -52,6 +52,9 @@ class Packer:
             found = os.fstat(file.fileno())
             self._add(name, found.st_mode, tree_copies.chunks(file.fileno(), [(0, found.st_size)]))
 
+    def add_bytes(self, name: str, content: bytes) -> None:
+        self._add(name, 0o600, [(0, content)])
+
     def add_entry(self, top: str, entry: trees.TreeEntry) -> None:
         """Pack an entry if it is a regular file. It must be given every entry of a walk, in order."""
         self._shared = min(self._shared, entry.depth)

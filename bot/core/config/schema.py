@@ -83,6 +83,8 @@ class Retention(Table):
     task_days: Days | None = None
     """A task that has ended is deleted, with its files, after this many days without a new step. A
     message leaves the search index at the same age."""
+    checkout_days: Days = 7
+    """Its checkouts are removed after this many. Changes that were not pushed are kept."""
     audit_days: Days | None = None
     """An entry in the audit log is deleted after this many days. Nothing else ever deletes one."""
 
@@ -234,7 +236,7 @@ class Agent(Restricted):
     token: Secret | None = None
     """Makes it an external agent: it uses no model here, and its own harness claims tasks with this."""
     tools: list[str] = ["*"]
-    """The built-in, forge and `[tools]` tools it may use. `*` leaves out committing and `[tools]`."""
+    """The built-in, forge and `[tools]` tools it may use. `*` leaves out commits, pushes and `[tools]`."""
     skills: list[str] = ["*"]
     """The skills it may read. Patterns may hold `*`."""
     forges: list[str] = []
@@ -262,9 +264,9 @@ class Agent(Restricted):
     developer_mode: bool = False
     """Show a finished run's steps as tool names and arguments."""
     max_steps: PositiveInt = 30
-    """Tool calls in one run."""
+    """Tool calls in one run. For an agent whose `tools` name `push_changes`, the default is 100."""
     timeout_seconds: PositiveFloat = 600
-    """Working time in one run. Waiting for people does not count."""
+    """Working time in one run. Waiting for people does not count. With `push_changes`, 1800 if unset."""
     cooldown_seconds: NonNegativeFloat = 5
     """The least time between the starts of two runs in a thread."""
     max_repeats: PositiveInt = 3
@@ -273,6 +275,17 @@ class Agent(Restricted):
     """Dollars that one run may spend, with its subtasks and all that `auto_continue` adds."""
     auto_continue: Annotated[int, Field(ge=0)] = 0
     """How many more runs a job may roll into when it reaches `max_steps` or `timeout_seconds`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _longer_runs_for_code(cls, table: object) -> object:
+        if (
+            isinstance(table, dict)
+            and isinstance(tools := table.get("tools"), list)
+            and "push_changes" in tools
+        ):
+            return {"max_steps": 100, "timeout_seconds": 1800} | table
+        return table
 
     @property
     def platforms(self) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from bot.core.refusals import Invalid, Refusal
 from bot.core.workspace import Workspace
 from bot.engine.tasks import starting
+from skills.checkouts.checkout import copy_notes
 from skills.space import NoSpace, leave_room
 from storage import steps as s
 from storage import tree_copies, trees
@@ -23,6 +24,7 @@ async def copy_files(workspace: Workspace, original: Task, new: Task) -> None:
     except NoSpace as error:
         raise Refusal(f"The task's files cannot be copied to a branch: {error}") from None
     await asyncio.to_thread(tree_copies.copy, source, copy)
+    await asyncio.to_thread(copy_notes, source, copy)
 
 
 async def branch(tx: Transaction, workspace: Workspace, original: Task, new: Task, step: int | None) -> Task:
