@@ -11,6 +11,8 @@ from skills.space import Space
 from skills.tool import ToolError
 from storage.parts import SavedFile
 
+_MADE = (".git", ".venv", "node_modules", "__pycache__")
+
 
 def path_within(folder: Path, path: str) -> Path:
     """Where `path` leads once every link is followed, provided that it stays in the folder."""
@@ -24,15 +26,28 @@ def path_within(folder: Path, path: str) -> Path:
 
 def existing_file(folder: Path, path: str) -> Path:
     if not (target := path_within(folder, path)).is_file():
-        raise ToolError(f"There is no file {path}. list_files shows what there is.")
+        raise ToolError(f"There is no file {path}. {_advice(folder, path)}")
     return target
 
 
+def _advice(folder: Path, path: str) -> str:
+    """A path in a checkout or in the inbox is often given without its first folder."""
+    with suppress(OSError):
+        for name in sorted(place.name for place in folder.iterdir())[:50]:
+            with suppress(ToolError):
+                if name != path and path_within(folder, f"{name}/{path}").exists():
+                    return f"Did you mean {name}/{path}?"
+    return "list_files shows what there is."
+
+
 def files_under(folder: Path, path: str) -> Iterator[tuple[str, Path]]:
-    """The name and place of each regular file that can be read, in order. Links are passed over."""
+    """The name and place of each regular file that can be read, in order.
+
+    Links are passed over, and so are git's folder and installed packages unless `path` leads into them.
+    """
     root, top = path_within(folder, "."), path_within(folder, path)
     if top != root and not top.exists():
-        raise ToolError(f"There is no {path}. list_files shows what there is.")
+        raise ToolError(f"There is no {path}. {_advice(folder, path)}")
     left = [top]
     while left:
         place = left.pop()
@@ -40,7 +55,7 @@ def files_under(folder: Path, path: str) -> Iterator[tuple[str, Path]]:
             if stat.S_ISDIR(mode := place.lstat().st_mode):
                 with os.scandir(place) as entries:
                     found = [(entry.is_dir(follow_symlinks=False), entry.name) for entry in entries]
-                left += (place / name for _, name in sorted(found, reverse=True))
+                left += (place / name for _, name in sorted(found, reverse=True) if name not in _MADE)
             elif stat.S_ISREG(mode) and os.access(place, os.R_OK):
                 yield str(place.relative_to(root)), place
 

@@ -14,6 +14,10 @@ from storage.parts import Preview
 
 LARGEST_LOG = 30_000_000
 MOST_LOGS = 3
+NO_LOGS = (
+    "[The bot's account may not list this repository's runs, so their logs cannot be found without the id "
+    "of a `run` or `job`. Reproduce the failure in a checkout, or give the check's link and ask for the log.]"
+)
 
 _STATES = {
     **dict.fromkeys(("success", "neutral", "warning"), "passed"),
@@ -80,7 +84,7 @@ async def read_ci(
         lines = await _log(opened, job)
         return "\n".join([await to_thread(logs.failing_part, lines), "\nThe whole log:", *lines])
     runs: list[Json] = []
-    notes: list[str] = []
+    may_list = True
     if run:
         runs = [await opened.get(f"actions/runs/{run}")]
         sha = runs[0]["head_sha"]
@@ -88,9 +92,10 @@ async def read_ci(
         sha = ((await opened.get(f"pulls/{pull}"))["head"] if pull else await opened.head(ref))["sha"]
         try:
             runs = await _runs(opened, head_sha=sha)
-        except Refused as error:
-            notes = [f"[Runs cannot be listed, so logs need `run` or `job`. {error}]"]
+        except Refused:
+            may_list = False
     found = await checks(opened, sha)
+    notes = [NO_LOGS] if not may_list and any(check.state == "failed" for check in found) else []
     jobs = [job for each in runs for job in await opened.all(f"actions/runs/{each['id']}/jobs", "jobs")]
     failed = [job for job in jobs if _state(job) == "failed"]
     return "\n".join(

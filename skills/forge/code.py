@@ -56,7 +56,8 @@ async def read_code(scope: Scope, repo: str, path: str = "", ref: str = "", line
     path = path.removeprefix("./").strip("/")
     entry = await opened.contents("" if path == "." else path, ref)
     if entry is None:
-        raise ToolError(f"There is no “{path}” at {ref or opened.default_branch} in {opened.name}.")
+        where = f"{ref or opened.default_branch} in {opened.name}"
+        raise ToolError(f"There is no “{path}” at {where}. search_code finds a file by its name.")
     if isinstance(entry, list):
         names = [each["path"] + "/" * (each["type"] == "dir") for each in entry]
         if opened.github and len(names) >= MOST_ENTRIES_ON_GITHUB:
@@ -135,7 +136,7 @@ async def _from_index(repo: Repo, text: str, folder: str) -> list[str]:
 
 @tool("read", "List commits in {repo}")
 async def list_commits(scope: Scope, repo: str, ref: str = "", path: str = "", page: Number = 1) -> str:
-    """List the commits on a branch, newest first, or only those that touch `path`."""
+    """List a branch's history of commits, newest first, or only those that touch the file at `path`."""
     commits, more = await (await scope.repo(repo)).commits(ref, path.strip("/"), page)
     return paged([_commit_row(commit) for commit in commits], more, page)
 

@@ -72,7 +72,8 @@ async def read_issue(scope: Scope, repo: str, number: Number) -> str:
     """Read an issue or a pull request with its comments. For a pull request, also its branches, checks
     and reviews."""
     opened = await scope.repo(repo)
-    issue = await opened.get(f"issues/{number}")
+    if not (issue := await opened.find(f"issues/{number}")):
+        raise ToolError(f"{opened.name} has no issue or pull request #{number}. search_issues lists them.")
     facts, said = [_row(issue)], [issue, *await opened.all(f"issues/{number}/comments")]
     if issue.get("pull_request"):
         facts.append(await pulls.describe(opened, number))

@@ -134,7 +134,7 @@ async def test_long_lists_come_in_pages(bench, owner, repo, monkeypatch):
     assert "Issue 0" in last and "more" not in last
     assert (await bench.call("read_issue", repo=repo.name, number=1)).count("Comment ") == 3
     assert await bench.call("search_issues", repo=repo.name, label="label2") == "[None.]"
-    assert "3 passed" in await bench.call("read_ci", repo=repo.name)
+    assert "3 passed" in (passing := await bench.call("read_ci", repo=repo.name)) and "[" not in passing
 
     jobs = {name: {"runs-on": "idle", "steps": [{"run": "true"}]} for name in ("one", "two", "three")}
     await repo.push({".gitea/workflows/ci.yml": json.dumps({"on": "push", "jobs": jobs})})
@@ -276,7 +276,9 @@ async def test_a_failed_build_shows_its_error_first(bench, owner, repo):
     await repo.run_job("\n".join([*noise, "\x1b[31mE   KeyError: 'port'\x1b[0m", *noise, "1 failed"]))
 
     unprivileged = await bench.call("read_ci", repo=repo.name)
-    assert "1 failed" in unprivileged and "should be the owner" in unprivileged
+    assert (
+        "1 failed" in unprivileged and "Reproduce the failure" in unprivileged and "403" not in unprivileged
+    )
     result = await owner.call("read_ci", repo=repo.name)
     assert "2001\tE   KeyError: 'port'\n" in result[:700] and len(result) < 4000
     assert "failed: ci.yml" in result

@@ -1,10 +1,12 @@
 """Which tools a prompt describes in full. The rest cost a signature, or nothing until they are looked up."""
 
+import asyncio
 import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from bot.engine.agents.tool_search import best_fits, signature
 from skills.arguments import converted
 from skills.tool import Context, Tool, ToolError, tool
 from storage.chat import Json
@@ -13,8 +15,7 @@ from storage.record import Record
 
 ROOM_FOR_OUTSIDE_TOOLS = 12_000
 """Characters. If the tools from MCP servers and the config need more, none of them is listed."""
-ROOM_FOR_SIGNATURES = 1800
-MOST_FOUND = 8
+ROOM_FOR_SIGNATURES = 3000
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Toolbox:
         tools = {each.name: each for each in (*outside, *own)}
         shown = {each.name for each in listed}
         if unlisted := [each for each in (*own, *outside) if each.name not in shown]:
-            tools["find_tools"] = _finder(unlisted)
+            tools["find_tools"] = _finder(unlisted, tuple(listed))
             listed += [tools["find_tools"], _doorway(unlisted)]
         return cls(tools, listed)
 
@@ -68,19 +69,18 @@ def _described(each: Tool) -> str:
     return json.dumps(description, ensure_ascii=False, separators=(",", ":"))
 
 
-def _finder(unlisted: Sequence[Tool]) -> Tool:
+def _finder(unlisted: Sequence[Tool], listed: Sequence[Tool]) -> Tool:
+    shown = {each.name for each in listed}
+
     @tool("read", "Look for tools")
     async def find_tools(context: Context, query: str) -> str:
         """Get the description and schema of tools for use_tool, by name or keywords."""
-        words = set(re.findall(r"[^\W_]{2,}", query.lower()))
-
-        def score(each: Tool) -> int:
-            name, text = each.name.lower(), each.description.lower()
-            return 100 * (name in query.lower()) + sum(3 * (word in name) + (word in text) for word in words)
-
-        best = sorted(filter(score, unlisted), key=score, reverse=True)[:MOST_FOUND]
-        named = [each for each in best if score(each) >= 100]
-        return "\n".join(map(_described, named or best)) or "[No tool fits. Try other words.]"
+        found = await asyncio.to_thread(best_fits, [*listed, *unlisted], query)
+        rows = (
+            f"[{each.name} is a tool that you call directly.]" if each.name in shown else _described(each)
+            for each in found
+        )
+        return "\n".join(rows) or "[No tool fits. Try other words, or say that you have no tool for this.]"
 
     return find_tools
 
@@ -88,17 +88,17 @@ def _finder(unlisted: Sequence[Tool]) -> Tool:
 def _doorway(unlisted: Sequence[Tool]) -> Tool:
     signatures: list[str] = []
     for each in unlisted:
-        required = each.schema.get("required", ())
-        signatures.append(f"{each.name}({','.join(required)})")
+        signatures.append(signature(each))
         if sum(map(len, signatures)) > ROOM_FOR_SIGNATURES:
             break
     rest = unlisted[len(signatures) :]
     sources = ", ".join(sorted({each.name.partition("__")[0] for each in rest})[:20])
     more = f" and {len(rest)} more ({sources})" if rest else ""
+    hints = "".join(f"\n{hint}" for hint in dict.fromkeys(each.hint for each in unlisted) if hint)
 
     @tool("read", "Use a tool")
     async def use_tool(context: Context, name: str, arguments: Json) -> str:
         raise ToolError("Give the tool's name, and its arguments as an object.")
 
-    text = f"Call a further tool. Optional parameters are in find_tools. {' '.join(signatures)}{more}"
+    text = f"Call a further tool. ? is optional; find_tools explains. {' '.join(signatures)}{more}{hints}"
     return replace(use_tool, description=text)

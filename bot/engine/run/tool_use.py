@@ -13,6 +13,8 @@ from storage.parts import Call, Preview
 log = logging.getLogger(__name__)
 
 LONGEST_RESULT = 30_000
+SHOWN_START, SHOWN_END = 20_000, 8_000
+"""What is left of a longer one. A failed command says why at its end."""
 LARGEST_SAVED = 20_000_000
 Ending = s.Finished | s.Unconfirmed | s.Wait
 
@@ -74,7 +76,8 @@ async def _bounded(text: str, context: Context, call: Call) -> str:
     path, kept = s.overflow_path(call.id), text[:LARGEST_SAVED]
     try:
         await asyncio.to_thread(put, context.space, path, kept.encode())
-        rest = f"{'All of it' if kept == text else 'Its first 20 MB'} is in {path}: search it or read on."
+        whole, line = "All of it" if kept == text else "Its first 20 MB", text.count("\n", 0, SHOWN_START) + 1
+        rest = f"{whole} is in {path}: search it, or read on with line={line}."
     except (OSError, ToolError) as error:
         rest = f"It could not be saved: {error}"
-    return f"{text[:6000]}\n[Cut, from {len(text):,} characters. {rest}]\n{text[-2000:]}"
+    return f"{text[:SHOWN_START]}\n[Cut, from {len(text):,} characters. {rest}]\n{text[-SHOWN_END:]}"

@@ -91,10 +91,11 @@ async def schedule(
     reads: list[str] | None = None,
     reminder: bool = False,
 ) -> str:
-    """Have yourself asked `prompt` later. `when` is a five-field cron line, or "YYYY-MM-DD HH:MM" for one
-    run, by default in the requester's time zone. `room` is "here", "dm" or a room's name. A `preset` brings
-    its own prompt and time, so both may be empty. `reads` names other rooms for the runs to read. Set
-    `reminder` if every run must say something; otherwise one with nothing to report posts nothing."""
+    """Have yourself asked `prompt` later, once or every day or week. `when` is a five-field cron line, or
+    "YYYY-MM-DD HH:MM" for one run, by default in the requester's time zone. `room` is "here", "dm" or a
+    room's name. A `preset` brings its own prompt and time, so both may be empty. `reads` names other rooms
+    for the runs to read. Set `reminder` if every run must say something; otherwise one with nothing to
+    report posts nothing."""
     timing = {"when": when, "time_zone": time_zone}
     return await _make(
         context, prompt=prompt, room=room, preset=preset, reads=reads, reminder=reminder, **timing
