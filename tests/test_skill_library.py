@@ -76,7 +76,7 @@ def test_changes_apply_at_once_and_later_folders_win(tmp_path):
         put(tmp_path, f"{folder}/code-review/SKILL.md", f"---\ndescription: {description}\n---")
         assert [skill.description for skill in own(library)] == [description]
     (tmp_path / "b/code-review/SKILL.md").unlink()
-    assert own(library)[0].description == "Edited" and len(library.skills()) == 10
+    assert own(library)[0].description == "Edited" and len(library.skills()) == 11
 
 
 @pytest.mark.parametrize(

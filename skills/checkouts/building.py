@@ -12,6 +12,17 @@ from skills.checkouts.snapshot import snapshot
 from skills.folder import save
 from storage import trees
 
+_CONFIG = """\
+[user]
+    name = Threadwork
+    email = threadwork@localhost
+[push]
+    default = current
+[remote "origin"]
+    pushurl = git-cannot-push-from-the-sandbox
+"""
+"""A model that tries `git push` is told the cause, and not to set an upstream."""
+
 
 def clone(mirror: Mirror, state: State, url: str, target: Path, *, with_files: bool = True) -> None:
     """Make a repository that shares nothing with the mirror, whose lock the caller holds."""
@@ -26,7 +37,7 @@ def clone(mirror: Mirror, state: State, url: str, target: Path, *, with_files: b
     git.run("read-tree", *(["--reset", "-u"] if with_files else []), "HEAD")
     git.run("config", "remote.origin.url", url)
     with (target / ".git" / "config").open("a") as config:
-        config.write("[user]\n\tname = Threadwork\n\temail = threadwork@localhost\n")
+        config.write(_CONFIG)
     write_ignore_rules(target, state)
 
 

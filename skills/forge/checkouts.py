@@ -113,8 +113,7 @@ async def _named(repo: Repo, ref: str) -> tuple[str, list[str]]:
     """A pull request as its branch, where that can be pushed to, and any ref that must be fetched for it."""
     if not (number := re.fullmatch(r"(?:#|(?:refs/)?pulls?/)(\d+)(?:/head)?", ref)):
         return ref or repo.default_branch, []
-    if not (pull := await repo.find(f"pulls/{number[1]}")):
-        raise ToolError(f"{repo.name} has no pull request #{number[1]}.")
+    pull = await repo.pull(int(number[1]))
     branch, source = pull["head"]["ref"], pull["head"]["repo"] or {}
     if pull["state"] == "open" and source.get("id") == repo.about["id"] and not branch.startswith("refs/"):
         return branch, []

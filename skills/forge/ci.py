@@ -89,7 +89,7 @@ async def read_ci(
         runs = [await opened.get(f"actions/runs/{run}")]
         sha = runs[0]["head_sha"]
     else:
-        sha = ((await opened.get(f"pulls/{pull}"))["head"] if pull else await opened.head(ref))["sha"]
+        sha = ((await opened.pull(pull))["head"] if pull else await opened.head(ref))["sha"]
         try:
             runs = await _runs(opened, head_sha=sha)
         except Refused:

@@ -173,6 +173,8 @@ async def _pull_diff(repo: Repo, number: int) -> str:
     try:
         return await _diff(repo, f"pulls/{number}")
     except Refused as error:
+        if error.status == 404:
+            await repo.pull(number)  # It says what is missing.
         if error.status != 406:  # GitHub's answer to more than 300 files or 20,000 lines.
             raise
     return "\n".join(

@@ -7,7 +7,7 @@ from difflib import unified_diff
 from typing import Any, Literal
 
 from skills.forge import pulls
-from skills.forge.client import Refused
+from skills.forge.client import Missing, Refused
 from skills.forge.code import paged, phrase
 from skills.forge.repo import Repo, login
 from skills.forge.scope import Number, Scope, Words, is_public, preview, unmarked
@@ -72,8 +72,7 @@ async def read_issue(scope: Scope, repo: str, number: Number) -> str:
     """Read an issue or a pull request with its comments. For a pull request, also its branches, checks
     and reviews."""
     opened = await scope.repo(repo)
-    if not (issue := await opened.find(f"issues/{number}")):
-        raise ToolError(f"{opened.name} has no issue or pull request #{number}. search_issues lists them.")
+    issue = await opened.issue(number)
     facts, said = [_row(issue)], [issue, *await opened.all(f"issues/{number}/comments")]
     if issue.get("pull_request"):
         facts.append(await pulls.describe(opened, number))
@@ -148,7 +147,7 @@ def _differences(issue: Json, wanted: Json) -> Json:
 
 async def _update_preview(scope: Scope, repo: str, number: int, **wanted: Any) -> Preview:
     opened = await scope.repo(repo)
-    issue = await opened.get(f"issues/{number}")
+    issue = await opened.issue(number)
     now = _differences(issue, wanted)
 
     def lines(fields: Json) -> list[str]:
@@ -159,7 +158,7 @@ async def _update_preview(scope: Scope, repo: str, number: int, **wanted: Any) -
 
 
 async def _was_updated(scope: Scope, repo: str, number: int, **wanted: Any) -> bool:
-    return not _differences(await (await scope.repo(repo)).get(f"issues/{number}"), wanted)
+    return not _differences(await (await scope.repo(repo)).issue(number), wanted)
 
 
 @tool("write", "Update {repo}#{number}", preview=_update_preview, asks=is_public, check=_was_updated)
@@ -179,7 +178,11 @@ async def update_issue(
     given = {"title": title, "body": body, "state": state, "assignees": assignees, "labels": chosen}
     if not (fields := {key: value for key, value in given.items() if value is not None}):
         raise ToolError("Give at least one field to change.")
-    issue = await opened.write("PATCH", f"issues/{number}", **fields)
+    try:
+        issue = await opened.write("PATCH", f"issues/{number}", **fields)
+    except Missing:
+        await opened.issue(number)  # It says what is missing.
+        raise
     if chosen is not None and not opened.github:
         try:
             issue["labels"] = await opened.write("PUT", f"issues/{number}/labels", labels=chosen)
@@ -190,7 +193,7 @@ async def update_issue(
 
 async def _comment_preview(scope: Scope, repo: str, number: int, **_: object) -> Preview:
     opened = await scope.repo(repo)
-    issue = await opened.get(f"issues/{number}")
+    issue = await opened.issue(number)
     return preview(opened, f"A comment on #{number}", ("Title", issue["title"]))
 
 
@@ -222,6 +225,10 @@ async def comment_on_issue(
     if line:
         comment = await pulls.comment_on_line(opened, number, path, line, scope.marked(body))
     else:
+        if (
+            not opened.github
+        ):  # Gitea answers a comment on no issue with a 500, which would leave it in doubt.
+            await opened.issue(number)
         comment = await opened.write("POST", f"issues/{number}/comments", body=scope.marked(body))
     return f"Commented: {comment['html_url']}"
 

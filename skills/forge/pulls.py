@@ -29,7 +29,7 @@ def _size(pull: Json) -> str:
 
 
 async def describe(repo: Repo, number: int) -> str:
-    pull = await repo.get(f"pulls/{number}")
+    pull = await repo.pull(number)
     head, found = pull["head"], await ci.checks(repo, pull["head"]["sha"])
     reviewers = ", ".join(user["login"] for user in pull.get("requested_reviewers") or [] if user)
     mergeable = {True: "yes", False: "no", None: "not known yet"}[pull["mergeable"]]
@@ -53,7 +53,7 @@ async def line_comments(repo: Repo, number: int) -> list[Json]:
 
 
 async def comment_on_line(repo: Repo, number: int, path: str, line: int, body: str) -> Json:
-    sha = (await repo.get(f"pulls/{number}"))["head"]["sha"]
+    sha = (await repo.pull(number))["head"]["sha"]
     file = await repo.file(path, sha)
     if not file or line > file.text.removesuffix("\n").count("\n") + 1:
         raise ToolError(
@@ -116,7 +116,7 @@ async def _merge_preview(
     scope: Scope, repo: str, number: int, method: Method | None, when_green: bool
 ) -> Preview:
     opened = await scope.repo(repo)
-    pull = await opened.get(f"pulls/{number}")
+    pull = await opened.pull(number)
     if pull["state"] != "open" or pull.get("draft"):
         state = "already merged" if pull["merged"] else "closed" if pull["state"] != "open" else "a draft"
         raise ToolError(f"#{number} is {state}.")
@@ -135,7 +135,7 @@ async def _merge_preview(
 
 
 async def _was_merged(scope: Scope, repo: str, number: int, **_: object) -> bool | None:
-    pull = await (await scope.repo(repo)).get(f"pulls/{number}")
+    pull = await (await scope.repo(repo)).pull(number)
     if not pull["merged"]:
         return False
     return True if pull["head"]["sha"] == scope.pin else None
@@ -158,7 +158,7 @@ async def merge_pull_request(
         else:
             await _merge_on_gitea(opened, number, sha, _method(opened, method))
     except Refused as error:
-        head = (await opened.get(f"pulls/{number}"))["head"]["sha"]
+        head = (await opened.pull(number))["head"]["sha"]
         moved = f"The approval was for {sha[:10]}, and the head is now {head[:10]}. " * (head != sha)
         raise ToolError(f"Not merged. {moved}{error}") from None
     return f"Merged #{number} at {sha[:10]}."
@@ -182,7 +182,7 @@ async def _merge_on_gitea(repo: Repo, number: int, sha: str, method: str) -> Non
     """Merge once Gitea has looked for conflicts, which it begins a moment after every push."""
     for _ in range(CONFLICT_CHECK_SECONDS * 2):
         try:
-            if (await repo.get(f"pulls/{number}"))["mergeable"]:
+            if (await repo.pull(number))["mergeable"]:
                 await repo.write("POST", f"pulls/{number}/merge", head_commit_id=sha, Do=method)
                 return
         except Refused as error:

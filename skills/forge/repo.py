@@ -92,6 +92,17 @@ class Repo:
     async def write(self, method: str, path: str, /, **body: Any) -> Any:
         return await self.forge.write(method, self.at(path), body)
 
+    async def issue(self, number: int) -> Json:
+        """Or a pull request, as far as it is like an issue."""
+        if not (issue := await self.find(f"issues/{number}")):
+            raise ToolError(f"{self.name} has no issue or pull request #{number}. search_issues lists them.")
+        return dict(issue)
+
+    async def pull(self, number: int) -> Json:
+        if not (pull := await self.find(f"pulls/{number}")):
+            raise ToolError(f"{self.name} has no pull request #{number}. search_issues lists them.")
+        return dict(pull)
+
     async def commits(self, ref: str, path: str = "", page: int = 1) -> tuple[list[Json], bool]:
         """A page of commits, newest first. There are none if the ref does not exist."""
         brief = {} if self.github else dict.fromkeys(("stat", "verification", "files"), "false")

@@ -302,3 +302,15 @@ async def test_starting_a_pipeline(bench, owner, repo):
     await (await owner.approve("start_pipeline", **start)).run_and_check()
     assert await (await owner.approve("start_pipeline", **start)).happened() is None
     assert (await repo.get("actions/runs"))["total_count"] == 2
+
+
+async def test_a_wrong_number_is_named_and_leaves_nothing_in_doubt(bench, repo):
+    for tool, arguments in [
+        ("comment_on_issue", {"number": 8, "body": "Hello"}),
+        ("update_issue", {"number": 8, "state": "closed"}),
+        ("read_issue", {"number": 8}),
+        ("read_diff", {"pull": 8}),
+        ("read_ci", {"pull": 8}),
+    ]:
+        with pytest.raises(ToolError, match="pull request #8"):
+            await bench.call(tool, repo=repo.name, **arguments)

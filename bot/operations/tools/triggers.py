@@ -18,6 +18,8 @@ from storage.triggers import Kind, Trigger
 
 _A_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
+WHEN = "A schedule's `when` is cron, or YYYY-MM-DD HH:MM."
+
 
 def _requester(context: BotContext) -> Caller:
     return Caller(context.workspace, context.task.requester, "tool")
@@ -80,7 +82,7 @@ async def _make(context: BotContext, **arguments: Any) -> str:
     return f"Made.{' Its secret went to the requester by DM.' * signed}\n{described(made)}"
 
 
-@confirmed("Make a schedule", preview=_preview, check=_was_made)
+@confirmed("Make a schedule", preview=_preview, check=_was_made, hint=WHEN)
 async def schedule(
     context: BotContext,
     prompt: str,
