@@ -34,7 +34,7 @@ def test_the_shipped_skills_are_brief_and_name_only_real_tools_and_parameters():
     assert len(library.skills()) == 11 and not library.problems()
     tools = [*TOOLS, *FORGE_TOOLS]
     known = {word for tool in tools for word in (tool.name, *tool.schema["properties"])}
-    known |= {"shell", "web_search", "web_fetch", "search_tasks", "max_size"}
+    known |= {"shell", "web_search", "web_fetch", "search_tasks", "max_size", "wait", "checks"}
     for skill in library.skills():
         assert skill.name == skill.file.parent.name and len(skill.description) <= 60
         assert {*skill.needs, *re.findall("`([a-z_]+)`", skill.file.read_text())} <= known

@@ -93,7 +93,12 @@ class Resources:
             own, names = [tool for tool in own if tool.name != "web_search"], names | {"web_search"}
         chosen = (skill for skill in self.library.skills() if matches(skill.name, agent.skills))
         skills = [skill for skill in chosen if names.issuperset(skill.needs)]
-        return Toolbox.of([*own, *([read_skill_tool(skills)] if skills else [])], outside), skills
+        own += [read_skill_tool(skills)] if skills else []
+        if forges:  # Last, so that it wraps the shell that the agent really gets.
+            from skills.checkouts.commands import noting_trees
+
+            own = [noting_trees(tool) if tool.name == "shell" else tool for tool in own]
+        return Toolbox.of(own, outside), skills
 
     def _declared(self, allowed: frozenset[str]) -> Iterator[Tool]:
         for name, settings in self._config.tools.items():

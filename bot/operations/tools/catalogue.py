@@ -34,14 +34,11 @@ def _all_tools(config: Config, forges: Sequence["Forge"]) -> Iterator[Tool]:
     yield wait_tool(tuple(forges))
     yield from (searching.search_chat, searching.search_docs)
     yield from web.tools(config.web)
+    yield shell_tool(config.shell)
     if forges:
-        from skills.checkouts.commands import noting_trees
         from skills.forge.tools import tools
 
-        yield noting_trees(shell_tool(config.shell))
         yield from tools(forges)
-    else:
-        yield shell_tool(config.shell)
     yield from personal.TOOLS
     yield from triggers.TOOLS
     yield from (tool for tool in tasks.TOOLS if tool.name != "handoff" or len(config.agents) > 1)
