@@ -5,7 +5,7 @@ import os
 from asyncio.subprocess import DEVNULL, STDOUT, Process, SubprocessStreamProtocol
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -33,6 +33,16 @@ class _Watched(SubprocessStreamProtocol):
         super().process_exited()
 
 
+def _before_it_runs(lifeline: int, pass_fds: Sequence[int]) -> None:
+    """Runs in the child, which names itself, since the bot may die before it learns the child's id."""
+    os.write(lifeline, b"%d\n" % os.getpid())
+    # uvloop would pass on whatever files the bot itself was started with.
+    for descriptor in map(int, os.listdir("/dev/fd")):  # noqa: PTH208
+        if descriptor > 2 and descriptor not in pass_fds:
+            with suppress(OSError):
+                os.set_inheritable(descriptor, False)
+
+
 @asynccontextmanager
 async def child(
     command: Sequence[str],
@@ -41,6 +51,7 @@ async def child(
     *,
     stderr: int,
     longest_line: int = 2**16,
+    pass_fds: Sequence[int] = (),
 ) -> AsyncIterator[Process]:
     """A process that is killed, with all that it started, when the block or the bot ends."""
     loop, transport = asyncio.get_running_loop(), None
@@ -66,9 +77,9 @@ async def child(
                 stderr=stderr,
                 env=env,
                 cwd=cwd,
+                pass_fds=pass_fds,
                 start_new_session=True,
-                # The child names itself, since the bot may die before it learns the child's id.
-                preexec_fn=lambda: os.write(held, b"%d\n" % os.getpid()),
+                preexec_fn=lambda: _before_it_runs(held, pass_fds),
             )
         except (OSError, ValueError) as error:
             raise ToolError(f"{command[0]} could not be run: {getattr(error, 'strerror', error)}.") from None
@@ -110,6 +121,11 @@ class Ran:
         ending = f"Stopped: it {self.limit}" if self.limit else f"Exit status {self.status}"
         return f"{self.output.rstrip()}\n[{ending}.]".lstrip("\n")
 
+    def with_notes(self, notes: Sequence[str]) -> "Ran":
+        """With a line in brackets for each, after the output."""
+        lines = [self.output.rstrip(), *(f"[{note}]" for note in notes)]
+        return replace(self, output="\n".join(filter(None, lines))) if notes else self
+
 
 class OverLimit(Exception):
     """A program must be stopped. The text goes on from "it", as in "printed too much"."""
@@ -130,10 +146,13 @@ async def run(
     stdin: bytes = b"",
     stderr: int = STDOUT,
     most_output: int = MOST_OUTPUT,
+    pass_fds: Sequence[int] = (),
+    printed: bytearray | None = None,
 ) -> Ran:
-    """Run it to its end, or to a limit."""
-    output, status, limit = bytearray(), None, ""
-    async with child(command, env, cwd, stderr=stderr) as process:
+    """Run it to its end, or to a limit. `printed` is emptied, and then gains the output as it comes."""
+    output, status, limit = bytearray() if printed is None else printed, None, ""
+    output.clear()
+    async with child(command, env, cwd, stderr=stderr, pass_fds=pass_fds) as process:
         assert process.stdin and process.stdout
         feed(process.stdin, stdin)
         process.stdin.close()
