@@ -47,7 +47,7 @@ async def request(
     A proxy does its own dialling, so behind one `guard` first sees every address that the host has here.
     """
     if guard and proxy_for(url):
-        for address in await _addresses(url):
+        for address in await addresses_of(url):
             guard(address)
         guard = None
 
@@ -90,7 +90,7 @@ async def request(
     )
 
 
-async def _addresses(url: URL) -> list[str]:
+async def addresses_of(url: URL) -> list[str]:
     try:
         found = await asyncio.get_running_loop().getaddrinfo(url.raw_host, url.port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):

@@ -41,6 +41,15 @@ class Skill:
     file: Path
 
 
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """The skills that one agent has."""
+
+    skills: Sequence[Skill]
+    in_shell: bool
+    """Whether it also has a shell, in which their folders are."""
+
+
 class Library:
     """The skills in some folders, which need not exist. A later folder's replaces its namesake."""
 
@@ -181,7 +190,7 @@ def _fields(front: str) -> Json:
     return fields if isinstance(fields, dict) else {}
 
 
-def _read(skill: Skill, path: str) -> str:
+def _read(skill: Skill, path: str, in_shell: bool) -> str:
     folder = skill.file.parent
     try:
         file = path_within(folder, path) if path else skill.file
@@ -195,22 +204,24 @@ def _read(skill: Skill, path: str) -> str:
         raise ToolError(f"{skill.name} has no file {path}. It has: {bundled or 'none'}.")
     text = _text(file)
     body = text[front.end() if (front := _FRONT_MATTER.match(text)) else 0 :].strip()
-    return f"{body}\n\n[Its files, for read_skill with `file`: {bundled}]" if bundled else body
+    where = f"\n[The shell has them, read-only, in {folder.absolute()}]" if in_shell else ""
+    return f"{body}\n\n[Its files, for read_skill with `file`: {bundled}]{where}" if bundled else body
 
 
 @tool("read", "Read the {name} skill")
-async def read_skill(skills: Sequence[Skill], name: str, file: str = "") -> str:
+async def read_skill(offer: Offer, name: str, file: str = "") -> str:
     """Read a skill before doing the job it describes, or a `file` it refers to."""
+    skills = offer.skills
     if not (skill := next((skill for skill in skills if skill.name == name), None)):
         raise ToolError(f"There is no skill {name}. There are: {', '.join(skill.name for skill in skills)}.")
     try:
-        return await to_thread(_read, skill, file)
+        return await to_thread(_read, skill, file, offer.in_shell)
     except (OSError, ValueError) as error:
         why = error.strerror if isinstance(error, OSError) else error
         raise ToolError(f"{file or name} cannot be read: {why}.") from None
 
 
-def read_skill_tool(skills: Sequence[Skill]) -> Tool:
+def read_skill_tool(skills: Sequence[Skill], *, in_shell: bool = False) -> Tool:
     """The tool, for these skills and no others."""
     read: Function = read_skill.run
-    return replace(read_skill, run=lambda context, arguments: read(skills, arguments))
+    return replace(read_skill, run=lambda context, arguments: read(Offer(skills, in_shell), arguments))

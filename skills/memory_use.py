@@ -7,6 +7,8 @@ from pathlib import Path
 
 SCRATCH = ("/tmp", "/dev/shm")
 """The folders of a sandbox whose files are in memory."""
+SCRATCH_ON_DISK = "threadwork-scratch-"
+"""How the name of a sandbox's scratch folder begins, if it is in the system's temporary folder."""
 _SHARED = ("/memfd:", "/SYSV", "/dev/zero")
 """How the kernel names shared memory that is in no folder."""
 _AN_INODE = 1024
@@ -39,10 +41,14 @@ def of_family(pid: int) -> tuple[int, int]:
     return len(family), own + sum(shared.values())
 
 
+def _in_no_folder(name: str) -> bool:
+    return name.startswith(_SHARED) or (f"/{SCRATCH_ON_DISK}" in name and name.endswith(" (deleted)"))
+
+
 def _open(process: Path) -> Held:
     for descriptor in (process / "fd").iterdir():
         with suppress(FileNotFoundError):
-            if (name := str(descriptor.readlink())).startswith(_SHARED):
+            if _in_no_folder(name := str(descriptor.readlink())):
                 found = descriptor.stat()
                 yield found.st_ino, found.st_blocks * 512
             elif name.startswith("socket:"):
@@ -54,7 +60,7 @@ def _mapped(process: Path) -> Held:
     sizes = dict[int, int]()
     for line in (process / "maps").read_text(errors="replace").splitlines():
         span, access, _, _, inode, *name = line.split(maxsplit=5)
-        if name and name[0].startswith(_SHARED) and access.endswith("s"):
+        if name and _in_no_folder(name[0]) and access.endswith("s"):
             start, end = (int(address, 16) for address in span.split("-"))
             sizes[int(inode)] = sizes.get(int(inode), 0) + end - start
     yield from sizes.items()

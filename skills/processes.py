@@ -149,9 +149,8 @@ async def run(
     pass_fds: Sequence[int] = (),
     printed: bytearray | None = None,
 ) -> Ran:
-    """Run it to its end, or to a limit. `printed` is emptied, and then gains the output as it comes."""
-    output, status, limit = bytearray() if printed is None else printed, None, ""
-    output.clear()
+    """Run it to its end, or to a limit. `printed` gains a copy of the output as it comes."""
+    output, status, limit = bytearray(), None, ""
     async with child(command, env, cwd, stderr=stderr, pass_fds=pass_fds) as process:
         assert process.stdin and process.stdout
         feed(process.stdin, stdin)
@@ -162,6 +161,8 @@ async def run(
                 watching.append(group.create_task(_weigh(process.pid, megabytes)))
                 while chunk := await process.stdout.read(2**16):
                     output += chunk
+                    if printed is not None:
+                        printed += chunk
                     if len(output) > most_output:
                         raise OverLimit(f"printed more than {most_output / 1e6:g} MB")
                 status = await process.wait()

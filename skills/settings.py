@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, SecretStr, field_validator, model_validator
@@ -31,6 +32,14 @@ def _host(text: str) -> str:
     if not re.fullmatch(r"(\*|(\*\.)?[\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d+)?", text, re.ASCII):
         raise ValueError('write a host alone, such as "wiki.example.org", "*.example.org" or "wiki:8080"')
     return text.lower()
+
+
+def _mountable(path: Path) -> Path:
+    if not path.is_absolute() or ".." in path.parts or ":" in str(path):
+        raise ValueError('write a full path with no ".." or ":" in it, such as "/opt/node"')
+    if path.parts[1:2] in ((), ("dev",), ("proc",), ("run",), ("sys",)):
+        raise ValueError(f"{path} would let commands out of the sandbox; name a toolchain's own folder")
+    return path
 
 
 Variables = Annotated[dict[str, str | SecretStr], AfterValidator(_secrets_marked)]
@@ -63,12 +72,18 @@ class Web(Table):
 
 
 class Shell(Table):
-    timeout_seconds: PositiveFloat = 60
+    timeout_seconds: PositiveFloat = 300
     """How long one command may take."""
     memory_megabytes: Annotated[int, Field(ge=32)] = 1024
     """How much memory a command's processes may hold together."""
     file_megabytes: Annotated[int, Field(ge=1)] = 200
-    """The largest file a command may write, and the size of its `/tmp`."""
+    """The largest file a command may write, and the size of its temporary folder."""
+    mounts: list[Annotated[Path, AfterValidator(_mountable)]] = []
+    """Further folders and files that commands can read, such as toolchains. Each one's `bin` is on `PATH`."""
+    allowed_hosts: list[Host] = []
+    """The hosts that commands may reach unasked. Write `"host"`, `"*.domain"` or `"host:port"`."""
+    private_hosts: list[Host] = []
+    """Allowed hosts that may be reached although their address is private, loopback or link-local."""
 
 
 class _Outside(Restricted):

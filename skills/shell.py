@@ -2,100 +2,62 @@
 
 import asyncio
 import os
-import platform
 import shutil
-import subprocess
-from functools import cache
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
-from skills import processes
 from skills.growth import Growth
-from skills.memory_use import SCRATCH
+from skills.processes import Ran
+from skills.sandbox import run_sandboxed, run_unconfined, sandbox_in_use
+from skills.sandbox.interface import system_paths
+from skills.sandbox.running import search_path
 from skills.settings import Shell
-from skills.system_calls import seccomp_filter
 from skills.tool import Context, FailedPartway, Tool, ToolError, tool
 from storage.parts import Preview
 
-_ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
-_SYSTEM = (
-    # Not the whole of /usr: config files are often kept in /usr/src or /usr/local/etc.
-    *(f"{top}/{name}" for top in ("", "/usr", "/usr/local") for name in ("bin", "sbin", "lib", "lib64")),
-    *(f"{top}/{name}" for top in ("/usr", "/usr/local") for name in ("include", "libexec", "share")),
-    *(f"/etc/{name}" for name in ("alternatives", "fonts", "ld.so.cache")),
-)
-_LIMITED = (
-    'ulimit -c 0 && ulimit -d "$1" && ulimit -f "$2" && '
-    'exec "$(command -v bash || echo sh)" -c -- "$3" </dev/null'
-)
-_FILTER = seccomp_filter(platform.machine())
+_WORTH_NAMING = "git python3 pip uv node npm go cargo java ruby php gcc make curl jq rg sqlite3"
+_HOSTS_NAMED = 5
 
 
-def _sandbox(settings: Shell, folder: Path | None) -> list[str]:
-    """What goes before a command to confine it. It reads `_FILTER` from its input."""
-    words = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
-    words += [word for path in _SYSTEM for word in ("--ro-bind-try", path, path)]
-    words += ["--seccomp", "0", "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"]
-    for scratch in SCRATCH:
-        words += ["--size", str(settings.file_megabytes * 2**20), "--tmpfs", scratch]
-    words += ["--bind", str(folder.absolute()), "/task", "--chdir", "/task"] if folder else []
-    return [*words, "--remount-ro", "/dev", "--remount-ro", "/proc", "--remount-ro", "/"]
+def shell_tool(settings: Shell, skill_folders: Sequence[Path] = ()) -> Tool:
+    async def preview(context: Context, command: str) -> Preview:
+        if await _unconfined(context, command):
+            reach = "No sandbox: it can reach the network and every file that the bot can"
+            return Preview("The bot's own machine", (("Reach", reach),))
+        hosts = ", ".join(settings.allowed_hosts)
+        reach = f"In a sandbox that can reach {hosts}" if hosts else "In a sandbox, with no network"
+        return Preview("This task's folder", (("Reach", reach),))
 
+    async def run(context: Context, command: str, growth: Growth) -> Ran:
+        watches, folder = (growth.watch_folder, growth.watch_volume), context.folder
+        if sandbox := await asyncio.to_thread(sandbox_in_use):
+            ran = await run_sandboxed(
+                command,
+                folder,
+                settings,
+                mounts=await asyncio.to_thread(_with_files, skill_folders),
+                allowed_hosts=settings.allowed_hosts,
+                watches=watches,
+                printed=context.printed,
+            )
+            return ran.with_notes([sandbox.caveat] if ran.status and sandbox.caveat else [])
+        if not context.approved:
+            raise ToolError("There is no sandbox, and nobody approved this command.")
+        return await run_unconfined(command, folder, settings, watches=watches, printed=context.printed)
 
-@cache
-def sandbox_problem() -> str | None:
-    """Why commands cannot be confined here, if they cannot. The first call blocks while it tries one."""
-    if not shutil.which("bwrap"):
-        return "bubblewrap is not installed; install it (Linux only), or approve each command"
-    try:
-        trial = [*_sandbox(Shell(), None), "true"]
-        tried = subprocess.run(trial, env=_ENVIRONMENT, input=_FILTER, capture_output=True, timeout=10)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return f"bubblewrap could not be run ({type(error).__name__}); install it again"
-    if tried.returncode:
-        said = tried.stderr.decode(errors="replace").strip()[:200]
-        return f"bubblewrap does not work here ({said}); it needs version 0.7 or later, and user namespaces"
-    return None
-
-
-async def _unconfined(context: Context, command: str) -> bool:
-    return bool(await asyncio.to_thread(sandbox_problem))
-
-
-async def _preview(context: Context, command: str) -> Preview:
-    if await _unconfined(context, command):
-        reach = "No sandbox: it can reach the network and every file that the bot can"
-        return Preview("The bot's own machine", (("Reach", reach),))
-    return Preview("This task's folder", (("Reach", "In a sandbox, with no network"),))
-
-
-def shell_tool(settings: Shell) -> Tool:
-    @tool("write", "Run a command: {command:.120}", preview=_preview, asks=_unconfined, stoppable=True)
+    @tool("write", "Run a command: {command:.120}", preview=preview, asks=_unconfined, stoppable=True)
     async def shell(context: Context, command: Annotated[str, Field(min_length=1)]) -> str:
-        """Run a shell command in this task's folder. No network."""
         if "\0" in command:
             raise ToolError("A command cannot hold a NUL character.")
         await asyncio.to_thread(os.makedirs, context.folder, exist_ok=True)
-        if not await _unconfined(context, command):
-            sandbox, home = _sandbox(settings, context.folder), "/tmp"
-        elif context.approved:
-            sandbox, home = [], str(context.folder.absolute())
-        else:
-            raise ToolError("There is no sandbox, and nobody approved this command.")
-        kilobytes, blocks = settings.memory_megabytes * 1024, settings.file_megabytes * 2048
         growth = await asyncio.to_thread(Growth, context.space)
         try:
-            ran = await processes.run(
-                [*sandbox, "/bin/sh", "-c", _LIMITED, "sh", str(kilobytes), str(blocks), command],
-                _ENVIRONMENT | {"HOME": home},
-                context.folder,
-                seconds=settings.timeout_seconds,
-                megabytes=settings.memory_megabytes,
-                watches=(growth.watch_folder, growth.watch_volume),
-                stdin=_FILTER if sandbox else b"",
-            )
+            ran = await run(context, command, growth)
         finally:
             why = await asyncio.to_thread(growth.take_back_excess)
         if why:
@@ -105,4 +67,38 @@ def shell_tool(settings: Shell) -> Tool:
             raise FailedPartway(ran.report)
         return ran.report
 
-    return shell
+    reach = " ".join(map(str, (*settings.allowed_hosts, *settings.private_hosts, *settings.mounts)))
+    return replace(shell, description=_description(settings), config=reach)
+
+
+async def _unconfined(context: Context, command: str) -> bool:
+    return not await asyncio.to_thread(sandbox_in_use)
+
+
+def _description(settings: Shell) -> str:
+    programs, hosts = _installed(settings), settings.allowed_hosts
+    named = ", ".join(hosts[:_HOSTS_NAMED]) + " and more" * (len(hosts) > _HOSTS_NAMED)
+    sentences = [
+        "Run a shell command in this task's folder.",
+        f"Has {', '.join(programs)}." if programs else "",
+        f"Reaches only {named}." if hosts else "No network.",
+        f"Limits: {settings.timeout_seconds:g} s, {settings.memory_megabytes} MB.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _installed(settings: Shell) -> list[str]:
+    """A link to a place that the sandbox cannot read does not count."""
+    path = search_path(settings)
+    readable = tuple(f"{place.resolve()}/" for place in (*system_paths(), *settings.mounts))
+    found = ((name, shutil.which(name, path=path)) for name in _WORTH_NAMING.split())
+    return [name for name, file in found if file and os.path.realpath(file).startswith(readable)]
+
+
+def _with_files(skill_folders: Sequence[Path]) -> list[Path]:
+    """Those that hold more than their SKILL.md, since every mount slows a command's start."""
+    found = []
+    for folder in skill_folders:
+        with suppress(OSError):
+            found += [folder] if len(list(folder.iterdir())) > 1 else []
+    return found

@@ -78,6 +78,8 @@ class Context:
     call: str
     megabytes: float = field(default=DEFAULT_MEGABYTES, kw_only=True)
     """What each of the two folders may hold."""
+    printed: bytearray = field(default_factory=bytearray, kw_only=True)
+    """What the call's program has printed so far. The reply shows the end of it while the call runs."""
 
     @property
     def space(self) -> Space:

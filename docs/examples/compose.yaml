@@ -21,8 +21,8 @@ services:
     cap_drop: [ALL]
     security_opt:
       - no-new-privileges:true
-      # Docker's defaults keep bubblewrap from working, so each shell command asks for approval.
-      # These three give commands their own sandbox, at the cost of a weaker container:
+      # Docker's defaults keep bubblewrap from working, so shell commands use Landlock, or ask before Linux 6.12.
+      # These three let bubblewrap work, at the cost of a weaker container:
       # - seccomp=unconfined
       # - apparmor=unconfined
       # - systempaths=unconfined

@@ -11,9 +11,9 @@ from skills import http
 from skills.reading.converting import Unreadable, in_child
 from skills.settings import Web
 from skills.tool import Context, Result, Tool, ToolError, Unsure, tool
-from skills.web.addresses import is_listed, is_public, looks_private, parsed, spelled_address
+from skills.web.addresses import is_listed, looks_private, parsed
+from skills.web.private import guarded
 from skills.web.provenance import mentioned, was_given
-from storage.network.environment import proxy_for
 from storage.parts import Preview
 
 MOST_REDIRECTS = 10
@@ -63,24 +63,12 @@ def _private(url: URL) -> ToolError:
     return ToolError(f"{url.host} is a private address, so it was not fetched. {fix}")
 
 
-def _checkable(url: URL) -> URL:
-    """The address to fetch through a proxy: HTTPS, whose certificate shows if a name was misled."""
-    if looks_private(url):
-        raise _private(url)
-    return url.with_scheme("https") if proxy_for(url) and not spelled_address(url) else url
-
-
 async def _download(url: URL, settings: Web, *, anywhere: bool) -> tuple[URL, http.Answer]:
-    def public_only(address: str) -> None:
-        if not is_public(address):
-            raise _private(url)
-
     seconds, most = settings.timeout_seconds, int(settings.download_megabytes * 1e6)
     try:
         async with asyncio.timeout(seconds):
             for _ in range(MOST_REDIRECTS + 1):
-                guard = None if is_listed(url, settings.private_hosts) else public_only
-                url = _checkable(url) if guard else url
+                url, guard = guarded(url, settings.private_hosts, _private(url))
                 answer = await http.request(
                     "GET", url, headers=_HEADERS, seconds=seconds, most_bytes=most, guard=guard
                 )

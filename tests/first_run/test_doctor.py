@@ -3,6 +3,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer as Another
 
 from tests.ops import free_port
+from tests.programs import needs_landlock, program, without_bubblewrap
 from tests.stand_ins.model import call, says
 
 
@@ -52,7 +53,6 @@ async def test_every_problem_is_told_at_once_with_its_fix(team, cli, tmp_path):
     (tmp_path / "skills" / "broken" / "SKILL.md").write_text("No front matter")
     (tmp_path / ".env").touch()
     (tmp_path / ".env").chmod(0o644)
-    cli.environment = {"PATH": str(tmp_path)}
 
     found = await findings(team, cli)
     for key, text in {
@@ -65,7 +65,6 @@ async def test_every_problem_is_told_at_once_with_its_fix(team, cli, tmp_path):
         "agents.helper.mattermost": "no such account as zoe",
         "agents.scout.mattermost.token": "make a new one",
         "skills": "must start with a name",
-        "shell": "bubblewrap is not installed",
         "server.public_url": "does not lead to",
     }.items():
         assert text in found.get(key, ""), (key, found)
@@ -132,3 +131,15 @@ async def test_a_room_that_the_agent_is_not_in_is_named(team, cli):
     found = await findings(team, cli)
     assert found["agents.helper.notify"].startswith("FAIL helper is in no room #nowhere; invite it")
     assert "agents.helper.rooms" not in found
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "Landlock"])
+async def test_the_sandbox_in_use_is_named(team, cli, tmp_path, sandbox):
+    if sandbox == "Landlock":
+        needs_landlock()
+        cli.environment = {"PATH": without_bubblewrap(tmp_path)}
+    else:
+        program("bwrap")
+    team.configure()
+    team.model.will("OK")
+    assert (await findings(team, cli))["shell"] == f"ok commands run in a {sandbox} sandbox\n"

@@ -8,6 +8,7 @@ from aiohttp import web
 from skills.mcp import Server
 from skills.settings import Mcp
 from tests.tools import Bench
+from tests.tools_outside.sandboxes import bubblewrap, either, landlock, sandboxed, sh, unconfined  # noqa: F401
 
 
 class Site:

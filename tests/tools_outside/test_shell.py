@@ -1,44 +1,17 @@
 import asyncio
-import shlex
 import sys
-from pathlib import Path
 
 import pytest
 
 from skills import shell
 from skills.builtin import files
+from skills.sandbox import run_sandboxed, sandbox_problem
 from skills.settings import Shell
 from skills.tool import ToolError
-from tests.programs import program
 from tests.tools import Bench
 from tests.tools_outside.processes import running, unique_seconds
+from tests.tools_outside.sandboxes import python
 from tests.waiting import until
-
-
-@pytest.fixture(params=["sandboxed", "unconfined"])
-def either(request):
-    request.getfixturevalue(request.param)
-
-
-@pytest.fixture
-def sandboxed():
-    program("bwrap")
-    assert shell.sandbox_problem() is None
-
-
-@pytest.fixture
-def unconfined(monkeypatch, tmp_path):
-    monkeypatch.setenv("PATH", str(tmp_path))
-    shell.sandbox_problem.cache_clear()
-    yield
-    shell.sandbox_problem.cache_clear()
-
-
-@pytest.fixture
-def sh(folder):
-    return lambda command, **limits: Bench(folder, [shell.shell_tool(Shell(**limits))]).call(
-        "shell", command=command
-    )
 
 
 async def test_a_command_works_in_the_tasks_folder_and_gets_no_secrets(either, sh, folder, monkeypatch):
@@ -46,33 +19,35 @@ async def test_a_command_works_in_the_tasks_folder_and_gets_no_secrets(either, s
     assert await sh("printf '1\\n2\\n' > n; awk '{ s += $1 } END { print s }' n") == "3\n"
     assert (folder / "n").read_text() == "1\n2\n"
     assert "hunter2" not in await sh("env")
-    with pytest.raises(ToolError, match=r"oh no\n\[Exit status 3"):
+    with pytest.raises(ToolError, match=r"oh no\n(.*\n)?\[Exit status 3"):
         await sh("cat; echo oh no >&2; exit 3")
 
 
-async def test_the_sandbox_has_no_other_files_and_no_network(sandboxed, sh, tmp_path, site):
-    (tmp_path / "config.toml").write_text("secret")
-    for command in (f"cat {tmp_path}/config.toml", "cat ../config.toml", "touch /new", "touch /dev/new"):
-        with pytest.raises(ToolError, match=r"No such file|Read-only"):
-            await sh(command)
-    with pytest.raises(ToolError, match=r"refused|unreachable"):
-        await sh(f"echo > /dev/tcp/{site.host.replace(':', '/')}")
+async def test_a_sandboxed_command_does_not_ask(sandboxed, folder):
+    assert not await Bench(folder, [shell.shell_tool(Shell())]).asks("shell", command="ls")
 
 
-async def test_only_an_unconfined_command_asks(sandboxed, folder, request):
+async def test_with_bubblewrap_blocked_and_an_older_landlock_commands_ask(unconfined, folder):
     task = Bench(folder, [shell.shell_tool(Shell())])
-    assert not await task.asks("shell", command="ls")
-    request.getfixturevalue("unconfined")
     assert await task.asks("shell", command="ls")
-    assert "not installed" in shell.sandbox_problem()
+    assert "bubblewrap does not work here (bwrap: No permissions" in sandbox_problem()
+    assert "Landlock needs Linux 6.12" in sandbox_problem()
     with pytest.raises(ToolError, match="nobody approved"):
         await task.tools["shell"].run(task.plan("shell", command="ls"), {"command": "ls"})
+    with pytest.raises(ToolError, match="There is no sandbox"):
+        await run_sandboxed("ls", folder, Shell())
 
 
-def test_a_sandbox_that_does_not_work_is_explained(unconfined, tmp_path):
-    (tmp_path / "bwrap").write_text("#!/bin/sh\necho no permission >&2; exit 1")
-    (tmp_path / "bwrap").chmod(0o755)
-    assert "does not work here (no permission)" in shell.sandbox_problem()
+def test_the_description_says_what_is_installed_and_the_limits(tmp_path):
+    (tmp_path / "tools" / "bin").mkdir(parents=True)
+    for file in (tmp_path / "tools" / "bin" / "cargo", tmp_path / "php"):
+        file.touch(0o755)
+    (tmp_path / "tools" / "bin" / "php").symlink_to(tmp_path / "php")
+    settings = Shell(mounts=[tmp_path / "tools"], allowed_hosts=["pypi.org"], timeout_seconds=90)
+    description = shell.shell_tool(settings).description
+    assert "cargo" in description and "php" not in description
+    assert description.endswith("Reaches only pypi.org. Limits: 90 s, 1024 MB.")
+    assert "No network." in shell.shell_tool(Shell()).description
 
 
 @pytest.mark.parametrize(
@@ -99,25 +74,27 @@ HOARDS = {
     "memfd": "for _ in range(100): os.write(os.memfd_create(''), bytes(2**20))",
     "a shared mapping that it lets go of": """kept = mmap.mmap(-1, 100 * 2**20)
 for _ in range(100): kept.write(bytes(2**20)); kept.madvise(mmap.MADV_DONTNEED)""",
+    "a deleted file": """kept = [tempfile.TemporaryFile() for _ in range(10)]
+for file in kept: file.write(bytes(10 * 2**20))""",
     "sockets": """pairs = [socket.socketpair() for _ in range(450)]
 for pair in pairs: pair[0].send(bytes(150_000))""",
 }
 
 
-def python(code):
-    if not Path("/usr/bin/python3").exists():
-        pytest.skip("the sandbox has no Python")
-    return "python3 -c " + shlex.quote(f"import ctypes, mmap, os, socket, time\n{code}")
-
-
 @pytest.mark.parametrize("way", HOARDS)
 async def test_memory_outside_a_process_is_held_to_the_cap(either, sh, way):
+    if (either, way) == ("unconfined", "a deleted file"):
+        pytest.skip("it is on the machine's own disk")
     with pytest.raises(ToolError, match=r"used more than 64 MB|Function not implemented"):
         await sh(python(f"{HOARDS[way]}\ntime.sleep(10)"), memory_megabytes=64)
 
 
-@pytest.mark.parametrize("place", ["/tmp", "/dev/shm"])
+@pytest.mark.parametrize("place", ["$TMPDIR", "/dev/shm"])
 async def test_the_sandboxs_scratch_folders_count_as_memory(sandboxed, sh, place):
+    if (sandboxed, place) == ("Landlock", "/dev/shm"):
+        with pytest.raises(ToolError, match=r"Permission denied\n\[This sandbox has .* no /dev/shm"):
+            await sh("ls /dev/shm")
+        return
     assert await sh(f"head -c 20M /dev/zero > {place}/a; sleep 0.5; echo fits", memory_megabytes=64)
     with pytest.raises(ToolError, match="used more than 64 MB"):
         await sh(f"head -c 100M /dev/zero > {place}/a; sleep 10", memory_megabytes=64)
@@ -126,8 +103,11 @@ async def test_the_sandboxs_scratch_folders_count_as_memory(sandboxed, sh, place
 async def test_the_sandbox_has_no_memory_that_cannot_be_measured(sandboxed, sh):
     calls = "c.memfd_create(b'', 0), c.shmget(0, 4096, 0o600), c.msgget(0, 0o600), c.semget(0, 1, 0o600)"
     assert await sh(python(f"c = ctypes.CDLL(None); print({calls})")) == "-1 -1 -1 -1\n"
-    mount = "c.mount(b'more', b'/tmp', b'tmpfs', 0, None); print(os.strerror(ctypes.get_errno()))"
+    mount = "c.mount(b'more', b'.', b'tmpfs', 0, None); print(os.strerror(ctypes.get_errno()))"
     assert await sh(python(f"c = ctypes.CDLL(None, use_errno=True); {mount}")) == "Function not implemented\n"
+
+
+async def test_bubblewrap_has_shared_memory_for_a_pool_of_processes(bubblewrap, sh):
     pool = "from multiprocessing import Pool; print(Pool(2).map(abs, [-1, -2]))"
     assert await sh(python(pool)) == "[1, 2]\n"
 
@@ -144,16 +124,20 @@ async def test_nothing_is_left_running_after_an_end_or_a_stop(either, sh):
     assert call.cancelled() and not running(seconds)
 
 
-async def test_a_command_dies_with_a_killed_bot(either, folder):
+async def test_a_command_dies_with_a_killed_bot(either, folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    leaving = "" if either == "unconfined" else "touch $TMPDIR/a; setsid"
     seconds = unique_seconds()
     code = f"""import asyncio, pathlib, skills.shell as s, tests.tools as t
+if {either == "unconfined"}: s.sandbox_in_use = lambda: None
 task = t.Bench(pathlib.Path({str(folder)!r}), [s.shell_tool(s.Shell())])
-asyncio.run(task.call("shell", command="sleep {seconds} & wait"))"""
+asyncio.run(task.call("shell", command="{leaving} sleep {seconds} & wait"))"""
     bot = await asyncio.create_subprocess_exec(sys.executable, "-c", code)
     await until(lambda: running(seconds))
     bot.kill()
     await bot.wait()
     await until(lambda: not running(seconds), "the command to die", seconds=3)
+    await until(lambda: not list(tmp_path.glob("threadwork-*")), "its scratch folder to go")
 
 
 async def test_the_file_tools_are_not_fooled_by_what_a_command_leaves(sandboxed, sh, folder, tmp_path):

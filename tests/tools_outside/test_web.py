@@ -160,7 +160,7 @@ def test_the_tools_take_little_of_the_prompt():
     assert [tool.name for tool in skills.web.tools(Web())] == ["web_fetch"]
     for tool in (*skills.web.tools(Web(brave_api_key="key")), shell_tool(Shell())):
         sent = {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
-        assert len(json.dumps(sent)) < 300
+        assert len(json.dumps(sent)) < (400 if tool.name == "shell" else 300)
 
 
 def test_no_parser_is_imported_at_the_start():

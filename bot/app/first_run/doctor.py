@@ -28,7 +28,7 @@ from bot.delivery.id_lookup import missing_rooms, rooms_named
 from bot.engine.agents.resources import Resources
 from bot.engine.models.interface import Draft, Heard, ModelError, Prompt
 from bot.operations.tools.catalogue import own_tools
-from skills.shell import sandbox_problem
+from skills.sandbox import sandbox_in_use, sandbox_problem
 from storage import notes
 from storage.database import Connection, StorageError, Store, is_set_up, missing_migrations
 from storage.network.sessions import new_session
@@ -58,8 +58,10 @@ async def examine(loaded: Loaded, findings: Findings) -> None:
         findings.add("FAIL", "skills", problem)
     if not broken:
         findings.add("ok", "skills", f"{len(resources.library.skills())} can be read")
-    unconfined = await asyncio.to_thread(sandbox_problem)
-    findings.add("warn" if unconfined else "ok", "shell", unconfined or "commands run in a sandbox")
+    if sandbox := await asyncio.to_thread(sandbox_in_use):
+        findings.add("ok", "shell", f"commands run in a {sandbox.name} sandbox")
+    else:
+        findings.add("warn", "shell", str(sandbox_problem()))
     await findings.check("server", _reachable(config.server))
 
 

@@ -37,7 +37,7 @@ class Painter:
         return self._painted_at + pause - time.monotonic()
 
     async def paint(
-        self, journal: Journal, draft: str = "", setback: str = "", *, paused: bool = False
+        self, journal: Journal, draft: str = "", setback: str = "", output: str = "", *, paused: bool = False
     ) -> None:
         self._painted_at = time.monotonic()
         self._pause = pause_between_paints(self._painted_at - self._began, journal.task.platform)
@@ -54,6 +54,7 @@ class Painter:
             paused,
             await journal.held_up(),
             zone=await zone_for(journal, workspace.roles),
+            output=output,
         )
         home = await tasks.home_of(tx, task)
         has_root = bool(home.thread or await outbox.get(tx, home.account, root_key(home)))

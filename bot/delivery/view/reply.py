@@ -39,7 +39,9 @@ _NODE_MARKS = {
 }
 
 
-def progress(record: Record, run: Run, now: int, draft: str = "", setback: str = "") -> Post:
+def progress(
+    record: Record, run: Run, now: int, draft: str = "", setback: str = "", output: str = ""
+) -> Post:
     lines = list(_story(run))
     if len(lines) > LINES_SHOWN:
         lines = [f"_… after {counted(len(lines) - LINES_SHOWN, 'earlier line')}_", *lines[-LINES_SHOWN:]]
@@ -48,8 +50,7 @@ def progress(record: Record, run: Run, now: int, draft: str = "", setback: str =
     doing = [one_line(use.call.label, 200) for use in record.open_uses if use.started or use.children][:5]
     if len(written) > LONGEST_ANSWER:
         doing, written = [f"Writing a long answer: {len(written) // 1000},000 characters"], _opening(written)
-    if written:
-        lines.append(written)
+    lines += filter(None, [written, output])
     if record.card:
         return Post("progress", text="\n\n".join(lines), status=STATES[record.card.state], buttons=("stop",))
     if record.stop or run.wrapping_up:

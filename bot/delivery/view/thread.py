@@ -42,6 +42,8 @@ class Scene:
     """The steps whose posts the platform refused."""
     in_chat: bool = True
     """False where a reply is never a control: on a task's page, and in the CLI and the API."""
+    output: str = ""
+    """The latest output of the command that is running, in Markdown and without secrets."""
     zone: str = "UTC"
     """The requester's time zone, while the task waits."""
 
@@ -109,8 +111,9 @@ def _reply(scene: Scene, run: Run) -> Iterator[Shown]:
 
 
 def _progress(scene: Scene, run: Run) -> Wanted:
-    post = replace(reply.progress(scene.record, run, scene.now, scene.draft, scene.setback), link=scene.link)
-    post = replace(post, passing=bool(run.woken) or scene.now - run.start.at > NOTIFY_AFTER)
+    post = reply.progress(scene.record, run, scene.now, scene.draft, scene.setback, scene.output)
+    passing = bool(run.woken) or scene.now - run.start.at > NOTIFY_AFTER
+    post = replace(post, link=scene.link, passing=passing)
     if scene.record.state == "waiting" and (waiting := scene.record.waiting):
         until = awaited(one_line(waiting.what, 200), times.with_zone(waiting.until, scene.zone))
         status = f"{STATES['waiting']} {until} · A reply ends the wait"

@@ -16,6 +16,8 @@ from bot.engine.models.interface import ModelError
 from bot.engine.models.roster import Roster
 from gate.policy import matches
 from skills.library import SHIPPED, Library, Skill, read_skill_tool
+from skills.sandbox.mounts import mount_problems
+from skills.shell import shell_tool
 from skills.tool import Tool
 from storage.database import Store
 
@@ -33,7 +35,7 @@ OwnTools = Callable[[Config, str, Sequence["Forge"], bool], Iterator[Tool]]
 class Resources:
     def __init__(self, loaded: Loaded, own_tools: OwnTools) -> None:
         self._own_tools = own_tools
-        self._config, self._folder = loaded.config, loaded.folder
+        self._config, self._folder, self._data_dir = loaded.config, loaded.folder, loaded.data_dir
         self.roster = Roster(loaded)
         self.library = Library([SHIPPED, *(loaded.folder / folder for folder in self._config.skills)])
         self.forges: dict[str, Forge] = {}
@@ -63,7 +65,9 @@ class Resources:
             *map(self._check_forge, self.forges),
             *map(self._start_server, self.servers),
         )
-        if problems := [problem for handle in self._config.agents for problem in self._loose_ends(handle)]:
+        problems = [problem for handle in self._config.agents for problem in self._loose_ends(handle)]
+        mounts = mount_problems(self._config.shell.mounts, self._folder, self._data_dir)
+        if problems := problems + [("shell.mounts", problem) for problem in mounts]:
             raise ConfigError(*problems)
         return [problem for problem in passing if problem]
 
@@ -93,12 +97,20 @@ class Resources:
             own, names = [tool for tool in own if tool.name != "web_search"], names | {"web_search"}
         chosen = (skill for skill in self.library.skills() if matches(skill.name, agent.skills))
         skills = [skill for skill in chosen if names.issuperset(skill.needs)]
-        own += [read_skill_tool(skills)] if skills else []
+        own = self._with_skills(own, skills)
         if forges:  # Last, so that it wraps the shell that the agent really gets.
             from skills.checkouts.commands import noting_trees
 
             own = [noting_trees(tool) if tool.name == "shell" else tool for tool in own]
         return Toolbox.of(own, outside), skills
+
+    def _with_skills(self, own: list[Tool], skills: list[Skill]) -> list[Tool]:
+        """Adds the tool that reads them, and puts their folders in the shell's sandbox."""
+        if not skills:
+            return own
+        folders = [skill.file.parent for skill in skills]
+        tools = [shell_tool(self._config.shell, folders) if tool.name == "shell" else tool for tool in own]
+        return [*tools, read_skill_tool(skills, in_shell=any(tool.name == "shell" for tool in own))]
 
     def _declared(self, allowed: frozenset[str]) -> Iterator[Tool]:
         for name, settings in self._config.tools.items():

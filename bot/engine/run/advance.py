@@ -4,6 +4,7 @@ import asyncio
 import logging
 from itertools import count
 
+from bot.delivery.view.output import latest_output
 from bot.delivery.view.painter import Painter, say_it_is_stuck
 from bot.engine.agents.setup import AgentSetup, find_dm, lacks_its_dm
 from bot.engine.run import caps
@@ -214,7 +215,8 @@ class _Advance:
             if journal.record.stop and journal.record.stop.seq >= self.performer.decided_at:
                 self.performer.interrupt()
             draft = self.performer.draft
-            await self.painter.paint(journal, "".join(draft.pieces), draft.setback)
+            output = latest_output(printed, self.store.secrets) if (printed := self.performer.printed) else ""
+            await self.painter.paint(journal, "".join(draft.pieces), draft.setback, output)
 
 
 def _is_in(steps: list[s.Step], outcome: list[s.Step]) -> bool:

@@ -55,7 +55,7 @@ class Performer:
         self.task, self.lineage, self.record = journal.task, lineage, journal.record
         self.tools, self.folder = setup.toolbox.tools, self.workspace.paths.files(self.task)
         self.room = TaskRoom(self.workspace, lineage[-1])
-        self.draft = Draft()
+        self.draft, self.printed = Draft(), bytearray()
         self._timeout: asyncio.Timeout | None = None
         self._began, self._unwanted = time.monotonic(), False
         self._move: Action | None = None
@@ -196,7 +196,9 @@ class Performer:
         sent = workspace.paths.data / "sent" / task.id
         megabytes = workspace.config.limits.task_megabytes
         of_any_tool = self.folder, sent, self.room, workspace.store, task, self.record, call.id
-        return BotContext(*of_any_tool, workspace, self.resources, self.lineage, megabytes=megabytes)
+        return BotContext(
+            *of_any_tool, workspace, self.resources, self.lineage, megabytes=megabytes, printed=self.printed
+        )
 
     def took(self) -> int:
         return 1 + int((time.monotonic() - self._began) * 1000)
