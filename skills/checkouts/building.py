@@ -38,10 +38,10 @@ def clone(mirror: Mirror, state: State, url: str, target: Path, *, with_files: b
     git.run("config", "remote.origin.url", url)
     with (target / ".git" / "config").open("a") as config:
         config.write(_CONFIG)
-    write_ignore_rules(target, state)
+    _write_ignore_rules(target, state)
 
 
-def write_ignore_rules(repository: Path, state: State) -> None:
+def _write_ignore_rules(repository: Path, state: State) -> None:
     (info := repository / ".git" / "info").mkdir(exist_ok=True)
     (info / "exclude").write_bytes(ignore_rules(state))
 
@@ -77,6 +77,7 @@ def carry_changes(checkout: Checkout, target: Path) -> Carried | None:
 
 def move_in(checkout: Checkout, state: State, built: Path) -> None:
     """A crash on the way leaves no working tree, and the saved changes for the next one."""
+    _write_ignore_rules(built, state)
     checkout.task_folder.mkdir(parents=True, exist_ok=True)
     if checkout.is_present:
         checkout.tree.rename(built.with_name("old"))

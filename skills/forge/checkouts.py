@@ -1,69 +1,27 @@
 """Checking a repository out into the task's folder."""
 
-import hashlib
 import os
 import re
 from asyncio import to_thread
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 from skills.checkouts import building
 from skills.checkouts.building import Carried
-from skills.checkouts.checkout import STATE, Checkout, State
+from skills.checkouts.checkout import State
 from skills.checkouts.locks import locked, to_the_end
-from skills.checkouts.mirror import SUBMODULE, Mirror, Remote, Tracked
+from skills.checkouts.mirror import SUBMODULE, Mirror, Tracked
 from skills.folder import take_in
+from skills.forge.clones import Clone
 from skills.forge.repo import Repo
 from skills.forge.scope import Scope
+from skills.forge.setups import environment_for
 from skills.space import SMALLEST, NoSpace, Space, leave_room
 from skills.tool import ToolError, tool
 from storage import trees
 
 LONGEST_GUIDE = 12_000
 MOST_NAMES = 60
-_OTHER_FOLDERS = ("inbox", "results")
-
-
-@dataclass(frozen=True, slots=True)
-class Clone:
-    """A repository on its forge, and this task's place for it."""
-
-    repo: Repo
-    checkout: Checkout
-    mirror: Mirror
-
-    @classmethod
-    async def open(cls, scope: Scope, name: str) -> "Clone":
-        repo, folder = await scope.repo(name), scope.context.folder.absolute()
-        key = hashlib.sha256(f"{repo.forge.settings.api_url} {repo.name} {repo.about['id']}".encode())
-        mirror = key.hexdigest()[:24]
-        # The longer name is for the second of two repositories that are called the same.
-        short = repo.name.partition("/")[2]
-        places = [Checkout(folder, name) for name in (short, f"{short}-{mirror[:6]}")]
-        checkout = await to_thread(_place_among, places, mirror)
-        return cls(repo, checkout, checkout.mirror(mirror))
-
-    @property
-    def remote(self) -> Remote:
-        settings = self.repo.forge.settings
-        return Remote(f"{settings.web_url}/{self.repo.name}.git", settings.token.get_secret_value())
-
-    async def fetch(self, *further: str) -> None:
-        """Bring the mirror up to date, and take note of a push whose answer was lost. Needs the lock."""
-        await self.mirror.fetch(self.remote, self.repo.about.get("object_format_name") or "sha1", further)
-        if await to_thread(self._has_arrived):
-            async with locked(self.mirror.folder):
-                await to_the_end(building.advance, self.checkout, self.remote.url)
-
-    def _has_arrived(self) -> bool:
-        sent = self.checkout.state.sent if (self.checkout.notes / STATE).exists() else ()
-        return bool(sent and self.mirror.commit(sent[0]))
-
-
-def _place_among(places: Sequence[Checkout], mirror: str) -> Checkout:
-    taken = {each: each.state.mirror for each in Checkout.all_in(places[0].task_folder)}
-    own = [place for place in places if taken.get(place) == mirror]
-    return (own or [it for it in places if it not in taken and it.name not in _OTHER_FOLDERS])[0]
 
 
 async def _call_again(scope: Scope, **_: object) -> bool:
@@ -82,8 +40,8 @@ async def checkout(scope: Scope, repo: str, ref: str = "") -> str:
     place, mirror = clone.checkout, clone.mirror
     async with locked(place.notes):
         await clone.fetch(*further)
-        state = await to_thread(_resolve, clone, ref)
-        if await to_thread(_is_there, place, state):
+        state = await to_thread(clone.resolve, ref)
+        if await to_thread(_is_there, clone, state):
             return f"{place.name}/ is at {_where(state)} already, and there is nothing newer."
         files = await to_thread(mirror.files, state.base)
         try:
@@ -120,22 +78,10 @@ async def _named(repo: Repo, ref: str) -> tuple[str, list[str]]:
     return (head := f"refs/pull/{pull['number']}/head"), [head]
 
 
-def _resolve(clone: Clone, ref: str) -> State:
-    mirror, branch = clone.mirror, ref.removeprefix("refs/heads/")
-    if not re.search(r"[\0-\x20~^:]|@\{", ref):
-        if commit := mirror.commit(f"refs/heads/{branch}"):
-            return State(mirror.folder.name, commit, branch)
-        if commit := mirror.commit(ref):
-            return State(mirror.folder.name, commit)
-    raise ToolError(
-        f"{clone.repo.name} has no branch, tag or commit {ref}. Leave `ref` out for the default branch, or "
-        'write a pull request as "#12". A new branch is named only when you push.'
-    )
-
-
-def _is_there(place: Checkout, state: State) -> bool:
-    if place.is_present:
-        return (place.state.base, place.state.branch) == (state.base, state.branch)
+def _is_there(clone: Clone, state: State) -> bool:
+    if (place := clone.checkout).is_present:
+        now, setup = place.state, clone.repo.forge.settings.setup_for(clone.repo.name)
+        return (now.base, now.branch) == (state.base, state.branch) and bool(now.installed or not setup)
     if os.path.lexists(place.tree):
         raise ToolError(f"{place.name} in this task's folder is in the way. Move or delete it first.")
     return False
@@ -146,13 +92,16 @@ async def _build(scope: Scope, clone: Clone, state: State, files: dict[str, Trac
     place, space = clone.checkout, scope.context.space
     size = sum(max(it.size, SMALLEST) for it in files.values())
     await to_thread(_check_room, scope, clone, size)
+    if (environment := await environment_for(scope, clone, files)).size:
+        await to_thread(_check_room, scope, clone, size + environment.size)
     await to_the_end(building.save_changes, place)
     built = await to_the_end(place.fresh_workshop) / "new"
     async with locked(clone.mirror.folder):
         await to_the_end(building.clone, clone.mirror, state, clone.remote.url, built)
-    notes = []
+    notes = [environment.note] if environment.note else []
     if carried := await to_the_end(building.carry_changes, place, built):
         notes.append(await to_thread(_tell_of, carried, space))
+    state = replace(state, installed=await to_the_end(environment.install, clone, built))
     await to_the_end(building.move_in, place, state, built)
     return notes
 

@@ -10,7 +10,7 @@ from skills.checkouts import mirror
 from skills.checkouts.commands import last_command
 from skills.checkouts.locks import locked, to_the_end
 from skills.checkouts.snapshot import Snapshot, take_snapshot
-from skills.forge.checkouts import Clone
+from skills.forge.clones import Clone
 from skills.forge.commits import other_branch, steers_ci
 from skills.forge.scope import Scope, Words, preview
 from skills.tool import ToolError, tool

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -11,6 +11,7 @@ from pydantic import Field
 
 from skills.forge.client import Forge
 from skills.forge.repo import Repo
+from skills.settings import Shell
 from skills.tool import Context
 from storage.chat import Json
 from storage.parts import Preview
@@ -25,6 +26,8 @@ CLOCK_SKEW = 24 * 3600
 class Scope:
     context: Context
     forges: Sequence[Forge]
+    shell: Shell = field(default_factory=Shell)
+    """The limits and mounts of a repository's setup command."""
 
     async def repo(self, name: str) -> Repo:
         return await Repo.open(self.forges, name)

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, PositiveFloat, SecretStr, field_validator, model_validator
 
+from skills.checkouts.settings import Setup
 from storage.settings import Address, Restricted, Secret
 
 GITHUB = "https://github.com"
@@ -16,6 +17,10 @@ def check_repos(repos: list[str]) -> list[str]:
     if not repos or not all(re.fullmatch(r"\*|[^/\s:]+/[^/\s:]+", repo) for repo in repos):
         raise ValueError('list repositories by owner and name, such as ["acme/api", "acme/web-*"]')
     return repos
+
+
+def _fits(repo: str, pattern: str) -> bool:
+    return fnmatchcase(repo.lower(), pattern.lower())
 
 
 class Settings(Restricted):
@@ -33,6 +38,8 @@ class Settings(Restricted):
     """The secret that the forge signs its webhooks with."""
     checkout_megabytes: PositiveFloat = 500
     """The largest repository that may be checked out, by the size that the forge gives."""
+    setup: dict[str, Setup] = {}
+    """By repository, as in `repos`. The first that fits is used."""
 
     @property
     def web_url(self) -> str:
@@ -55,7 +62,10 @@ class Settings(Restricted):
         return "/".join(parts[:2]), "/".join(parts[2:])
 
     def allows(self, repo: str) -> bool:
-        return any(fnmatchcase(repo.lower(), pattern.lower()) for pattern in self.repos)
+        return any(_fits(repo, pattern) for pattern in self.repos)
+
+    def setup_for(self, repo: str) -> Setup | None:
+        return next((setup for pattern, setup in self.setup.items() if _fits(repo, pattern)), None)
 
     @field_validator("token")
     @classmethod
@@ -78,4 +88,7 @@ class Settings(Restricted):
             raise ValueError('add the address of your server, such as url = "https://git.example.org"')
         if self.documents and not self.allows(repo := self.documents_place[0]):
             raise ValueError(f"documents are published to {repo}; add it to repos")
+        for name in self.setup:
+            if not any(_fits(name, pattern) or _fits(pattern, name) for pattern in self.repos):
+                raise ValueError(f'setup names {name}, which is not in repos; write it as setup."OWNER/REPO"')
         return self

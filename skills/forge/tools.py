@@ -4,11 +4,11 @@ import asyncio
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from skills.forge import checkouts, ci, code, commits, issues, pulls, pushes, releases
 from skills.forge.client import Forge
 from skills.forge.scope import Scope
+from skills.settings import Shell
 from skills.tool import Context, Function, Tool
 from storage.chat import Json
 
@@ -22,14 +22,9 @@ STILL_AT_WORK = 12.0
 """Seconds for which a forge may go on with a request whose sender is gone. GitHub gives up after ten."""
 
 
-def tools(forges: Sequence[Forge]) -> list[Tool]:
-    return list(_tied(tuple(forges))) if forges else []
-
-
-@lru_cache(maxsize=64)
-def _tied(forges: tuple[Forge, ...]) -> tuple[Tool, ...]:
+def tools(forges: Sequence[Forge], shell: Shell) -> tuple[Tool, ...]:
     def scoped(function: Function) -> Function:
-        return lambda context, arguments: function(Scope(context, forges), arguments)
+        return lambda context, arguments: function(Scope(context, forges, shell), arguments)
 
     places = [(f.name, f.settings.api_url, f.settings.repos, f.settings.documents) for f in forges]
     publishes = any(forge.settings.documents for forge in forges)

@@ -12,7 +12,8 @@ from tests.tools import Bench
 
 class ForgeBench(Bench):
     def __init__(self, folder, forges):
-        super().__init__(folder, [*tools(forges), *files.TOOLS, noting_trees(shell_tool(Shell()))])
+        shell = Shell(private_hosts=["127.0.0.1"])
+        super().__init__(folder, [*tools(forges, shell), *files.TOOLS, noting_trees(shell_tool(shell))])
         self.store = SimpleNamespace(secrets=Secrets(it.settings.token.get_secret_value() for it in forges))
         self.forge = forges[0]
 

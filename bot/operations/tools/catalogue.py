@@ -38,7 +38,7 @@ def _all_tools(config: Config, forges: Sequence["Forge"]) -> Iterator[Tool]:
     if forges:
         from skills.forge.tools import tools
 
-        yield from tools(forges)
+        yield from tools(forges, config.shell)
     yield from personal.TOOLS
     yield from triggers.TOOLS
     yield from (tool for tool in tasks.TOOLS if tool.name != "handoff" or len(config.agents) > 1)
