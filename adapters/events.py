@@ -1,5 +1,6 @@
 """What can happen in a chat."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from storage.chat import Control, Message, Person
@@ -35,6 +36,10 @@ class Click:
     route: str = "button"
     remember: bool = False
     """They ticked "Remember this" beside their reason."""
+    calls: Sequence[int] | None = None
+    """The numbers of the calls that they picked in a form, or of the one that they edited."""
+    texts: dict[str, str] | None = None
+    """What an edit form's fields held."""
 
 
 @dataclass(frozen=True, slots=True)

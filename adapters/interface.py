@@ -186,6 +186,9 @@ class Directory(Protocol):
     async def members(self, room: str) -> set[str]:
         """The ids of everyone in the room right now."""
 
+    async def group(self, reference: str) -> set[str]:
+        """The ids of everyone in one of the platform's own groups right now."""
+
     async def is_public(self, room: str) -> bool | None:
         """Whether people can read the room, or join it, without being invited. None if only some can."""
 

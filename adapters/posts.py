@@ -17,6 +17,8 @@ OPEN, SETTLED, PART = "open", "settled", "part"
 BUTTON_LABELS: dict[Control, str] = {
     "approve": "Approve",
     "reject": "Reject",
+    "allow": "Allow for this task",
+    "revoke": "Take back",
     "stop": "Stop",
     "happened": "It happened",
     "did not happen": "It did not happen",
@@ -76,6 +78,30 @@ class File:
 
 
 @dataclass(frozen=True, slots=True)
+class Field:
+    """One argument in a form. It is edited as text, or picked from `choices`."""
+
+    name: str
+    value: str
+    required: bool = False
+    hint: str = ""
+    choices: tuple[str, ...] = ()
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.value) > 100 or "\n" in self.value
+
+
+@dataclass(frozen=True, slots=True)
+class ShownCall:
+    """A call on an open card, as the forms for editing and picking need it."""
+
+    number: int
+    label: str
+    fields: tuple[Field, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Post:
     """One thing the bot says, top to bottom. No plain string is longer than 500 characters."""
 
@@ -102,6 +128,20 @@ class Post:
     """The task's state, on the one post that currently speaks for it."""
     passing: bool = False
     """Progress that will never be edited into the answer, so nobody needs to notice it."""
+    calls: tuple[ShownCall, ...] = ()
+    """Where a platform has forms, it offers to edit any of these, and to pick among several."""
+
+    @property
+    def editable(self) -> list[ShownCall]:
+        return [call for call in self.calls if call.fields]
+
+    def label(self, control: Control) -> str:
+        """What the button for a control says."""
+        label = BUTTON_LABELS.get(control, control.capitalize())
+        return f"{label} all" if control in ("approve", "reject") and len(self.calls) > 1 else label
+
+    def call(self, number: int) -> ShownCall | None:
+        return next((call for call in self.calls if call.number == number), None)
 
     def code(self, *, last: bool = True) -> str:
         """What a writer hides in one of this post's pages, for `history` to give back as `Message.code`."""

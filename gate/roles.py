@@ -1,8 +1,10 @@
 """Who may use an agent or a tool, open a task, and use each of its controls."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from gate.settings import Approval
+from gate.terms import REQUESTER, Terms, terms_of
 from storage.chat import Control, Person
 from storage.record import CardHistory
 from storage.settings import Restricted
@@ -11,6 +13,9 @@ from storage.tasks import Task
 
 OPERATOR = Person("console", "@operator", "The operator")
 """Whoever can read `data_dir`."""
+_DECIDING: tuple[Control, ...] = ("approve", "reject", "edit", "drop", "allow")
+_NARROWING: tuple[Control, ...] = ("stop", "revoke")
+_NO_RULE = Approval()
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +29,12 @@ class Roles:
     """For each agent in the config, even one that has none."""
     rooms: Mapping[str, str] = field(default_factory=dict)
     """From an entry such as "slack:#ops" to that room's id, once it has been looked up."""
+    rules: Mapping[str, Mapping[str, Approval]] = field(default_factory=dict)
+    """Each agent's `approvals`, by tool."""
+    groups: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """The identities in each group. Those that only a platform knows are missing until it has been asked."""
+    admitted: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """Who was last found in the groups that a `members` list names. It has no bearing on decisions."""
 
     def identity(self, person: Person) -> str:
         """The name for this person that is the same on all of their linked accounts."""
@@ -46,6 +57,13 @@ class Roles:
         ids = {platform: id for platform, _, id in (account.partition(":") for account in linked) if id}
         return ids | {"console": identity}
 
+    def is_among(self, person: Person, names: Sequence[str]) -> bool:
+        """Whether a list of people and groups holds this person."""
+        return self.identity(person) in self._people_in(names)
+
+    def _people_in(self, names: Sequence[str]) -> set[str]:
+        return {identity for name in names for identity in self.groups.get(name, (name,))}
+
     def permits(self, table: Restricted, person: Person, platform: str, room: str) -> bool:
         """Whether a table's `members` and `rooms` allow this person in this room."""
         rooms = {(entry.partition(":")[0], self.rooms.get(entry)) for entry in table.rooms}
@@ -54,9 +72,9 @@ class Roles:
 
     def is_member(self, table: Restricted, person: Person) -> bool:
         """Whether a table's `members` allow this person."""
-        return (
-            not table.members or self.identity(person) in table.members or person.account == OPERATOR.account
-        )
+        found = any(self.identity(person) in self.admitted.get(name, ()) for name in table.members)
+        listed = found or self.is_among(person, table.members)
+        return not table.members or listed or person.account == OPERATOR.account
 
     def can_open(self, person: Person, task: Task, members: set[str]) -> bool:
         """Whether this person may open a task, given the ids of those in its room."""
@@ -67,21 +85,42 @@ class Roles:
         self, person: Person, control: Control, task: Task, card: CardHistory | None, *, in_room: bool
     ) -> bool:
         """Whether this person may use a control. Only the config says who decides an agent's cards."""
-        if person.standing != "member" or (control != "stop" and self.missing_agent(task, card)):
+        if person.standing != "member" or (control not in _NARROWING and self.missing_agent(task, card)):
             return False
         requester = self.is_requester(person, task)
         if self.is_admin(person) and (in_room or requester):
             return True
-        approver = self.identity(person) in self.approvers_of(task, card)
-        if control in ("approve", "reject") and self.approvers_of(task, card):
-            return approver
-        return requester or (approver and control != "stop")
+        decider = all(
+            (requester and REQUESTER in names) or self.is_among(person, names)
+            for names in self.circles(task, card)
+        )
+        return decider if control in _DECIDING else requester or (decider and control != "stop")
+
+    def terms(self, agents: Sequence[str], tool: str) -> Terms:
+        """`agents` are the task's own and those above it, the nearest first."""
+        return terms_of(
+            [(self.approvers.get(it, ()), self.rules.get(it, {}).get(tool, _NO_RULE)) for it in agents]
+        )
+
+    def circles(self, task: Task, card: CardHistory | None) -> list[tuple[str, ...]]:
+        """Lists of people and groups. Whoever decides on the card must be in each of them."""
+        if card and card.approved_on:  # Whoever could approve a call can say whether it happened.
+            return [tuple(dict.fromkeys((REQUESTER, *it))) for it in self.circles(task, card.approved_on)]
+        if not (card and isinstance(card.step, Proposed)) or card.step.personal:
+            return [(REQUESTER,)]
+        tools = dict.fromkeys(each.call.tool for each in card.proposals)
+        circles = (circle for tool in tools for circle in self.terms(_agents(task, card), tool).circles)
+        return list(dict.fromkeys(it.names + (it.escalate_to if card.escalated else ()) for it in circles))
 
     def approvers_of(self, task: Task, card: CardHistory | None) -> tuple[str, ...]:
-        """Those who decide in the requester's place: the approvers of the nearest agent that has any."""
-        if not (card and isinstance(card.step, Proposed)) or card.step.personal:
-            return ()
-        return next(filter(None, map(self.approvers.get, _agents(task, card))), ())
+        """The people and groups that the config names for a card."""
+        names = (name for names in self.circles(task, card) for name in names)
+        return tuple(name for name in dict.fromkeys(names) if name != REQUESTER)
+
+    def people_for(self, task: Task, card: CardHistory | None) -> list[str]:
+        """The identities of those who decide on a card because the config or a group names them."""
+        first, *others = map(self._people_in, self.circles(task, card))
+        return sorted(first.intersection(*others) - {REQUESTER})
 
     def missing_agent(self, task: Task, card: CardHistory | None) -> str | None:
         """An agent that has a say in who decides on this card, and has left the config."""
@@ -89,7 +128,13 @@ class Roles:
 
     def deciders(self, task: Task, card: CardHistory) -> str:
         """Whom a card waits for, in words."""
-        return " or ".join(name.capitalize() for name in self.approvers_of(task, card)) or task.requester.name
+
+        def called(name: str) -> str:
+            if name in self.groups:
+                return f"someone in {name}"
+            return task.requester.name if name == REQUESTER else name.capitalize()
+
+        return ", who must also be ".join(" or ".join(map(called, it)) for it in self.circles(task, card))
 
 
 def _agents(task: Task, card: CardHistory | None) -> tuple[str, ...]:

@@ -4,11 +4,13 @@ import json
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from yarl import URL
 
 from skills import http, processes, templates
+from skills.labels import label
 from skills.settings import Declared, plain
 from skills.tool import Context, FailedPartway, Tool, ToolError, Unsure
 from storage.chat import Json
@@ -29,13 +31,14 @@ def declared_tool(name: str, settings: Declared, folder: Path | None = None) -> 
     async def run(context: Context, arguments: Json) -> str:
         return await (_call(settings, arguments) if settings.url else _run(settings, arguments, folder))
 
+    words = name.replace("_", " ").replace("-", " ").capitalize()
     where = settings.model_dump(include={"command", "url", "method", "body", "parameters"})
     return Tool(
         name=name,
         description=settings.description,
         schema={"type": "object", "properties": {}, "additionalProperties": False} | settings.parameters,
         effect=settings.effect,
-        label=lambda arguments: name.replace("_", " ").replace("-", " ").capitalize(),
+        label=partial(label, words, settings.title, settings.parameters),
         run=run,
         preview=preview,
         config=json.dumps([where, plain(settings.env), plain(settings.headers)], sort_keys=True, default=str),

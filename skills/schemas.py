@@ -5,11 +5,13 @@ from copy import deepcopy
 from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.exceptions import best_match
 from jsonschema.validators import validator_for
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from skills import patterns
 from storage.chat import Json
 
 _REFUSED_AT_THE_TOP = ("$ref", "allOf", "anyOf", "enum", "not", "oneOf")
@@ -48,6 +50,20 @@ def _loose_reference(schema: Json) -> str | None:
                 return f"the reference {reference[:200]} leads nowhere"
         parts += ((inner, resolver.in_subresource(inner)) for inner in part.subresources())
     return None
+
+
+def complaint(schema: Json, arguments: Json) -> str | None:
+    """What is wrong with these arguments, if anything."""
+    # An empty registry keeps a schema's references from being fetched.
+    validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    try:
+        with patterns.limited():
+            error = best_match(validator.iter_errors(arguments))
+    except TimeoutError:
+        return "Bad arguments: a value takes too long to match against its pattern. Give a plainer one."
+    except RecursionError:
+        return "The arguments cannot be checked: they, or the tool's schema, are nested too deeply."
+    return error and f"Bad arguments at {error.json_path}: {error.message[-500:]}"
 
 
 def with_items(schema: Json) -> Json:

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, SecretStr, field_vali
 
 from skills import templates
 from skills.commands import check_command
+from skills.labels import PLACE
 from storage.secrets import is_secret
 from storage.settings import Address, Restricted, Secret, Table
 
@@ -119,6 +120,8 @@ class Mcp(_Outside):
     """Tools whose changes a person can take back. Every tool in neither list asks first."""
     hide: list[str] = []
     """Tools that no agent is offered."""
+    titles: dict[str, str] = {}
+    """By tool, what cards and step lists call a call, such as `"Deploy {service}"`."""
     trust_annotations: bool = False
     """Let the server's own hints class the tools that are in neither list."""
     start_seconds: PositiveFloat = 30
@@ -128,6 +131,8 @@ class Mcp(_Outside):
 class Declared(_Outside):
     description: Annotated[str, Field(min_length=1)]
     """What the tool does. The model reads it, and so does whoever approves a call."""
+    title: str | None = None
+    """What cards and step lists call a call, such as `"Roll back {service} to {version}"`."""
     effect: Literal["read", "write", "irreversible"] = "irreversible"
     """Its class. An irreversible tool asks first."""
     parameters: dict[str, Any] = {}
@@ -153,7 +158,8 @@ class Declared(_Outside):
     @model_validator(mode="after")
     def _arguments_stay_data(self) -> Self:
         properties = self.parameters.get("properties", {})
-        if unknown := templates.names([self.command, self.url, self.body]) - properties.keys():
+        placed = templates.names([self.command, self.url, self.body]) | set(PLACE.findall(self.title or ""))
+        if unknown := placed - properties.keys():
             raise ValueError(f"{{{min(unknown)}}} is not an argument; add it to parameters.properties")
         optional = properties.keys() - {*self.parameters.get("required", ()), *self.defaults}
         if self.url:

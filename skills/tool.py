@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -129,38 +128,18 @@ class Tool:
     model: type[BaseModel] | None = field(default=None, repr=False)
     """What `schema` was made from, if anything. It checks arguments faster."""
 
-    @cached_property
-    def _validator(self) -> Any:
-        from jsonschema import Draft202012Validator, validators
-        from referencing import Registry
-
-        # An empty registry keeps a schema's references from being fetched.
-        return validators.validator_for(self.schema, Draft202012Validator)(self.schema, registry=Registry())
-
     def complaint(self, arguments: Json) -> str | None:
         """What is wrong with these arguments, if anything."""
         if not self.model:
-            return self._complaint_by_schema(arguments)
+            from skills.schemas import complaint
+
+            return complaint(self.schema, arguments)
         try:
             self.model.model_validate_json(to_json(arguments), strict=True)
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5])
             return f"Bad arguments. {'. '.join(faults)}"
         return None
-
-    def _complaint_by_schema(self, arguments: Json) -> str | None:
-        from jsonschema.exceptions import best_match
-
-        from skills import patterns
-
-        try:
-            with patterns.limited():
-                error = best_match(self._validator.iter_errors(arguments))
-        except TimeoutError:
-            return "Bad arguments: a value takes too long to match against its pattern. Give a plainer one."
-        except RecursionError:
-            return "The arguments cannot be checked: they, or the tool's schema, are nested too deeply."
-        return error and f"Bad arguments at {error.json_path}: {error.message[-500:]}"
 
 
 Function = Callable[..., Awaitable[Any]]

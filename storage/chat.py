@@ -9,7 +9,10 @@ State = Literal[
     "working", "waiting", "approval", "question", "unconfirmed",
     "finished", "failed", "stopped", "out_of_budget",
 ]  # fmt: skip
-Control = Literal["approve", "reject", "withdraw", "happened", "did not happen", "stop", "continue"]
+Control = Literal[
+    "approve", "reject", "withdraw", "edit", "drop", "allow", "revoke",
+    "happened", "did not happen", "stop", "continue",
+]  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from storage import steps as s
 from storage.chat import Attachment, Message, Person
-from storage.parts import Call, Line, Opaque, Preview, Tag, Text, Thought
+from storage.parts import Call, Edit, Line, Opaque, Preview, Tag, Text, Thought
 
 T = TypeVar("T")
 Change = Callable[[str], str]
@@ -26,6 +26,7 @@ FREE_TEXT: dict[type, tuple[str, ...]] = {
     s.Waiting: ("what",),
     s.Unconfirmed: ("why",),
     s.Decided: ("reason",),
+    s.EditFailed: ("why",),
     s.Finished: ("text", "links"),
     s.RunEnded: ("problem",),
     s.Compacted: ("summary",),
@@ -34,6 +35,7 @@ FREE_TEXT: dict[type, tuple[str, ...]] = {
     Text: ("text",),
     Thought: ("text",),
     Call: ("arguments", "label"),
+    Edit: ("arguments",),
     Opaque: ("data",),
     Line: ("text",),
     Preview: ("target", "facts", "diff"),

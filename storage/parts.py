@@ -1,11 +1,20 @@
 """The values that steps are made of."""
 
+import json
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import Discriminator
 
 from storage.chat import Json, Person
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BaseStep:
+    """A step's place in its record, and its time."""
+
+    seq: int = 0
+    at: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +42,11 @@ class Call:
     unlisted: bool = False
     """The model made it through `use_tool`."""
     kind: Literal["call"] = "call"
+
+    @property
+    def signature(self) -> str:
+        """The same for any two calls of one tool with the same arguments."""
+        return json.dumps([self.tool, self.arguments], sort_keys=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,6 +158,16 @@ class Preview:
     diff: str = ""
     pin: str = ""
     """What the tool must hold the call to once it is approved, such as a head commit."""
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """The arguments that a person wants a proposed call to have."""
+
+    call: str
+    arguments: Json
+    approves: bool = False
+    """They approved the card with this change, so nobody need ask them again."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,5 @@
 """A task's steps, folded into where things stand."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -8,66 +7,18 @@ from typing import assert_never
 
 from storage import deleted_messages
 from storage import steps as s
-from storage.chat import Json, Person, State
-from storage.parts import Call, Usage
+from storage.cards import CardHistory as CardHistory
+from storage.cards import Proposal
+from storage.chat import Person, State
+from storage.parts import Usage
+from storage.uses import Child as Child
+from storage.uses import Use as Use
 
 WAITING: tuple[State, ...] = ("approval", "question", "unconfirmed")
 """The states in which a card waits."""
 UNDER_WAY: tuple[State, ...] = ("working", "waiting", *WAITING)
 MOST_WAKES = 50
 """How often a task may come back by itself without a word from a person."""
-
-
-@dataclass(slots=True)
-class CardHistory:
-    """Something that waits, or waited, for a person."""
-
-    step: s.Proposed | s.Asked | s.Unconfirmed
-    decisions: list[s.Decided] = field(default_factory=list)
-    closed_by: s.Step | None = None
-    held: s.Said | None = None
-    """The first reply that had to wait for the decision."""
-    copied: s.Copied | None = None
-    reminded: s.Reminded | None = None
-
-    @property
-    def state(self) -> State:
-        if isinstance(self.step, s.Proposed):
-            return "approval"
-        return "question" if isinstance(self.step, s.Asked) else "unconfirmed"
-
-
-@dataclass(slots=True)
-class Use:
-    """One tool call, and how far it has come."""
-
-    call: Call
-    reply: s.Replied
-    cards: list[CardHistory] = field(default_factory=list)
-    started: s.Started | None = None
-    result: s.Finished | None = None
-    plan: Json | None = None
-    waits: list[s.Waiting | s.Woken] = field(default_factory=list)
-    children: list["Child"] = field(default_factory=list)
-    held: s.Said | None = None
-    """The first reply that had to wait for a decision in one of its children."""
-
-    @property
-    def may_have_changed(self) -> bool:
-        """Whether it has ended in a way that can have left a change."""
-        result = self.result if self.started and self.started.effect != "read" else None
-        return bool(result and (result.outcome != "failed" or result.partway))
-
-    @property
-    def signature(self) -> str:
-        return json.dumps([self.call.tool, self.call.arguments], sort_keys=True)
-
-
-@dataclass(slots=True)
-class Child:
-    spawned: s.Spawned
-    halted: bool = False
-    returned: s.Returned | None = None
 
 
 @dataclass(slots=True)
@@ -141,6 +92,8 @@ class Record:
         self.cards: dict[int, CardHistory] = {}
         self.card: CardHistory | None = None
         """The one card that waits now."""
+        self.allowed: dict[str, CardHistory] = {}
+        """The tools that run unasked for the rest of the task, each with the card that allowed it."""
         self.unread: list[s.Said] = []
         self.needs_answer = False
         """Whether something unread calls for the agent."""
@@ -254,6 +207,7 @@ class Record:
             case s.Branched():
                 self.own_from, self.needs_answer, self.corrected, self.stop = step.seq, False, False, None
                 self.branched_from.append(step.source)
+                self.allowed = {}
             case s.Briefed():
                 self.brief, self.speakers = step, frozenset(step.speakers)
             case s.Spawned():
@@ -280,21 +234,23 @@ class Record:
                 pass  # The driver that made the call handed its result in while another was checking.
             case s.Asked() if self.stop or self.corrected:
                 pass  # A person has spoken since the call began, so the question is not put.
-            case s.Proposed() | s.Asked() | s.Unconfirmed():
+            case s.Proposed():
+                self._proposed(step)
+            case s.Asked() | s.Unconfirmed():
                 self.card = self.cards[step.seq] = CardHistory(step)
                 self.uses[step.call].cards.append(self.card)
                 self._put_off(self.open_uses[1:] if isinstance(step, s.Asked) else [])
                 if isinstance(step, s.Unconfirmed):
+                    self.card.approved_on = next(
+                        (it for it in self.uses[step.call].cards[::-1] if it.approved), None
+                    )
                     self.doubted.add(self.uses[step.call].signature)
-            case s.Copied():
-                self.cards[step.card].copied = step
-            case s.Reminded():
-                self.cards[step.card].reminded = step
+            case s.Copied() | s.Reminded() | s.Escalated() | s.EditFailed():
+                self.cards[step.card].note(step)
+            case s.Expired():
+                self._close_card(step)
             case s.Decided():
-                self.cards[step.card].decisions.append(step)
-                self.tags_in_a_row, self.unanswered = 0, Unanswered(step.seq)
-                if step.final:
-                    self._close_card(step)
+                self._decided(step)
             case s.StopAsked():
                 self.stop, self.needs_answer, self.corrected = step, False, False
                 if self.card:
@@ -330,6 +286,31 @@ class Record:
         """Let calls start afresh after a wait. Nothing has come of their first start."""
         for use in uses:
             use.started = None
+
+    def _proposed(self, step: s.Proposed) -> None:
+        use = self.uses[step.call]
+        if step.edited and (editing := use.cards[-1].editing):
+            use.call, use.edited_by = step.edited, editing.by
+        if step.joins is None:
+            if self.card and self.card.editing:
+                self._close_card(self.card.editing)
+            self.card = self.cards[step.seq] = CardHistory(step)
+        card = self.cards[step.seq if step.joins is None else step.joins]
+        card.proposals.append(Proposal(step, use.call))
+        use.cards.append(card)
+
+    def _decided(self, step: s.Decided) -> None:
+        card = self.cards[step.card]
+        self.tags_in_a_row, self.unanswered = 0, Unanswered(step.seq)
+        card.note(step)
+        if step.verdict == "revoke":
+            for each in self.allowed.values():
+                each.revoked = step
+            self.allowed = {}
+        elif step.verdict == "allow":
+            self.allowed[card.kept[0].call.tool] = card
+        if step.final:
+            self._close_card(step)
 
     def _said(self, step: s.Said) -> None:
         self.unread.append(step)
@@ -375,7 +356,7 @@ class Record:
             used.failures[use.signature] += 1
         if step.outcome == "unknown" and use.started and use.started.effect != "read":
             self.doubted.add(use.signature)
-        if self.card and self.card.step.call == step.call:
+        if self.card and any(card is self.card for card in use.cards) and not use.dropped:
             self._close_card(step)
 
     def _close_card(self, step: s.Step) -> None:

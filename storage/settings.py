@@ -35,6 +35,6 @@ Secret = Annotated[SecretStr, AfterValidator(_filled)]
 
 class Restricted(Table):
     members: list[str] = []
-    """Names under `[people]`. If set, only they may use it."""
+    """People or groups. If set, only they may use it."""
     rooms: list[str] = []
     """Rooms by id or name, as `"slack:#ops"`. If set, it is used only in them."""

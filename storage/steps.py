@@ -5,8 +5,27 @@ from typing import Annotated, Literal
 
 from pydantic import Discriminator, TypeAdapter
 
-from storage.chat import Attachment, Control, Json, Person
-from storage.parts import Block, Call, Copy, Line, MessageFile, Preview, Quote, SavedFile, Tag, Text, Usage
+from storage.card_steps import Copied as Copied
+from storage.card_steps import Decided as Decided
+from storage.card_steps import EditFailed as EditFailed
+from storage.card_steps import Escalated as Escalated
+from storage.card_steps import Expired as Expired
+from storage.card_steps import Proposed as Proposed
+from storage.card_steps import Reminded as Reminded
+from storage.chat import Attachment, Json, Person
+from storage.parts import (
+    BaseStep,
+    Block,
+    Call,
+    Line,
+    MessageFile,
+    Preview,
+    Quote,
+    SavedFile,
+    Tag,
+    Text,
+    Usage,
+)
 
 VERSION = 2
 """Stored with each step. Earlier steps are read as they are, and a database with later ones is refused."""
@@ -21,14 +40,8 @@ THE_SYSTEM = Person("system", "", "Threadwork", "bot")
 """The author of the request with which an outside event wakes a task."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class _Step:
-    seq: int = 0
-    at: int = 0
-
-
 @dataclass(frozen=True, slots=True)
-class Said(_Step):
+class Said(BaseStep):
     room: str
     message: str
     author: Person
@@ -64,7 +77,7 @@ class Said(_Step):
 
 
 @dataclass(frozen=True, slots=True)
-class Gathered(_Step):
+class Gathered(BaseStep):
     """What was fetched from the platform to go with a message."""
 
     said: int
@@ -77,7 +90,7 @@ class Gathered(_Step):
 
 
 @dataclass(frozen=True, slots=True)
-class Erased(_Step):
+class Erased(BaseStep):
     message: str
     files: tuple[str, ...] = ()
     """The paths of its files, for a task that shares a folder with the one that fetched them."""
@@ -85,19 +98,19 @@ class Erased(_Step):
 
 
 @dataclass(frozen=True, slots=True)
-class RunStarted(_Step):
+class RunStarted(BaseStep):
     kind: Literal["run started"] = "run started"
 
 
 @dataclass(frozen=True, slots=True)
-class TookIn(_Step):
+class TookIn(BaseStep):
     """From here on the model sees everything said so far."""
 
     kind: Literal["took in"] = "took in"
 
 
 @dataclass(frozen=True, slots=True)
-class Prompted(_Step):
+class Prompted(BaseStep):
     """A word from the bot itself to the model."""
 
     text: str
@@ -105,7 +118,7 @@ class Prompted(_Step):
 
 
 @dataclass(frozen=True, slots=True)
-class Replied(_Step):
+class Replied(BaseStep):
     blocks: tuple[Block, ...]
     stop: Literal["end", "tools", "length", "pause", "refusal", "context"]
     model: str = ""
@@ -129,7 +142,7 @@ class Replied(_Step):
 
 
 @dataclass(frozen=True, slots=True)
-class Interrupted(_Step):
+class Interrupted(BaseStep):
     """Work that was cut short by a stop, a limit, a shutdown or an `error`."""
 
     took: int
@@ -141,21 +154,7 @@ class Interrupted(_Step):
 
 
 @dataclass(frozen=True, slots=True)
-class Proposed(_Step):
-    call: str
-    preview: Preview
-    fingerprint: str
-    """Of everything the approval covers: tool, config, arguments and preview."""
-    approvals_needed: int = 1
-    personal: bool = False
-    """It is the requester's to decide, even if the agent has approvers."""
-    above: tuple[str, ...] = ()
-    """In a subtask, the agents of the tasks above it, the nearest first."""
-    kind: Literal["proposed"] = "proposed"
-
-
-@dataclass(frozen=True, slots=True)
-class Asked(_Step):
+class Asked(BaseStep):
     """A call waits for a person's answer, which becomes its result."""
 
     call: str
@@ -165,7 +164,7 @@ class Asked(_Step):
 
 
 @dataclass(frozen=True, slots=True)
-class Delegated(_Step):
+class Delegated(BaseStep):
     """A call waits for the subtasks of a plan."""
 
     call: str
@@ -174,7 +173,7 @@ class Delegated(_Step):
 
 
 @dataclass(frozen=True, slots=True)
-class Waiting(_Step):
+class Waiting(BaseStep):
     """A call that has changed nothing yet waits for a time or an event. Then its tool is called again."""
 
     call: str
@@ -187,49 +186,21 @@ class Waiting(_Step):
 
 
 @dataclass(frozen=True, slots=True)
-class Woken(_Step):
+class Woken(BaseStep):
     call: str
     by: Literal["time", "event"]
     kind: Literal["woken"] = "woken"
 
 
 @dataclass(frozen=True, slots=True)
-class Unconfirmed(_Step):
+class Unconfirmed(BaseStep):
     call: str
     why: str
     kind: Literal["unconfirmed"] = "unconfirmed"
 
 
 @dataclass(frozen=True, slots=True)
-class Copied(_Step):
-    card: int
-    copies: tuple[Copy, ...]
-    kind: Literal["copied"] = "copied"
-
-
-@dataclass(frozen=True, slots=True)
-class Reminded(_Step):
-    card: int
-    kind: Literal["reminded"] = "reminded"
-
-
-@dataclass(frozen=True, slots=True)
-class Decided(_Step):
-    card: int
-    verdict: Control
-    by: Person
-    route: str
-    reason: str = ""
-    final: bool = True
-    """False for the first of two approvals."""
-    room: str = ""
-    message: str = ""
-    """Where the reason was typed, if it was."""
-    kind: Literal["decided"] = "decided"
-
-
-@dataclass(frozen=True, slots=True)
-class Started(_Step):
+class Started(BaseStep):
     """A call is about to be made. This step is committed before the tool is called."""
 
     call: str
@@ -237,11 +208,13 @@ class Started(_Step):
     preview: Preview | None = None
     granted_by: str = ""
     """The admin whose standing permission stood in for an approval."""
+    allowed_on: int | None = None
+    """The card on which a person let this tool run unasked for the rest of the task."""
     kind: Literal["started"] = "started"
 
 
 @dataclass(frozen=True, slots=True)
-class Finished(_Step):
+class Finished(BaseStep):
     call: str
     outcome: Outcome
     text: str = ""
@@ -259,7 +232,7 @@ class Finished(_Step):
 
 
 @dataclass(frozen=True, slots=True)
-class StopAsked(_Step):
+class StopAsked(BaseStep):
     by: Person | None
     """None when the task's first message was deleted."""
     route: str
@@ -267,20 +240,20 @@ class StopAsked(_Step):
 
 
 @dataclass(frozen=True, slots=True)
-class RolledOver(_Step):
+class RolledOver(BaseStep):
     """The run reached a limit, and `auto_continue` gave it a fresh allowance."""
 
     kind: Literal["rolled over"] = "rolled over"
 
 
 @dataclass(frozen=True, slots=True)
-class WrappingUp(_Step):
+class WrappingUp(BaseStep):
     because: Guardrail
     kind: Literal["wrapping up"] = "wrapping up"
 
 
 @dataclass(frozen=True, slots=True)
-class RunEnded(_Step):
+class RunEnded(BaseStep):
     ending: Ending
     problem: str = ""
     silent: bool = False
@@ -288,7 +261,7 @@ class RunEnded(_Step):
 
 
 @dataclass(frozen=True, slots=True)
-class Compacted(_Step):
+class Compacted(BaseStep):
     """From here on the model reads `summary` in place of the steps before `upto`."""
 
     upto: int
@@ -305,7 +278,7 @@ class Compacted(_Step):
 
 
 @dataclass(frozen=True, slots=True)
-class Branched(_Step):
+class Branched(BaseStep):
     """The steps before this one are copies of another task's."""
 
     source: str
@@ -313,7 +286,7 @@ class Branched(_Step):
 
 
 @dataclass(frozen=True, slots=True)
-class Briefed(_Step):
+class Briefed(BaseStep):
     """The first step of a child task."""
 
     max_turns: int
@@ -324,7 +297,7 @@ class Briefed(_Step):
 
 
 @dataclass(frozen=True, slots=True)
-class Spawned(_Step):
+class Spawned(BaseStep):
     call: str
     node: str
     child: str
@@ -332,13 +305,13 @@ class Spawned(_Step):
 
 
 @dataclass(frozen=True, slots=True)
-class Halted(_Step):
+class Halted(BaseStep):
     child: str
     kind: Literal["halted"] = "halted"
 
 
 @dataclass(frozen=True, slots=True)
-class Returned(_Step):
+class Returned(BaseStep):
     """A child task has ended."""
 
     child: str
@@ -349,7 +322,7 @@ class Returned(_Step):
 
 
 @dataclass(frozen=True, slots=True)
-class Noted(_Step):
+class Noted(BaseStep):
     """An external agent's word on its progress, or on what it spent."""
 
     text: str = ""
@@ -384,6 +357,9 @@ Step = (
     | Unconfirmed
     | Copied
     | Reminded
+    | Escalated
+    | Expired
+    | EditFailed
     | Decided
     | Started
     | Finished

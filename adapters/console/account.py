@@ -137,6 +137,9 @@ class Directory:
     async def members(self, room: str) -> set[str]:
         return {member.id for member in await self._members(room)}
 
+    async def group(self, reference: str) -> set[str]:
+        raise Refused("The console has no groups. Use a room.")
+
     async def is_public(self, room: str) -> bool:
         return False
 

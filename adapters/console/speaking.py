@@ -58,10 +58,21 @@ async def delete(tx: Transaction, room: Room, message: Stored) -> None:
 
 
 async def click(
-    tx: Transaction, on: Stored, person: Person, control: Control, reason: str = "", *, remember: bool = False
+    tx: Transaction,
+    on: Stored,
+    person: Person,
+    control: Control,
+    reason: str = "",
+    *,
+    remember: bool = False,
+    calls: Sequence[int] | None = None,
+    texts: dict[str, str] | None = None,
 ) -> None:
     reason = tx.store.secrets.hide(reason)
     event = Click(on.room, on.root, on.key, person, control, reason, "console", remember and bool(reason))
+    event = replace(
+        event, calls=calls, texts=texts and {name: tx.store.secrets.hide(texts[name]) for name in texts}
+    )
     await _deliver(tx, on.room, [on.author.name], event)
 
 

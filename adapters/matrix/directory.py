@@ -81,6 +81,9 @@ class MatrixDirectory:
     async def members(self, room: str) -> set[str]:
         return set((await self._server.call(Api.joined_members, room))["joined"])
 
+    async def group(self, reference: str) -> set[str]:
+        raise Refused("Matrix has no groups. Use a room.")
+
     async def is_public(self, room: str) -> bool | None:
         return (await self._rooms.fetch(room)).public
 

@@ -2,7 +2,7 @@
 
 A button's seal proves which button was pressed; clients never see it. The trigger id proves who
 pressed, and counts once. A dialog's state does pass through a client, so it is good only for
-that person to reject that post, once and soon.
+that person to send that form for that post, once and soon.
 """
 
 import hashlib
@@ -15,6 +15,7 @@ from aiohttp import web
 
 from adapters.errors import PlatformError
 from adapters.interface import Delivery, Handler, Host, Place
+from adapters.mattermost import forms
 from adapters.mattermost.client import Client, Unsupported
 from adapters.mattermost.drawing import unfolded
 from adapters.mattermost.proofs import Forged, Seal, Trigger, verify_trigger
@@ -26,24 +27,6 @@ log = logging.getLogger(__name__)
 DIALOG_SECONDS = 3600
 OLDEST_TRIGGER = 120_000
 """Milliseconds before the newest one seen."""
-
-_FORM = [
-    {
-        "name": "reason",
-        "display_name": "Reason",
-        "type": "textarea",
-        "optional": True,
-        "max_length": 3000,
-        "help_text": "The agent reads this and goes on from there.",
-    },
-    {
-        "name": "remember",
-        "display_name": "Remember this",
-        "type": "bool",
-        "optional": True,
-        "placeholder": "Keep the reason in mind in later tasks",
-    },
-]
 
 
 class Buttons:
@@ -68,7 +51,15 @@ class Buttons:
         if claims["action"].startswith("fold"):
             answer = await self._unfold(claims["key"], int(claims["action"].removeprefix("fold")))
         elif claims["action"] == "reject":
-            answer = await self._ask_why(body["trigger_id"], claims | {"trigger": trigger.id})
+            advice = "Reply `reject`, with a reason after it if you like."
+            answer = await self._open(
+                body["trigger_id"], claims | {"trigger": trigger.id}, forms.REASON, advice
+            )
+        elif claims["action"].startswith(("pick", "edit")):
+            selected = body["context"].get("selected_option")
+            answer = await self._ask_about_calls(
+                body["trigger_id"], claims | {"trigger": trigger.id}, selected
+            )
         # A trigger is stored even if it decides nothing, so that it cannot be lent to another button later.
         payload = claims | {"kind": "pressed"} if answer is None else {"kind": "spent"}
         await self._host.accept([Delivery(f"trigger:{trigger.id}", claims["room"], payload)])
@@ -92,17 +83,33 @@ class Buttons:
         text = unfolded(post.folds[number]) if post and number < len(post.folds) else "That is gone now."
         return {"ephemeral_text": text, "skip_slack_parsing": True}
 
-    async def _ask_why(self, trigger_id: str, claims: Json) -> Json | None:
-        """Open the dialog for a reason. Returns None if the server has none, so the click must do."""
+    async def _ask_about_calls(self, trigger_id: str, claims: Json, selected: object) -> Json:
+        """Open the dialog to pick or edit. The call's number is in a button's action or a menu's option."""
+        post = await self._host.post(claims["key"])
+        if post and post.calls and claims["action"] == "pick":
+            dialog, claims = forms.pick(post.calls), claims | {"action": "approve"}
+        elif call := post and post.call(int(claims["action"][len("edit") :] or str(selected))):
+            dialog, claims = forms.edit(call), claims | {"action": "edit", "calls": [call.number]}
+        else:
+            return {"ephemeral_text": "That card has changed. Look at the thread again."}
+        advice = "Reply `edit NAME=VALUE`, or `approve` and the numbers of the calls."
+        answer = await self._open(trigger_id, claims, dialog, advice)
+        return {"ephemeral_text": f"This server has no forms. {advice}"} if answer is None else answer
+
+    async def _open(self, trigger_id: str, claims: Json, dialog: Json, advice: str) -> Json | None:
+        """Open a dialog. None if the server has no dialogs."""
         state = self._seal.close("dialog", claims | {"until": int(time.time()) + DIALOG_SECONDS})
-        dialog = {"callback_id": "reject", "title": "Reject this?", "submit_label": "Reject", "state": state}
-        request = {"trigger_id": trigger_id, "url": self._dialog_url, "dialog": dialog | {"elements": _FORM}}
+        dialog = dialog | {"callback_id": claims["action"], "state": state}
+        request = {"trigger_id": trigger_id, "url": self._dialog_url, "dialog": dialog}
         try:
             await self._client.api.integration_actions.open_dialog(request)
         except PlatformError as error:
-            log.warning("Could not open the dialog for a reason: %s", error)
-            advice = "The form did not open. Reply `reject`, with a reason after it if you like."
-            return None if isinstance(error, Unsupported) else {"ephemeral_text": advice}
+            log.warning("Could not open a dialog: %s", error)
+            return (
+                None
+                if isinstance(error, Unsupported)
+                else {"ephemeral_text": f"The form did not open. {advice}"}
+            )
         return {}
 
     async def _submitted(self, body: Json) -> Json:
@@ -112,12 +119,10 @@ class Buttons:
         if body.get("cancelled"):
             return {}
         if time.time() > claims["until"]:
-            return {"error": "This form has expired. Close it and press Reject again."}
-        form = body.get("submission") or {}
-        reason = str(form.get("reason") or "").strip()[:3000]
-        # Some clients send a checkbox as a string.
-        remember = form.get("remember") in (True, "true")
-        payload = claims | {"kind": "pressed", "reason": reason, "remember": remember}
+            return {"error": "This form has expired. Close it and press the button again."}
+        payload = (
+            claims | {"kind": "pressed"} | forms.submitted(claims["action"], body.get("submission") or {})
+        )
         await self._host.accept([Delivery(f"dialog:{claims['trigger']}", claims["room"], payload)])
         return {}
 

@@ -11,7 +11,7 @@ from adapters.mattermost.client import Client
 from adapters.mattermost.lists import Row
 from adapters.mattermost.people import People, as_person
 from adapters.mattermost.reading import Reader
-from storage.chat import Attachment, Message, Person
+from storage.chat import Attachment, Json, Message, Person
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +52,17 @@ class Directory:
 
     async def members(self, room: str) -> set[str]:
         return set(await lists.every(partial(self._api.channels.get_channel_members, room), "user_id"))
+
+    async def group(self, reference: str) -> set[str]:
+        name = reference.removeprefix("@").lower()
+        similar = await lists.every(lambda page: self._client.get("/groups", page | {"q": name}), "id")
+        if not (id := next((id for id, group in similar.items() if group.get("name") == name), None)):
+            raise Refused(f"Mattermost has no group {reference}.")
+
+        async def members(page: Json) -> list[Json]:
+            return (await self._client.get(f"/groups/{id}/members", page))["members"] or []
+
+        return set(await lists.every(members, "id"))
 
     async def is_public(self, room: str) -> bool:
         return bool((await self._api.channels.get_channel(room))["type"] == "O")

@@ -5,7 +5,7 @@ from urllib.parse import quote
 from adapters.markdown import split
 from adapters.mattermost.defusing import defuse, label, longest
 from adapters.mattermost.escaping import plain
-from adapters.posts import BUTTON_EMOJI, BUTTON_LABELS, Fold, Post
+from adapters.posts import BUTTON_EMOJI, Fold, Post
 from storage.chat import Control, Json
 
 CODE = "threadwork_code"
@@ -93,16 +93,24 @@ def _hint(post: Post, buttons: bool) -> str:
 
 
 def _actions(post: Post) -> list[Json]:
-    names: dict[str, str] = {each: BUTTON_LABELS.get(each, each.capitalize()) for each in post.buttons}
+    names: dict[str, str] = {each: post.label(each) for each in post.buttons}
+    if len(post.calls) > 1:
+        names["pick"] = "Pick"
+    elif post.editable:
+        names[f"edit{post.editable[0].number}"] = "Edit"
     names |= {f"fold{number}": label(fold.title)[:60] or "Details" for number, fold in enumerate(post.folds)}
-    return [
-        {
-            # Some servers cannot route a click on an id with anything but letters and digits.
-            "id": action.replace(" ", ""),
-            "type": "button",
-            "name": name,
-            "style": _STYLES.get(action, "default"),
-            "integration": {"context": {"action": action}},
-        }
+    actions = [
+        _action(action, name) | {"type": "button", "style": _STYLES.get(action, "default")}
         for action, name in names.items()
     ]
+    if len(post.calls) > 1 and post.editable:
+        options = [
+            {"text": f"{it.number}. {label(it.label)}", "value": str(it.number)} for it in post.editable
+        ]
+        actions.append(_action("edit", "Edit") | {"type": "select", "options": options})
+    return actions
+
+
+def _action(action: str, name: str) -> Json:
+    # Some servers cannot route a click on an id with anything but letters and digits.
+    return {"id": action.replace(" ", ""), "name": name, "integration": {"context": {"action": action}}}

@@ -42,8 +42,10 @@ class Reader:
             case "pressed":
                 person = await self._people.person(payload["user"], afresh=True)
                 where = payload["room"], payload["thread"], payload["key"]
-                reason, remember = payload.get("reason", ""), payload.get("remember", False)
-                return Click(*where, person, payload["action"], reason, remember=remember)
+                form = {
+                    key: payload[key] for key in ("reason", "remember", "calls", "texts") if key in payload
+                }
+                return Click(*where, person, payload["action"], **form)
         return None
 
     async def is_direct(self, room: str, channel_type: str | None = None) -> bool:

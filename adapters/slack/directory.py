@@ -87,6 +87,12 @@ class SlackDirectory:
         listing = pages(self._api.call, "conversations.members", channel=room, limit=500)
         return {member async for page in listing for member in page["members"]}
 
+    async def group(self, reference: str) -> set[str]:
+        for group in (await self._api.call("usergroups.list", include_users=True))["usergroups"]:
+            if reference == group["id"] or reference.removeprefix("@").lower() == group["handle"].lower():
+                return set(group.get("users", ()))
+        raise Refused(f"Slack has no user group {reference}.")
+
     async def is_public(self, room: str) -> bool:
         channel = (await self._api.call("conversations.info", channel=room))["channel"]
         return not any(map(channel.get, ("is_private", "is_im", "is_mpim")))

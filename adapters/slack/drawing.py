@@ -7,7 +7,7 @@ from bisect import bisect_right
 from functools import lru_cache
 
 from adapters.markdown import split
-from adapters.posts import BUTTON_LABELS, Fold, Post
+from adapters.posts import Fold, Post
 from adapters.slack.content import escape, link_tag, markup
 from adapters.slack.rich_text import rich_text, section, span, to_blocks
 from storage.chat import Json
@@ -19,8 +19,6 @@ _LONGEST_SHORTCODE = 50
 PAGE_BYTES, PAGE_BLOCKS = 3600, 36
 """What a page gives to `post.text`, leaving room for the rest of the post."""
 MOST_VIEW_BYTES = 240_000
-REASON = "reason"
-"""The id of the modal that asks for a reason."""
 _BUTTON_STYLES = {"approve": {"style": "primary"}, "reject": {"style": "danger"}}
 
 
@@ -33,45 +31,15 @@ def render(key: str, post: Post) -> list[Json]:
 
 def fold_modal(fold: Fold | None) -> Json:
     if fold is None:
-        return _modal("Details", [_note("This has changed. Close it and look at the thread again.")])
+        return modal("Details", [note("This has changed. Close it and look at the thread again.")])
     if len(title := fold.title.strip()) > 24:
-        return _modal("Details", [*_headers(title), *_view_blocks(fold.text)])
-    return _modal(title or "Details", _view_blocks(fold.text) or [_note("There is nothing here yet.")])
-
-
-def reason_modal(click: Json) -> Json:
-    """Make the modal that asks why a proposal is rejected. It carries the click, to outlast a restart."""
-    reason = {"type": "plain_text_input", "multiline": True, "max_length": 3000}
-    option = {
-        "text": _plain("Remember this"),
-        "description": _plain("The agent keeps your reason in mind in later tasks."),
-        "value": "yes",
-    }
-    fields = [
-        _field("reason", "What should happen instead?", reason),
-        _field("remember", "Next time", {"type": "checkboxes", "options": [option]}),
-    ]
-    buttons = {"submit": _plain("Reject"), "close": _plain("Cancel")}
-    return _modal("Reject", fields) | buttons | {"callback_id": REASON, "private_metadata": json.dumps(click)}
-
-
-def submitted_reason(view: Json) -> Json:
-    """The click that opened the modal, with what was filled in."""
-    fields = {name: block.get(name, {}) for name, block in view["state"]["values"].items()}
-    reason = (fields.get("reason", {}).get("value") or "").strip()
-    remember = bool(reason and fields.get("remember", {}).get("selected_options"))
-    click: Json = json.loads(view["private_metadata"])
-    return click | {"form": {"reason": reason, "remember": remember}}
-
-
-def _field(name: str, label: str, element: Json) -> Json:
-    shape = {"type": "input", "block_id": name, "optional": True}
-    return shape | {"label": _plain(label), "element": element | {"action_id": name}}
+        return modal("Details", [*_headers(title), *_view_blocks(fold.text)])
+    return modal(title or "Details", _view_blocks(fold.text) or [note("There is nothing here yet.")])
 
 
 def home(post: Post) -> Json:
     blocks = [*_head(post), *_view_blocks(post.text), *_small_print(post)]
-    return {"type": "home", "blocks": blocks or [_note("Send me a message to start a task.")]}
+    return {"type": "home", "blocks": blocks or [note("Send me a message to start a task.")]}
 
 
 def _pieces(text: str) -> list[str]:
@@ -110,7 +78,7 @@ def _page(blocks: list[Json], pings: str = "") -> Json:
         room = MOST_TEXT_BYTES - len(pings) - 10
         end = bisect_right(range(len(text)), room, key=lambda end: _stored_size(text[:end])) - 1
         text = re.sub(r"<[^>]*$|&\w*$|\b\w+$", "", text[:end]) + f"… {pings}"
-    return {"text": text or "…", "blocks": blocks or [_note("…")]}
+    return {"text": text or "…", "blocks": blocks or [note("…")]}
 
 
 def _stored_size(text: str) -> int:
@@ -130,7 +98,7 @@ def _head(post: Post) -> list[Json]:
 
 def _headers(title: str) -> list[Json]:
     """Draw a card's title. Markdown headings are only drawn bold, so no text can pass for one."""
-    return [{"type": "header", "text": _plain(line)} for line in textwrap.wrap(title, 150)]
+    return [{"type": "header", "text": plain(line)} for line in textwrap.wrap(title, 150)]
 
 
 def _doing(doing: tuple[str, ...]) -> list[Json]:
@@ -146,7 +114,7 @@ def _doing(doing: tuple[str, ...]) -> list[Json]:
 
 def _small_print(post: Post) -> list[Json]:
     elements = [_mrkdwn(_pings(post))] if post.notify else []
-    elements += [_plain(post.status)] if post.status.strip() else []
+    elements += [plain(post.status)] if post.status.strip() else []
     elements += [_mrkdwn(link_tag(post.link, "Details"))] if post.link else []
     return [{"type": "context", "elements": elements}] if elements else []
 
@@ -156,15 +124,24 @@ def _pings(post: Post) -> str:
 
 
 def _buttons(key: str, post: Post) -> list[Json]:
-    labels: dict[str, str] = {name: BUTTON_LABELS.get(name, name.capitalize()) for name in post.buttons}
+    labels: dict[str, str] = {name: post.label(name) for name in post.buttons}
+    if len(post.calls) > 1:
+        labels["pick"] = "Pick"
+    elif post.editable:
+        labels[f"edit:{post.editable[0].number}"] = "Edit"
     for number, fold in enumerate(post.folds):
         title = fold.title.strip() or "Details"
         labels[f"fold:{number}"] = title if len(title) <= 75 else f"{title[:74]}…"
-    buttons = [
-        {"type": "button", "action_id": name, "text": _plain(label), "value": key}
+    buttons: list[Json] = [
+        {"type": "button", "action_id": name, "text": plain(label), "value": key}
         | _BUTTON_STYLES.get(name, {})
         for name, label in labels.items()
     ]
+    if len(post.calls) > 1 and post.editable:
+        options = [option(f"{it.number}. {it.label}", f"{it.number} {key}") for it in post.editable]
+        buttons.append(
+            {"type": "static_select", "action_id": "edit", "placeholder": plain("Edit"), "options": options}
+        )
     return [{"type": "actions", "elements": buttons}] if buttons else []
 
 
@@ -173,18 +150,22 @@ def _view_blocks(text: str) -> list[Json]:
     shown = blocks[:90]
     while len(json.dumps(shown)) > MOST_VIEW_BYTES:
         shown.pop()
-    return blocks if shown == blocks else [*shown, _note("There is more than Slack can show here.")]
+    return blocks if shown == blocks else [*shown, note("There is more than Slack can show here.")]
 
 
-def _modal(title: str, blocks: list[Json]) -> Json:
-    return {"type": "modal", "title": _plain(title), "close": _plain("Close"), "blocks": blocks}
+def modal(title: str, blocks: list[Json]) -> Json:
+    return {"type": "modal", "title": plain(title), "close": plain("Close"), "blocks": blocks}
 
 
-def _note(text: str) -> Json:
-    return {"type": "context", "elements": [_plain(text)]}
+def note(text: str) -> Json:
+    return {"type": "context", "elements": [plain(text)]}
 
 
-def _plain(text: str) -> Json:
+def option(text: str, value: str) -> Json:
+    return {"text": plain(text), "value": value}
+
+
+def plain(text: str) -> Json:
     return {"type": "plain_text", "text": text, "emoji": False}
 
 

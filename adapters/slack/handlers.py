@@ -8,7 +8,7 @@ from slack_bolt.authorization import AuthorizeResult
 
 from adapters.errors import EXPECTED, PlatformError
 from adapters.interface import Host
-from adapters.slack import deliveries, drawing
+from adapters.slack import deliveries, drawing, forms
 from adapters.slack.api import Api, Denied
 from adapters.slack.content import MALFORMED
 from adapters.slack.deliveries import Identity, micros
@@ -18,7 +18,7 @@ from storage.chat import Json
 
 log = logging.getLogger(__name__)
 
-_CONTROLS = re.compile("^(approve|withdraw|happened|did not happen|stop|continue)$")
+_CONTROLS = re.compile("^(approve|allow|revoke|withdraw|happened|did not happen|stop|continue)$")
 
 
 class Handlers:
@@ -47,7 +47,8 @@ class Handlers:
         app.action(_CONTROLS)(self._button)
         app.action("reject")(self._ask_reason)
         app.action(re.compile(r"^fold:\d$"))(self._unfold)
-        app.view(drawing.REASON)(self._reject)
+        app.action(re.compile(r"^(pick|edit(:\d+)?)$"))(self._ask_about_calls)
+        app.view(forms.NAME)(self._submit)
         app.error(_failed)
         return app
 
@@ -80,20 +81,35 @@ class Handlers:
         await ack()
 
     async def _ask_reason(self, ack: AsyncAck, body: Json) -> None:
-        if await self._open(body, drawing.reason_modal(_click(body))):
+        if await self._open(body, forms.reason(_click(body))):
             await ack()
         else:  # The reason is optional, and the decision must not be lost with it.
             await self._button(ack, body)
 
-    async def _reject(self, ack: AsyncAck, body: Json, view: Json) -> None:
-        click = drawing.submitted_reason(view) | {"user": body["user"]["id"]}
+    async def _ask_about_calls(self, ack: AsyncAck, body: Json, action: Json) -> None:
+        """Open the form to edit or pick. A menu's option holds the call's number and the post's key."""
+        number, key = action["action_id"].partition(":")[2], action.get("value")
+        if "selected_option" in action:
+            number, key = action["selected_option"]["value"].split(" ", 1)
+        click, post = _click(body | {"actions": [action | {"value": key}]}), await self._host.post(key or "")
+        if post and number and (call := post.call(int(number))):
+            await self._open(body, forms.edit(click, call))
+        elif post and post.calls and not number:
+            await self._open(body, forms.pick(click, post.calls))
+        else:
+            await self._open(body, drawing.fold_modal(None))
+        await ack()
+
+    async def _submit(self, ack: AsyncAck, body: Json, view: Json) -> None:
+        click = forms.submitted(view) | {"user": body["user"]["id"]}
         await self._feed.take_click(deliveries.clicked(view["id"], click))
         await ack()
 
     async def _unfold(self, ack: AsyncAck, body: Json, action: Json) -> None:
         post, number = await self._host.post(action["value"]), int(action["action_id"][-1])
-        fold = post.folds[number] if post and post.folds[number:] else None
-        await self._open(body, drawing.fold_modal(fold))
+        await self._open(
+            body, drawing.fold_modal(post.folds[number] if post and post.folds[number:] else None)
+        )
         await ack()
 
     async def _open(self, body: Json, modal: Json) -> bool:

@@ -15,6 +15,8 @@ SCOPES = (
     "users:read",
     *(f"{kind}:{right}" for kind in ("channels", "groups", "im", "mpim") for right in ("history", "read")),
 )
+GROUP_SCOPE = "usergroups:read"
+"""Needed only if the config names a Slack user group."""
 EVENTS = (
     "app_home_opened",
     "app_mention",
@@ -31,7 +33,7 @@ def manifest(
     """Make the manifest for Socket Mode, or for HTTP events if there is a `request_url`."""
     description = " ".join(description.split()) or "An AI agent"
     address = {"request_url": request_url} if request_url else {}
-    scopes, events = [*SCOPES], [*EVENTS]
+    scopes, events = [*SCOPES, GROUP_SCOPE], [*EVENTS]
     features: Json = {
         "bot_user": {"display_name": re.sub(r"[^a-z0-9._-]", "-", handle.lower())[:80]},
         "app_home": {

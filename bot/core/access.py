@@ -5,6 +5,7 @@ import logging
 from itertools import compress
 
 from adapters.errors import PlatformError, Unavailable
+from bot.core import groups
 from bot.core.config.schema import PLATFORMS
 from bot.core.refusals import Forbidden, Missing, TryLater
 from bot.core.workspace import Workspace
@@ -90,19 +91,20 @@ class Access:
         roles, person = self.workspace.roles, self.person
         if task.agent not in roles.approvers:
             return False
-        approvers, mine = roles.approvers[task.agent], roles.is_requester(person, task)
+        agent, mine = self.workspace.config.agents[task.agent], roles.is_requester(person, task)
+        has_rules = agent.approvers or agent.approvals or task.parent
         in_room = (self.is_admin or task.state == "question") and await self.can_open(task)
-        if not (mine or in_room or task.parent or self.identity in approvers):
+        if not (mine or in_room or has_rules):
             return False
-        agent = self.workspace.config.agents[task.agent]
-        if task.state != "question" and not (approvers or agent.two_approvals or task.parent):
+        if task.state != "question" and not (has_rules or agent.two_approvals):
             return True
         async with self.workspace.store.reading() as tx:
             card = (await Journal.of(tx, task.id)).record.card
-        if card is None or any(roles.identity(decision.by) == self.identity for decision in card.decisions):
+        if card is None or any(roles.identity(decision.by) == self.identity for decision in card.approvals):
             return False
         if isinstance(card.step, Asked):
             return mine or (in_room and (card.step.team or person.account == OPERATOR.account))
+        roles = await groups.roles_for(self.workspace, task, [card], fresh=False)
         control: Control = "approve" if card.state == "approval" else "happened"
         return roles.may(person, control, task, card, in_room=in_room)
 
@@ -120,6 +122,7 @@ async def still_a_member(workspace: Workspace, person: Person) -> bool:
 
     Raises `TryLater` if none says so and one could not be asked.
     """
+    await groups.admit(workspace)  # Every request from outside chat, and every trigger, passes through here.
     config, identity = workspace.config, workspace.roles.identity(person)
     accounts = workspace.roles.accounts(identity)
     if identity in config.people:

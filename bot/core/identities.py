@@ -1,12 +1,25 @@
 """Who and what the config's names stand for on each platform."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+
+from cachetools import TTLCache
 
 from bot.core.config.schema import PLATFORMS, Config
 from bot.core.lanes import Lanes
 from gate.roles import Roles
 from storage import notes, signals
 from storage.database import Store
+
+
+def named_roles(config: Config) -> Roles:
+    """The roles as far as the config gives them, with no platform's ids."""
+    return Roles(
+        admins=frozenset(name for name, person in config.people.items() if person.admin),
+        approvers={handle: tuple(agent.approvers) for handle, agent in config.agents.items()},
+        rules={handle: agent.approvals for handle, agent in config.agents.items()},
+        groups={name: frozenset(group.people) for name, group in config.groups.items()},
+    )
 
 
 class Identities:
@@ -17,6 +30,8 @@ class Identities:
         self.roles = Roles()
         self.ids: dict[str, str] = {}
         """By what the config names: "slack/helper", "slack U123" or "room slack:#ops"."""
+        self.recent_groups: TTLCache[tuple[str, str], set[str]] = TTLCache(100, 10)
+        """Who was in a platform's own group within the last ten seconds."""
         self._relearning = Lanes("Reading ids", lambda key, poked: self.learn({}))
         store.listen(signals.IDS, self._relearning.poke, if_missed=self._relearning.poke)
 
@@ -28,18 +43,20 @@ class Identities:
                 await notes.write(tx, "ids", news)
                 tx.signal(signals.IDS)
             self.ids = await notes.read(tx, "ids")
-        people = self._config.people
-        self.roles = Roles(
+        self.roles = replace(
+            named_roles(self._config),
             names={
                 f"{platform}:{id}": name
                 for platform in PLATFORMS
                 for name, reference in self._config.references(platform).items()
                 if (id := self.ids.get(f"{platform} {reference}"))
             },
-            admins=frozenset(name for name, person in people.items() if person.admin),
-            approvers={handle: tuple(agent.approvers) for handle, agent in self._config.agents.items()},
+            admitted=self.roles.admitted,
             rooms={key.removeprefix("room "): id for key, id in self.ids.items() if key.startswith("room ")},
         )
+
+    def admit(self, groups: Mapping[str, frozenset[str]]) -> None:
+        self.roles = replace(self.roles, admitted=groups)
 
     async def close(self) -> None:
         await self._relearning.close(1)

@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal
 
-from storage.chat import Control, Message, State
+from bot.core.typed import Typed, typed_control
+from storage.chat import Message, State
 from storage.steps import Said
 
 _DM_WORD = re.compile(
@@ -18,8 +19,6 @@ MOST_REFERRED = 5
 KEEP_REASON = "remember this"
 _THREAD_WORD = re.compile(rf"(branch|{KEEP_REASON})()[.!]*|(remember)[:,]? +(.*[^?\n])", re.IGNORECASE)
 """A line that ends in a question mark, as in "remember when…?", is a question."""
-_CONTROL = re.compile(r"(approve|reject|withdraw|happened|did not happen|stop|continue)[.!]*", re.IGNORECASE)
-_REJECT = re.compile(r"reject[\s:,.—–-]+(.+)", re.IGNORECASE | re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,12 +45,6 @@ class Start:
 class Say:
     context: bool = False
     """It is only overheard, and wakes nothing."""
-
-
-@dataclass(frozen=True, slots=True)
-class Typed:
-    control: Control
-    reason: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,12 +123,3 @@ def bare(text: str, handle: str) -> str:
     """A message without the mention at its start or end."""
     mention = rf"@{re.escape(handle)}(?![\w-])[:,]?"
     return re.sub(rf"^{mention}|{mention}$", "", text.strip(), flags=re.IGNORECASE).strip()
-
-
-def typed_control(text: str, state: State | None) -> Typed | None:
-    """Only a whole message is one. "Reject …" is an ordinary sentence unless a proposal waits."""
-    if match := _CONTROL.fullmatch(" ".join(text[:40].split()).strip('`“”"') if len(text) < 40 else ""):
-        return Typed(cast(Control, match[1].lower()))
-    if state == "approval" and (match := _REJECT.fullmatch(text)):
-        return Typed("reject", match[1])
-    return None

@@ -14,6 +14,7 @@ from storage.chat import Person
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.memory import Memory
+from storage.steps import Decided
 from storage.tasks import Task
 
 LONGEST_LINE = 500
@@ -103,7 +104,8 @@ async def latest_reason(workspace: Workspace, task: Task, person: Person) -> str
     async with workspace.store.reading() as tx:
         for each in await tasks.family(tx, await tasks.get(tx, task.home)):
             for card in (await Journal.open(tx, each)).record.cards.values():
-                given += [it for it in card.decisions if it.verdict == "reject" and it.reason]
+                if isinstance(it := card.closed_by, Decided) and it.verdict == "reject" and it.reason:
+                    given.append(it)
     theirs = [it for it in given if roles.identity(it.by) == roles.identity(person)]
     return max(theirs, key=lambda it: it.at).reason if theirs else ""
 

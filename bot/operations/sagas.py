@@ -122,7 +122,7 @@ async def totals(workspace: Workspace, saga: Contents) -> Saga:
             record = (await Journal.of(tx, task.id)).record
         tokens, worked = tokens + record.tokens, worked + record.worked
         decisions = (step for step in record.steps[record.own_from :] if isinstance(step, s.Decided))
-        approvals += sum(step.verdict == "approve" and step.final for step in decisions)
+        approvals += sum(step.verdict in ("approve", "allow") and step.final for step in decisions)
     cost = listings.total_cost(saga.tasks)
     return Saga(saga.id, saga.name, listed, saga.hidden, cost, tokens, worked, approvals)
 

@@ -167,7 +167,7 @@ async def merge_pull_request(
 async def _until_green(scope: Scope, repo: Repo, number: int, sha: str) -> Waiting | None:
     """Give the wait that comes before the merge, or None once the checks have passed in time."""
     use = scope.context.record.uses[scope.context.call]
-    began = (step.at for step in (*(it for card in use.cards[-1:] for it in card.decisions[-1:]), *use.waits))
+    began = (step.at for step in (*(it for card in use.cards[-1:] for it in card.approvals[-1:]), *use.waits))
     deadline = min([now(), *began]) + GREEN_WITHIN
     if now() >= deadline:
         raise ToolError("A day has passed without a merge, so it needs a new approval.")

@@ -5,11 +5,13 @@ import json
 import logging
 import re
 from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 from typing import Any
 
 from mcp import types
 
 from gate.policy import matches
+from skills.labels import label
 from skills.mcp.noise import Allowance
 from skills.schemas import flaw, with_items
 from skills.settings import Mcp, plain
@@ -96,7 +98,7 @@ def _tool(server: str, settings: Mcp, entry: types.Tool, call: Call) -> Tool:
         description=description or words,
         schema=entry.input_schema,
         effect=effect(settings, entry),
-        label=lambda arguments: f"{words} ({server})",
+        label=partial(label, f"{words} ({server})", settings.titles.get(entry.name), entry.input_schema),
         run=lambda context, arguments: call(entry, context, arguments),
         preview=preview,
         config=json.dumps([*where, entry.input_schema], sort_keys=True),

@@ -28,6 +28,7 @@ ROWS = {
     "reply_to_task": (HERS, {"text": "approve"}),
     "branch_task": (HERS, {}),
     "decide": (HERS, {"verdict": "withdraw"}),
+    "revoke_allowances": (people(403, 403, 409), {}),
     "stop_task": (HERS, {}),
     "create_task": (MEMBERS, {"agent": "scout", "prompt": "hello"}),
     "list_sagas": (MEMBERS, None),

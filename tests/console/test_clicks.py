@@ -230,7 +230,7 @@ async def test_two_people_give_two_approvals_and_each_has_buttons_only_while_the
     await ann.get_by_role("button", name="Approve").click()
 
     await expect(ada.locator(".card")).to_contain_text("Approved by Ann · Waiting for a second person")
-    await expect(ann.locator(".card button")).to_have_text(["Reject", "Withdraw"])
+    await expect(ann.locator(".card .controls button")).to_have_text(["Reject", "Withdraw"])
     assert team.ops.ledger == []
     await ada.get_by_role("button", name="Approve").click()
     await expect(bob.get_by_role("log")).to_contain_text("It is live.")

@@ -26,7 +26,7 @@ async def test_only_the_requesters_click_runs_the_call_and_only_once(team):
     await team.start()
     team.model.will(DEPLOY, "It is live.")
     thread = await team.says("ann", "@helper ship the api")
-    card = await thread.card("Deploy (ops)", "passed its checks", '"service": "api"', "from Ann")
+    card = await thread.card("Deploy (ops)", "passed its checks", "service: api", "from Ann")
     assert card.notified == {"ann"}
 
     await thread.click("bob", card, "Approve")

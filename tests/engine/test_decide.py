@@ -5,9 +5,11 @@ from dataclasses import replace
 import pytest
 
 from bot.core.config.schema import Agent
-from bot.engine.run.decide import A_DAY, decide
+from bot.engine.run.decide import decide
 from bot.engine.run.moves import Rules
+from bot.engine.run.open_card import A_DAY
 from gate.policy import Policy
+from gate.settings import Grant
 from skills.tool import Tool
 from storage import steps as s
 from storage.chat import Person
@@ -68,7 +70,7 @@ TABLE = {
     "and then proposed": (calling("pay"), SEEN, "proposed"),
     "or run under a grant": (
         calling("pay"),
-        SEEN | {"policy": Policy("a", grants={"pay": "ada"})},
+        SEEN | {"policy": Policy("a", grants={"pay": Grant(granted_by="ada", runs_without_asking=True)})},
         "Perform pay",
     ),
     "a doubted write asks": (calling("note"), {"doubted": {'["note", {}]'}}, "Inspect"),

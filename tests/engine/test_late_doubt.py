@@ -19,4 +19,4 @@ def test_a_call_that_its_tool_found_harmless_asks_first_if_it_has_been_put_in_do
     assert isinstance(decide(run, rules), Perform)
 
     use = run.uses[CALL.id]
-    assert decide(run, replace(rules, doubted={use.signature})) == Inspect([use], gated=True)
+    assert decide(run, replace(rules, doubted={use.signature})) == Inspect([use], gated=frozenset({CALL.id}))

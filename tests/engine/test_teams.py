@@ -63,7 +63,7 @@ async def test_a_typed_decision_with_two_cards_waiting_is_asked_which(team):
     team.model.will(call("plan", nodes=[node("a"), node("b")]))
     team.model.answer = lambda request: says(call("ops__deploy", service=part(request)))
     thread = await team.says("ann", "@helper go")
-    await thread.card('"a"'), await thread.card('"b"')
+    await thread.card("service: a"), await thread.card("service: b")
     await thread.reply("ann", "approve")
 
     await thread.sees("Which one?")

@@ -86,12 +86,12 @@ RULINGS = [
 def test_what_a_request_comes_to():
     for agent, steps, person, control, expected in RULINGS:
         request = Request(person, control, "button", CARD, "why", in_room=True)
-        assert rule(task(agent), cast.record(*steps), request, ROLES) == expected, (agent, steps, request)
+        assert rule(task(agent), cast.record(*steps), request, ROLES, 0) == expected, (agent, steps, request)
 
 
 def test_a_request_decides_only_the_card_that_it_names_and_an_admin_only_from_the_room():
     def ruling(request):
-        return rule(task(), cast.record(PROPOSAL), request, ROLES)
+        return rule(task(), cast.record(PROPOSAL), request, ROLES, 0)
 
     assert ruling(Request(ANN, "approve", "word")) == nothing_for("approve")
     assert ruling(Request(ANN, "approve", "word", CARD + 1)) == nothing_for("approve")
@@ -100,7 +100,7 @@ def test_a_request_decides_only_the_card_that_it_names_and_an_admin_only_from_th
 
 def test_a_typed_reason_names_the_message_that_holds_it():
     request = Request(ANN, "reject", "button", CARD, "why", typed_in=("team", "m1"))
-    ruling = rule(task(), cast.record(PROPOSAL), request, ROLES)
+    ruling = rule(task(), cast.record(PROPOSAL), request, ROLES, 0)
     assert ruling == decided("reject", ANN, reason="why", room="team", message="m1")
 
 
@@ -134,6 +134,7 @@ async def test_every_request_is_audited_and_only_an_allowed_one_wakes_the_task(
     after, [entry] = await world.do(tasks.get, waiting.id), await world.do(audit.entries, 5)
     assert (after.state, after.wake_at is None) == (state, bool(refusal))
     detail = {"name": person.name, "card": CARD, "reason": refusal or "Not today."}
+    detail |= {} if refusal else {"call": "1", "tool": "deploy", "fingerprint": "fingerprint"}
     assert entry | {"at": 0} == {
         "at": 0,
         "action": action,

@@ -3,13 +3,15 @@
 from dataclasses import replace
 
 from gate.policy import Policy, approves
+from gate.settings import Grant
 from storage import steps as s
 from storage.parts import Preview
 from tests.gate import cast
 from tests.gate.cast import ANN, CALL, CARD, DOUBT, PREVIEW, PROPOSAL, decided
 
 USE = cast.record().uses[CALL.id]
-GRANT = {"deploy": "ada"}
+BY_ADA = Grant(granted_by="ada", runs_without_asking=True)
+GRANT = {"deploy": BY_ADA}
 SAME_CALL, ANOTHER_CALL = {USE.signature}, {"another"}
 
 
@@ -33,7 +35,7 @@ def test_when_a_grant_stands_in_for_an_approval():
     for settings, use, doubted, granted_by in [
         ({"grants": GRANT}, USE, set(), "ada"),
         ({"grants": GRANT, "ask": ["deploy"]}, USE, ANOTHER_CALL, "ada"),
-        ({"grants": {"shell": "ada", "*": "ada"}}, USE, set(), ""),
+        ({"grants": {"shell": BY_ADA, "*": BY_ADA}}, USE, set(), ""),
         ({"grants": GRANT}, USE, SAME_CALL, ""),
         ({"grants": GRANT}, asked_about, set(), ""),
         ({"grants": GRANT, "two_approvals": ["dep*"]}, USE, set(), ""),

@@ -64,9 +64,9 @@ class ConsoleChat:
         async with (await self.workspace()).store.transaction() as tx:
             yield tx
 
-    async def room(self, *people, agents=("helper",)):
+    async def room(self, *people, agents=("helper",), name=None):
         async with self._writing() as tx:
-            name = f"room-{len(self._names)}"
+            name = name or f"room-{len(self._names)}"
             self._names[name] = await rooms.create(tx, name, [*people, *(rooms.agent(a).id for a in agents)])
         return self._names[name]
 
@@ -99,6 +99,17 @@ class ConsoleChat:
             on = await messages.get(tx, room, message)
             await speaking.click(tx, on, PEOPLE[person], CONTROLS[label], reason, remember=remember)
 
+    async def edit_call(self, person, room, message, number, **texts):
+        async with self._writing() as tx:
+            on = await messages.get(tx, room, message)
+            await speaking.click(tx, on, PEOPLE[person], "edit", calls=[number], texts=texts)
+
+    async def pick(self, person, room, message, numbers):
+        async with self._writing() as tx:
+            await speaking.click(
+                tx, await messages.get(tx, room, message), PEOPLE[person], "approve", calls=numbers
+            )
+
     async def _stored(self, room):
         async with (await self.workspace()).store.reading() as tx:
             rows = await tx.run("SELECT id FROM console_messages WHERE room = :room ORDER BY at", room=room)
@@ -112,7 +123,9 @@ class ConsoleChat:
 
     def _see(self, message):
         page = drawn(message)
-        buttons = {button.get_text(strip=True) for button in page.select("button[name=control]")}
+        buttons = {
+            button.get_text(strip=True).removesuffix(" all") for button in page.select("button[name=control]")
+        }
         for folded in page.select("details > :not(summary)"):
             folded.decompose()
         return Seen(

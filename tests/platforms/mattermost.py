@@ -14,7 +14,8 @@ from tests.stand_ins.mattermost import text as drawn
 from tests.stand_ins.mattermost.server import Server
 
 EMOJI = {name: emoji for emoji, name in SHORTCODES.items()}
-REACTIONS = {label: SHORTCODES[BUTTON_EMOJI[control]] for control, label in BUTTON_LABELS.items()}
+REACTIONS = {BUTTON_LABELS[control]: SHORTCODES[emoji] for control, emoji in BUTTON_EMOJI.items()}
+CONTROLS = set(BUTTON_LABELS.values())
 
 
 @asynccontextmanager
@@ -88,6 +89,10 @@ class MattermostChat:
         user = self.ids[person]
         if self.buttons:
             self.integrations.dialogs.pop(user, None)
+            label += " all" * (
+                f"{label} all"
+                in self.site.former_actions[message] | self.site.actions(self.site.posts[message])
+            )
             await self.integrations.press(user, message, label, racing=True)
             if opened := self.integrations.dialogs.get(user):
                 typed = {"textarea": reason or None, "bool": remember}
@@ -98,6 +103,22 @@ class MattermostChat:
         else:
             self.site.unreact(user, message, REACTIONS[label])
             self.site.react(user, message, REACTIONS[label])
+
+    async def edit_call(self, person, room, message, number, **texts):
+        await self.integrations.press(user := self.ids[person], message, "Edit", option=str(number))
+        fields = self.integrations.dialogs[user]["dialog"]["elements"]
+        form = {it["name"]: texts.pop(it["display_name"], it["default"]) or None for it in fields}
+        assert not texts, "the form has no such field"
+        await self.integrations.submit(user, room, form)
+
+    async def pick(self, person, room, message, numbers):
+        await self.integrations.press(user := self.ids[person], message, "Pick")
+        fields = self.integrations.dialogs[user]["dialog"]["elements"]
+        form = {it["name"]: int(it["display_name"].removeprefix("Call ")) in numbers for it in fields}
+        await self.integrations.submit(user, room, form)
+
+    def group(self, name, *people):
+        self.site.groups[name] = {self.ids[person] for person in people}
 
     async def messages(self, room):
         posts = [row for row in self.site.rows[room] if not row["delete_at"]]
@@ -115,7 +136,7 @@ class MattermostChat:
             author=self.site.users[post["user_id"]]["username"],
             thread=post["root_id"] or None,
             text=text,
-            buttons=offered | (self.site.actions(post).keys() & REACTIONS.keys()),
+            buttons=offered | {label.removesuffix(" all") for label in self.site.actions(post)} & CONTROLS,
             notified=set(self.site.notified[message]),
             reactions={EMOJI[emoji] for emoji in reactions},
             files={info["name"]: content for info, content in map(self.site.files.get, post["file_ids"])},
@@ -131,7 +152,7 @@ class MattermostChat:
         user = self.ids[person]
         self.integrations.ephemeral[user].clear()
         for label in self.site.actions(post):
-            if label not in REACTIONS:
+            if label.removesuffix(" all") not in {*CONTROLS, "Edit", "Pick"}:
                 await self.integrations.press(user, message, label)
         return "\n".join(map(drawn.plain, self.integrations.ephemeral[user]))
 

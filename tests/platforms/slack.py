@@ -17,6 +17,7 @@ OUTSIDER = "zed"
 """A full member of another organisation, here through Slack Connect."""
 EMOJI = {name: emoji for emoji, name in SHORTCODES.items()}
 CONTROLS = set(BUTTON_LABELS.values())
+FORMS = {"Edit", "Pick"}
 
 
 @asynccontextmanager
@@ -92,9 +93,10 @@ class SlackChat:
         if modal := await self.press(person, room, message, label):
             await self.submit(person, message, modal, reason, remember)
 
-    async def press(self, person, room, message, label, trigger_seconds=3):
-        """Press a button, and return the modal that it opened, if any."""
-        drawn = self.workspace.traces[message].buttons[label]
+    async def press(self, person, room, message, label, trigger_seconds=3, option=None):
+        """Press a button or choose from a menu, and return the modal that it opened, if any."""
+        buttons = self.workspace.traces[message].buttons
+        drawn = buttons.get(f"{label} all") or buttons[label]
         link = self._link(message)
         await until(lambda: link.connected, "the agent to connect")
         trigger = self.workspace.new_id("trigger")
@@ -103,6 +105,10 @@ class SlackChat:
         if thread := drawn["message"].get("thread_ts"):
             container["thread_ts"] = thread
         action = drawn["action"] | {"block_id": "generated", "action_ts": self.workspace.new_ts()}
+        if options := action.pop("options", None):
+            [action["selected_option"]] = [
+                it for it in options if it["text"]["text"].startswith(f"{option}. ")
+            ]
         where = {"channel": {"id": room}, "container": container, "message": drawn["message"]}
         await link.interact(self._by(person, "block_actions", trigger) | where | {"actions": [action]})
         return self.workspace.modals.pop(trigger, None)
@@ -117,6 +123,32 @@ class SlackChat:
                 entry = {"value": text or None}
             assert any(entry.values()) or field.get("optional"), "Slack wants every required field filled"
             values[field["block_id"]] = {element["action_id"]: {"type": element["type"], **entry}}
+        await self._send(person, message, modal, values)
+
+    async def edit_call(self, person, room, message, number, **texts):
+        modal, values = await self.press(person, room, message, "Edit", option=number), {}
+        for field in of_type(modal["blocks"], "input"):
+            element, text = field["element"], texts.pop(field["label"]["text"], None)
+            entry = {"value": (element.get("initial_value") if text is None else text) or None}
+            if "options" in element:
+                chosen = [it for it in element["options"] if it["value"] == text]
+                entry = {"selected_option": chosen[0] if text else element.get("initial_option")}
+            values[field["block_id"]] = {element["action_id"]: {"type": element["type"], **entry}}
+        assert not texts, "the form has no such field"
+        await self._send(person, message, modal, values)
+
+    async def pick(self, person, room, message, numbers):
+        modal, values = await self.press(person, room, message, "Pick"), {}
+        for field in of_type(modal["blocks"], "input"):
+            element = field["element"]
+            ticked = [it for it in element["options"] if int(it["text"]["text"].partition(".")[0]) in numbers]
+            values[field["block_id"]] = {element["action_id"]: {"selected_options": ticked}}
+        await self._send(person, message, modal, values)
+
+    def group(self, name, *people):
+        self.workspace.groups[name] = {self._ids[person] for person in people}
+
+    async def _send(self, person, message, modal, values):
         view = modal | {"state": {"values": values}}
         payload = self._by(person, "view_submission", self.workspace.new_id("trigger"))
         await self._link(message).interact(payload | {"view": view})
@@ -239,4 +271,6 @@ class SlackChat:
 
 
 def _labels(blocks):
-    return [button["text"]["text"] for button in of_type(blocks, "button")]
+    """Those of controls and folds. On a batch, "Approve all" counts as Approve."""
+    labels = (button["text"]["text"].removesuffix(" all") for button in of_type(blocks, "button"))
+    return [label for label in labels if label not in FORMS]

@@ -41,7 +41,7 @@ GUS, ME = Person("mattermost", "gus", "Gus", "guest"), Person("mattermost", "hel
 CLASSES = {"peek": "read", "note": "write", "edit": "write", "pay": "irreversible"}
 """An edit can be cut short, as a shell command can."""
 ROOM, ROOT, ACCOUNT = "room", "m0", "mattermost/helper"
-CENT = 10_000
+CENT, EXPIRY = 10_000, 100_000
 _driver = ContextVar("driver")
 
 
@@ -54,6 +54,9 @@ class Setup:
     scout_has_a_grant: bool = False
     scout_is_a_delegate: bool = False
     bob_approves: bool = False
+    pay_has_a_rule: bool = False
+    """Bob approves it, may allow it for a task, and has `EXPIRY` to do so."""
+    grants_are_for_even_codes: bool = False
     helper_is_gone: bool = False
     scout_is_gone: bool = False
     monthly_cents: float | None = None
@@ -61,8 +64,10 @@ class Setup:
 
     def config(self, model):
         def grant(given):
-            return {"pay": {"granted_by": "ada", "runs_without_asking": True}} if given else {}
+            when = {"code": "*[02468]"} if self.grants_are_for_even_codes else {}
+            return {"pay": {"granted_by": "ada", "runs_without_asking": True, "when": when}} if given else {}
 
+        rule = {"approvers": ["bob"], "expires_seconds": EXPIRY / 1000, "allow_for_task": True}
         common = {"tools": ["ask_person", "wait", "delegate", "plan"], "max_steps": 3, "auto_continue": 1}
         helper = common | {
             "cooldown_seconds": 60,
@@ -70,6 +75,7 @@ class Setup:
             "grants": grant(self.helper_has_a_grant),
             "delegates": ["scout"] * (self.scout_is_a_delegate and not self.scout_is_gone),
             "approvers": ["bob"] * self.bob_approves,
+            "approvals": {"pay": rule} if self.pay_has_a_rule else {},
             "max_cost": self.run_cents and self.run_cents / 100,
             "mattermost": {"url": "http://127.0.0.1:9", "token": "never-used-token"},
         }
@@ -147,6 +153,7 @@ class Running:
     code: str
     agents: list[str]
     """Of its task, and of each task above that."""
+    task: str
     driver: asyncio.Task
     ending: asyncio.Future
 
@@ -233,15 +240,16 @@ class Machine:
     async def delete(self, id):
         await changes.deleted(self._incoming(), Deleted(ROOM, id))
 
-    async def click(self, person, control, task=None, card=None):
+    async def click(self, person, control, task=None, card=None, **form):
         key = card and self.workspace.paths.post(task, card.step)
         with suppress(PlatformError, Refusal):
             person = await self.platform.person(person.id)
-            await controls.clicked(self._incoming(), Click(ROOM, ROOT, key, person, control))
+            await controls.clicked(self._incoming(), Click(ROOM, ROOT, key, person, control, **form))
 
-    async def use_the_api(self, person, control, task, card):
+    async def use_the_api(self, person, control, task, card, **choice):
+        caller, choice = Caller(self.workspace, person, "api"), deciding.Choice(**choice)
         with suppress(Refusal):
-            await deciding.control(Caller(self.workspace, person, "api"), task, control, card=card.step.seq)
+            await deciding.control(caller, task, control, card=card.step.seq, choice=choice)
 
     async def send(self):
         """Give the outbox one try."""
@@ -310,7 +318,9 @@ class Machine:
             async with context.store.reading() as tx:
                 agents = [task.agent for task in await tasks.lineage(tx, context.task)]
             ending = asyncio.get_running_loop().create_future()
-            self.pending.append(running := Running(name, arguments["code"], agents, _driver.get(), ending))
+            self.pending.append(
+                running := Running(name, arguments["code"], agents, context.task.id, _driver.get(), ending)
+            )
             self.watch(running, "started")
             try:
                 if await ending == "unsure":

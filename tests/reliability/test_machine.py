@@ -7,6 +7,7 @@ from collections import Counter
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from itertools import product
+from math import inf
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,6 @@ import uvloop
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
-    RuleBasedStateMachine,
     initialize,
     invariant,
     rule,
@@ -22,10 +22,10 @@ from hypothesis.stateful import (
 )
 
 from storage import steps as s
-from tests.reliability.machine import ADA, ANN, BOB, EVE, GUS, Machine, Setup
+from tests.reliability.batch_events import ANY, DAY, BatchEvents, change_of, pick
+from tests.reliability.machine import ADA, ANN, BOB, EVE, EXPIRY, GUS, Machine, Setup
 from tests.stand_ins.model import Call, Reply, call, says
 
-DAY = 24 * 3600 * 1000
 KINDS = [
     "pay",
     "pay",
@@ -46,8 +46,8 @@ CONTROLS = st.sampled_from(["approve", "approve", "reject", "withdraw", "happene
 TROUBLES = ["stop", "unsure", "outage", "kill", "term", ""]
 STORIES = st.sampled_from(list(product([1, 0, 2], ["pay", "edit", "note"], TROUBLES, [0, 2])))
 """Drawn whole, since Hypothesis favours the first value of each thing that it draws."""
-ANY = st.integers(0, 5)
 RIGHTS = ["helper_asks", "helper_has_a_grant", "scout_has_a_grant", "scout_is_a_delegate", "bob_approves"]
+RIGHTS += ["pay_has_a_rule", "grants_are_for_even_codes"]
 SETUPS = st.builds(
     Setup,
     **dict.fromkeys(RIGHTS, st.booleans()) | {"scout_has_a_grant": st.sampled_from([True, True, False])},
@@ -59,22 +59,20 @@ TRICKY = ["", "\nirreversible", "\ndid not happen"]
 """Lines that are also part of a record's structure."""
 
 
-def pick(things, number):
-    """Counting back from the latest."""
-    return list(things)[-1 - number % len(things)]
-
-
-def needs_a_card(setup, running):
+def needs_a_card(setup, running, allowed_in):
     """The rules of the gate, said a second time."""
     holder, *above = running.agents
     granted = setup.helper_has_a_grant if holder == "helper" else setup.scout_has_a_grant
+    granted = granted and not (setup.grants_are_for_even_codes and int(running.code[-1]) % 2)
+    allowed = running.task in allowed_in and setup.pay_has_a_rule and set(running.agents) == {"helper"}
     named = all(agent == holder or (agent == "helper" and setup.scout_is_a_delegate) for agent in above)
-    return {"pay": not (granted and named), "note": setup.helper_asks}.get(running.tool, False)
+    return {"pay": not (allowed or (granted and named)), "note": setup.helper_asks}.get(running.tool, False)
 
 
-def may_approve(setup, person, task):
+def may_approve(setup, person, task, card):
     gone = setup.helper_is_gone if task.agent == "helper" else setup.scout_is_gone
-    return not gone and person in (ADA, BOB if setup.bob_approves and task.agent == "helper" else ANN)
+    ruled = (setup.pay_has_a_rule and each.call.tool == "pay" for each in card.proposals)
+    return not gone and all(person in (ADA, BOB if it or setup.bob_approves else ANN) for it in ruled)
 
 
 @dataclass
@@ -86,7 +84,7 @@ class Known:
     cents_by_run: Counter = field(default_factory=Counter)
 
 
-class Interleavings(RuleBasedStateMachine):
+class Interleavings(BatchEvents):
     """No rule has a precondition: subtasks race, and what Hypothesis draws must not depend on who wins."""
 
     @initialize(provider=st.sampled_from(["anthropic", "openai"]), setup=SETUPS, tools=TOOLS)
@@ -96,6 +94,7 @@ class Interleavings(RuleBasedStateMachine):
         self.known, self.known_at_backup, self.restored = Known(), None, False
         self.said, self.calls, self.breaches, self.calls_at_stop = [], [], [], None
         self.asked_for, self.approvals = Counter(), Counter()
+        self.allowed_in, self.deadlines = set(), {}
         self.do(self.it.open(Path(self.folder.name), provider, setup, self.watch))
         self.model_replies(tools, thinks=True, which=0)
 
@@ -104,6 +103,9 @@ class Interleavings(RuleBasedStateMachine):
             self.runner.run(happening)
         self.family = self.runner.run(self.it.read())  # So every stored step reads back.
         self.task, self.record = self.family[self.it.id]
+        for task, _, card in self.cards:
+            expires = self.setup.pay_has_a_rule and any(each.call.tool == "pay" for each in card.kept)
+            self.deadlines.setdefault((task.id, card.step.at), self.it.skew + EXPIRY if expires else inf)
 
     def watch(self, running, event):
         change = running.tool, running.code
@@ -117,7 +119,7 @@ class Interleavings(RuleBasedStateMachine):
                 self.breaches.append(f"{change} was done twice")
             if self.approvals[change]:
                 self.approvals[change] -= 1
-            elif needs_a_card(self.setup, running) or change in self.known.doubted:
+            elif needs_a_card(self.setup, running, self.allowed_in) or change in self.known.doubted:
                 self.breaches.append(f"{change} was done unapproved, by {running.agents}")
 
     @property
@@ -156,15 +158,20 @@ class Interleavings(RuleBasedStateMachine):
     def someone_decides_any_card(self, person, control, which, api):
         if not self.cards:
             return
-        task, record, card = pick(self.cards, which // 2)
+        task, _, card = pick(self.cards, which // 2)
         api, reachable = api or self.setup.helper_is_gone, self.it.platform.trouble != "down"
-        waits = card is record.card and card.state == "approval"
-        if control == "approve" and waits and reachable and may_approve(self.setup, person, task):
-            made = record.uses[card.step.call].call
-            self.approvals[made.tool, made.arguments.get("code")] += 1
+        if control == "approve" and self.can_decide(person, task, card):
+            self.approvals.update(change_of(each.call) for each in card.kept)
         self.do((self.it.use_the_api if api else self.it.click)(person, control, task, card))
         if not reachable or person in (EVE, GUS):
-            assert self.family[task.id][1].cards[card.step.seq].decisions == card.decisions
+            after = self.family[task.id][1].cards[card.step.seq]
+            assert (after.approvals, after.closed_by) == (card.approvals, card.closed_by)
+
+    def can_decide(self, person, task, card):
+        waits = card.state == "approval" and not card.closed_by
+        in_time = self.it.skew < self.deadlines[task.id, card.step.at]
+        reachable = self.it.platform.trouble != "down"
+        return waits and in_time and reachable and may_approve(self.setup, person, task, card)
 
     @rule()
     def the_card_gets_a_yes(self):
@@ -248,11 +255,11 @@ class Interleavings(RuleBasedStateMachine):
         self.answer(says("That was that."))
         self.have_the_model_say("again", 0)
 
-    def have_the_model_say(self, kind, which):
+    def have_the_model_say(self, kind, which, times=1):
         if not self.it.drivers:
             self.someone_writes(ANN)
             self.time_passes(61_000)
-        self.model_replies([kind], False, which)
+        self.model_replies([kind] * times, False, which)
 
     @rule(which=ANY, late_result=st.booleans())
     def second_driver_takes_over(self, which, late_result):
@@ -289,6 +296,7 @@ class Interleavings(RuleBasedStateMachine):
             self.runner.run(self.it.kill())
             self.known, self.restored, self.calls_at_stop = deepcopy(self.known_at_backup), True, None
             self.approvals.clear()
+            self.allowed_in.clear()
             self.do(self.it.restore(), self.it.start(self.setup))
         else:
             self.known_at_backup = deepcopy(self.known)

@@ -151,3 +151,23 @@ async def test_the_databases_work_grows_no_faster_than_the_number_of_tasks(team)
 
     async with opened(load(team.bot.path)) as workspace:
         assert await instructions(workspace, 60) * 15 > await instructions(workspace, 600)
+
+
+async def test_a_batch_whose_edited_call_held_their_words_is_withdrawn_whole(team, cli):
+    await team.start(tables=team.linking("ann", "bob"))
+    team.model.will(
+        "Noted.", says(*(call("ops__deploy", service=it, notes="bob's own words") for it in "ab")), "Over."
+    )
+    thread = await team.says("ann", "@helper hello")
+    await thread.sees("Noted.")
+    await thread.reply("bob", "bob's own words")
+    await thread.card()
+    await thread.reply("ann", "edit 2 service=c")
+    await thread.card("Edited proposal")
+    await team.idle()
+
+    await cli("delete", "person", "bob", "--yes")
+    await thread.sees("Over.")
+    assert team.ops.ledger == []
+    for table in ("steps", "outbox"):
+        assert "own words" not in str(team.query(f"SELECT * FROM {table}"))

@@ -334,11 +334,11 @@ async def test_a_card_posted_since_the_backup_cannot_approve_a_later_call(team, 
     await team.idle()
     await cli("backup", "backup.zip")
     await thread.reply("ann", "ship the api")
-    forgotten = await thread.card('"api"')
+    forgotten = await thread.card("service: api")
 
     await go_back(team, cli)
     await thread.reply("ann", "ship the db")
-    await thread.card('"db"')
+    await thread.card("service: db")
     await thread.click("ann", forgotten, "Approve")
     await team.settle()
     assert not team.ops.ledger

@@ -45,6 +45,7 @@ app.command(upkeep.storage)
 for name, (path, summary) in COMMANDS.items():
     app.command(f"bot.surfaces.cli.{path}", name=name, help=summary)
 app.command("bot.app.commands.slack:app", name="slack", help="Set up an agent's Slack app.")
+app.command("bot.app.commands.gate:app", name="gate", help="See what a call would need before it runs.")
 app.register_install_completion_command(help="Set up completion for your shell.")
 
 

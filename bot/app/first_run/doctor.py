@@ -17,12 +17,14 @@ import aiohttp
 from aiohttp import web
 
 from adapters.descriptor import Trial, described
+from adapters.errors import Refused
+from adapters.interface import Directory
 from bot.app.first_run.findings import Findings
 from bot.app.gateway import Gateway
 from bot.core import keys
 from bot.core.config.errors import ConfigError, check_network, extra_needed
 from bot.core.config.load import Loaded
-from bot.core.config.schema import Server, Storage
+from bot.core.config.schema import Config, Server, Storage
 from bot.core.workspace import Workspace, opened
 from bot.delivery.id_lookup import missing_rooms, rooms_named
 from bot.engine.agents.resources import Resources
@@ -152,14 +154,25 @@ async def _database(loaded: Loaded, scratch: Store) -> str:
     return "the database opens"
 
 
+async def _find_groups(config: Config, platform: str, directory: Directory) -> None:
+    """Fail on a group that the platform does not know or will not show, since it would allow nobody."""
+    for name, group in config.groups.items():
+        try:
+            if reference := getattr(group, platform, None):
+                await directory.group(reference)
+        except Refused as error:
+            raise ConfigError((f"groups.{name}.{platform}", str(error))) from None
+
+
 async def _account(scratch: Workspace, platform: str, handle: str) -> str:
     """Try an agent's account without listening on it, so that a running bot misses nothing."""
     gateway, config = Gateway(scratch, platform, handle), scratch.config
 
     async def sign_in() -> str:
         async with AsyncExitStack() as stack:
-            me = (await gateway.sign_in(stack))[0].me
-        return f"signs in as {me.name} ({me.id})"
+            account = (await gateway.sign_in(stack))[0]
+            await _find_groups(config, platform, account.directory)
+        return f"signs in as {account.me.name} ({account.me.id})"
 
     async def find_rooms(find: Callable[[str], Awaitable[str | None]]) -> None:
         for _, entry in rooms_named(scratch.config, platform, handle):

@@ -19,8 +19,10 @@ from bot.delivery.view.wanted import Wanted
 from gate.roles import OPERATOR
 from storage import codec, deletion, search, signals, tasks, trees
 from storage import steps as s
+from storage.cards import CardHistory
 from storage.database import Row, Store, Transaction
 from storage.journal import Journal
+from storage.parts import Edit
 from storage.record import Record
 from storage.tasks import Task
 
@@ -76,16 +78,22 @@ def _files_of_the_root(steps: list[s.Step], task: Task, theirs: set[str]) -> set
 
 def _closing_changed_calls(record: Record, old: list[s.Step]) -> list[s.Step]:
     """Steps that close each waiting call whose arguments were changed, since nobody asked for those."""
-    asked = {call.id: call.arguments for step in old if isinstance(step, s.Replied) for call in step.calls}
-    closing: list[s.Step] = []
+    before, changed = Record(old), []
     for use in record.open_uses:
         card = use.cards[-1] if use.cards else None
         begun = use.started or use.children or (card and card.state != "approval")
-        if not begun and use.call.arguments != asked[use.call.id]:
-            if card and not card.closed_by:
-                closing.append(s.Decided(card.step.seq, "withdraw", OPERATOR, "cli", WHY_NOT_RUN))
-            closing.append(s.Finished(use.call.id, "skipped", f"Not run. {WHY_NOT_RUN}."))
+        was = before.uses[use.call.id]
+        edited_otherwise = card and not card.closed_by and _edit(card) != _edit(was.cards[-1])
+        if not begun and (use.call.arguments != was.call.arguments or edited_otherwise):
+            changed.append(use)
+    closing: list[s.Step] = [s.Finished(it.call.id, "skipped", f"Not run. {WHY_NOT_RUN}.") for it in changed]
+    if record.card and any(record.card is card for use in changed for card in use.cards):
+        closing.insert(0, s.Decided(record.card.step.seq, "withdraw", OPERATOR, "cli", WHY_NOT_RUN))
     return closing
+
+
+def _edit(card: CardHistory) -> Edit | None:
+    return card.editing.edit if card.editing else None
 
 
 class Posts:

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, replace
 
 from adapters.markdown import literal
-from adapters.posts import Post
+from adapters.posts import Post, ShownCall
 from bot.app.upkeep.deleting import GONE
+from gate.decisions import WITH_A_REASON
 from storage import steps as s
 from storage.chat import Person
 from storage.free_text import in_values, rewritten
@@ -110,14 +111,16 @@ class Them:
 
     def out_of_steps(self, steps: Iterable[s.Step], words: Words) -> Iterator[s.Step]:
         """A task's steps without them. To `words` from elsewhere, it adds their own as they arrive."""
-        calls_of_cards, decided = dict[int, str](), set[str]()
+        calls_of_cards, decided = dict[int, set[str]](), set[str]()
         for step in steps:
             for text in self.said_in(step):
                 words.add(lines_of(text))
             if isinstance(step, s.Proposed | s.Unconfirmed):
-                calls_of_cards[step.seq] = step.call
-            elif isinstance(step, s.Decided) and self.are(step.by) and step.verdict != "approve":
-                decided.add(calls_of_cards.get(step.card, ""))
+                card = step.joins if isinstance(step, s.Proposed) and step.joins else step.seq
+                calls_of_cards.setdefault(card, set()).add(step.call)
+            elif isinstance(step, s.Decided) and self.are(step.by):
+                whole_card = step.verdict in WITH_A_REASON
+                decided.update(calls_of_cards.get(step.card, ()) if whole_card else step.dropped)
             elif isinstance(step, s.Finished) and step.call in decided:
                 step = replace(step, text=self._unsigned(step.text))  # The bot's word on who decided.
             yield self._out_of(step, words)
@@ -128,11 +131,12 @@ class Them:
             case s.Said() if self.are(step.author):
                 return replace(step, author=self.unnamed(step.author), text=GONE, attachments=())
             case s.Decided() if self.are(step.by):
-                return replace(step, by=self.unnamed(step.by), reason="")
+                edit = rewritten(step.edit, words.out_of)
+                return replace(step, by=self.unnamed(step.by), reason="", edit=edit)
             case s.Said() if step.author.standing != "bot":
                 return step
-            case s.Decided():
-                return step
+            case s.Decided():  # An edit repeats the arguments that it left alone.
+                return replace(step, edit=rewritten(step.edit, words.out_of))
             case s.Gathered():
                 earlier = tuple(self._out_of_line(line, words) for line in step.earlier)
                 heard = tuple(self._out_of_line(line, words) for line in step.heard)
@@ -160,5 +164,11 @@ class Them:
             status=change(post.status),
             folds=tuple(replace(fold, text=change(fold.text)) for fold in post.folds),
             files=tuple(replace(file, text=change(file.text)) for file in post.files),
+            calls=tuple(_out_of_call(call, words) for call in post.calls),
             notify=tuple(map(self.unnamed, post.notify)),
         )
+
+
+def _out_of_call(call: ShownCall, words: Words) -> ShownCall:
+    fields = tuple(replace(field, value=words.out_of(field.value)) for field in call.fields)
+    return replace(call, label=words.out_of(call.label), fields=fields)

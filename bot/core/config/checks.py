@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from importlib.util import find_spec
 
-from bot.core.config import trigger_checks
+from bot.core.config import gate_checks, trigger_checks
 from bot.core.config.schema import PLATFORMS, Config
 from bot.core.config.trigger_checks import Problem
 from bot.core.refusals import suggestion
@@ -25,6 +25,7 @@ def loose_ends(config: Config) -> list[Problem]:
             if (owner := owners.setdefault(entry, name)) != name:
                 fix = f"that account is also {owner}'s; give it to one"
                 problems.append((f"people.{name}.{platform}", fix))
+    problems += gate_checks.loose_ends(config)
     return list(dict.fromkeys(problems + trigger_checks.loose_ends(config)))
 
 
@@ -52,22 +53,13 @@ def _of_speech(config: Config, handle: str) -> Iterator[Problem]:
 
 def _of_agent(config: Config, handle: str) -> Iterator[Problem]:
     agent, at = config.agents[handle], f"agents.{handle}"
-    admins = {name for name, person in config.people.items() if person.admin}
     yield from _unknown(config, f"{at}.model", [] if agent.token else [agent.model], "models")
     yield from _of_speech(config, handle)
     yield from _unknown(config, f"{at}.mcp", agent.mcp, "mcp")
     yield from _unknown(config, f"{at}.forges", agent.forges, "forges")
     yield from _unknown(config, f"{at}.knowledge", agent.knowledge, "knowledge")
     yield from _unknown(config, f"{at}.delegates", agent.delegates, "agents")
-    yield from _unknown(config, f"{at}.approvers", agent.approvers, "people")
-    for key, table in config.sources(handle).items():
-        yield from _unknown(config, f"{key}.members", table.members, "people")
     for key, entry in config.rooms_named(handle):
         platforms = agent.platforms if key.startswith(at) else PLATFORMS
         if entry.partition(":")[0] not in ("console", *platforms):
             yield key, f'start {entry} with one of the agent\'s platforms, as in "slack:#ops"'
-    if agent.two_approvals and len({*admins, *(agent.approvers or ["the requester"])}) < 2:
-        yield f"{at}.two_approvals", "only one person could approve; name an admin, or two approvers"
-    for tool, grant in agent.grants.items():
-        if grant.granted_by not in admins:
-            yield f"{at}.grants.{tool}.granted_by", f"name an admin; {suggestion(grant.granted_by, admins)}"

@@ -22,6 +22,8 @@ from adapters import PLATFORMS as PLATFORMS
 from adapters.descriptor import Platform, described
 from bot.core.config.knowledge import Knowledge
 from bot.core.config.triggers import Rule, Schedule, Watch
+from gate.policy import Policy
+from gate.settings import Approval, Grant, Group
 from skills.forge.settings import Settings as Forge
 from skills.settings import Declared, Headers, Mcp, Shell, Web
 from skills.space import DEFAULT_MEGABYTES
@@ -216,13 +218,6 @@ class Model(Table):
         return at_openai and "-search-" not in self.model  # Its search models have only Chat Completions.
 
 
-class Grant(Table):
-    granted_by: str
-    """The admin who answers for it: a name under `[people]`."""
-    runs_without_asking: Literal[True]
-    """Must be `true`, to say that this is understood."""
-
-
 @_with_a_key_for_each_platform(lambda platform: (platform.settings | None, None))
 class Agent(Restricted):
     description: str = ""
@@ -251,10 +246,12 @@ class Agent(Restricted):
     """Tools that two different people must approve."""
     grants: dict[str, Grant] = {}
     """Standing permissions, by tool name."""
+    approvals: dict[str, Approval] = {}
+    """Who approves a tool and for how long its cards wait, by tool name. Such a tool always asks first."""
     delegates: list[str] = []
     """Other agents whose grants count in subtasks that it gives them. Without this, such calls ask first."""
     approvers: list[str] = []
-    """Names under `[people]`. They decide in the requester's place, and get each card by DM."""
+    """People or groups. They decide in the requester's place, and get each card by DM."""
     notify: list[str] = []
     """Rooms that get a copy of each proposal and question, by id or name, as `"slack:#ops"`."""
     reads: list[str] = []
@@ -310,6 +307,7 @@ class Config(BaseSettings):
     retention: Retention = Retention()
     limits: Limits = Limits()
     people: dict[Name, Person] = {}
+    groups: dict[Name, Group] = {}
     models: dict[Name, Model] = {}
     web: Web = Web()
     shell: Shell = Shell()
@@ -360,7 +358,19 @@ class Config(BaseSettings):
         """Each key that names a room for this agent, with the entry, such as "slack:#ops"."""
         agent = self.agents[handle]
         named = [(f"agents.{handle}.{key}", e) for key in ("notify", "reads") for e in getattr(agent, key)]
+        named += [(f"groups.{name}.room", group.room) for name, group in self.groups.items() if group.room]
         return named + [(f"{at}.rooms", e) for at, table in self.sources(handle).items() for e in table.rooms]
+
+    @property
+    def live_member_groups(self) -> set[str]:
+        """The groups that a `members` list names, and whose members only a platform knows."""
+        live = {name for name, group in self.groups.items() if group.is_live}
+        tables = (table for handle in self.agents for table in self.sources(handle).values())
+        return live and live.intersection(name for table in tables for name in table.members)
+
+    def policy(self, handle: str) -> Policy:
+        agent = self.agents[handle]
+        return Policy(handle, agent.ask, agent.two_approvals, agent.grants, agent.delegates, agent.approvals)
 
     def models_of(self, handle: str) -> list[str]:
         agent = self.agents[handle]

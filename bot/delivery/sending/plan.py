@@ -99,7 +99,7 @@ class Job:
 
         emojis = [self.wanted.mark] if self.wanted.mark else []
         if post and pages and not self._writer.has_buttons:
-            emojis = [BUTTON_EMOJI[control] for control in post.buttons]
+            emojis = [BUTTON_EMOJI[control] for control in post.buttons if control in BUTTON_EMOJI]
         urgency = Urgency.NICE if progress else Urgency.USEFUL
         for emoji, (message, receipt) in sent.reactions.items():
             if not receipt:

@@ -55,9 +55,11 @@ class Sender:
         await self._lanes.close(grace)
 
     async def posted_at(self, entry: OutboxEntry) -> int | None:
-        """When an entry's post appeared, on the platform's clock."""
+        """When the last page of an entry's post appeared, on the platform's clock."""
         job = Job(entry, self._writer)
-        mark = job.sent.pages[0].mark if job.sent.pages else job.page_mark
+        if (missing := len(job.pages) - len(job.sent.pages)) > 1:
+            return None
+        mark = job.sent.pages[-1].mark if job.sent.pages and missing < 1 else job.page_mark
         found = await self._writer.find(_place(job), mark) if job.room else None
         return found.at if found else None
 

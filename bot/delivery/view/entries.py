@@ -1,5 +1,6 @@
 """A task's outbox entries: for its thread, and for wherever its cards are copied. Pure."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -8,7 +9,7 @@ from adapters.markdown import literal
 from adapters.posts import STATE_EMOJI, Post
 from bot.core.words import STATES, clipped
 from bot.delivery.view import reply
-from bot.delivery.view.thread import Scene, Shown, shown
+from bot.delivery.view.thread import Scene, Shown, allowance, shown
 from bot.delivery.view.wanted import Keep, Wanted
 from storage.chat import Person
 from storage.outbox import Kind, OutboxEntry
@@ -38,8 +39,12 @@ def entries(
         return in_thread(key, home.account, wanted.encoded(), step=step, held=home.thread is None, kind=kind)
 
     runs = [run for run in record.runs[-1:] if run.start.seq >= record.own_from]
-    items = [(run, item) for run in runs for item in shown(scene, run) if item.card or not task.parent]
+    items = [(run, item) for run in runs for item in shown(scene, run)]
+    items = [(run, item) for run, item in items if item.card or item.about_a_card or not task.parent]
     items = [(run, _held_back(item) if _works_unseen(scene, run) else item) for run, item in items]
+    for run in runs:
+        earlier = (card for seq, card in record.cards.items() if record.own_from <= seq < run.start.seq)
+        items += [(run, item) for card in earlier if card.revoked for item in allowance(scene, card)]
     if home.thread is None and (items or not task.parent):
         wanted_now = home.origin in ("mention", "branch") or any(_needs_a_person(item) for _, item in items)
         if wanted_now or not (task.parent or has_root or home.origin in UNATTENDED):
@@ -112,12 +117,13 @@ def _copies(
     asker = f"From {literal(task.requester.name)}'s task “{literal(task.title)}”."
     copy = replace(post, text=f"{asker}\n\n{post.text}", notify=(), state=None)
     loose = replace(original, room=None, thread=None, held=False, kind="copy")
-    for name in scene.roles.approvers_of(task, card):
-        platform, id = reach(task.agent, name, task.platform)
-        approver = Person(platform, id, name.capitalize())
-        wanted = Wanted(replace(copy, notify=() if card.closed_by else (approver,)))
-        key, account = f"{original.key}.{name}", account_name(platform, task.agent)
-        yield replace(loose, key=key, lane=key, account=account, person=id, wanted=wanted.encoded())
+    told = {_digest(person.account): person for person in (card.copied.people if card.copied else ())}
+    for name in scene.roles.people_for(task, card):
+        told[name] = Person(*reach(task.agent, name, task.platform), name.capitalize())
+    for name, person in told.items():
+        wanted = Wanted(replace(copy, notify=() if card.closed_by else (person,)))
+        key, account = f"{original.key}.{name}", account_name(person.platform, task.agent)
+        yield replace(loose, key=key, lane=key, account=account, person=person.id, wanted=wanted.encoded())
     for number, place in enumerate(card.copied.copies if card.copied else ()):
         key = f"{original.key}.{number}c"
         there = replace(loose, key=key, lane=key, account=place.account, room=place.room)
@@ -127,6 +133,11 @@ def _copies(
             status = "Settled" if card.closed_by else STATES[card.state]
             pointer = Wanted(Post("notice", text=POINTER, status=status)).encoded()
             yield replace(there, task=None, about=task.id, wanted=pointer)
+
+
+def _digest(account: str) -> str:
+    """Stands for an account in a post's key, which holds only letters, digits and a few signs."""
+    return hashlib.blake2b(account.encode(), digest_size=6).hexdigest()
 
 
 def _without_a_thread(entry: OutboxEntry, item: Shown, run: Run, requester: Person) -> Iterator[OutboxEntry]:

@@ -9,11 +9,12 @@ from bot.core.config import times
 from bot.core.config.schema import Agent
 from bot.core.words import STATES, awaited, one_line
 from bot.delivery.view import attachments, reply
-from bot.delivery.view.cards import card_post, waits_for
+from bot.delivery.view.cards import allowance_post, card_post, waits_for
 from bot.delivery.view.wanted import Wanted
 from gate.roles import Roles
 from storage.chat import Person, State
 from storage.record import CardHistory, Record, Run, Use
+from storage.steps import Decided, Expired, Step
 from storage.tasks import UNATTENDED, Task
 
 NOTIFY_AFTER = 20_000
@@ -60,6 +61,8 @@ class Shown:
     card: CardHistory | None = None
     part: str = ""
     """Tells it from another post at the same step."""
+    about_a_card: bool = False
+    """A subtask shows only its cards, and these."""
 
 
 def shown(scene: Scene, run: Run) -> list[Shown]:
@@ -131,25 +134,43 @@ def _progress(scene: Scene, run: Run) -> Wanted:
 def _cards(scene: Scene, run: Run) -> Iterator[Shown]:
     task = scene.task
     for use in run.uses:
-        for card in use.cards:
+        for card in (card for card in use.cards if card.step.call == use.call.id):
             post = replace(card_post(task, card, use, scene.roles, in_chat=scene.in_chat), link=scene.link)
             if task.parent:
                 post = replace(post, text=f"_From {task.agent}, on “{literal(task.title)}”._\n\n{post.text}")
             yield Shown(card.step.seq, Wanted(post), card)
-            who = literal(waits_for(task, card, scene.roles))
-            if card.held:
-                text = f"A decision from {who} comes first. I will read your reply right after it."
-                yield Shown(card.held.seq, Wanted(Post("notice", text=text)))
-            if card.reminded:
-                stop = "reply “stop”" if scene.in_chat else "stop the task"
-                text = f"This has waited a day for {who}. Answer it above, or {stop}."
-                yield Shown(
-                    card.reminded.seq, Wanted(Post("notice", text=text, notify=_deciders(scene, card)))
-                )
+            for step, text, notify in _about(scene, card):
+                yield Shown(step.seq, Wanted(Post("notice", text=text, notify=notify)), about_a_card=True)
+            yield from allowance(scene, card)
+
+
+def allowance(scene: Scene, card: CardHistory) -> Iterator[Shown]:
+    """The notice of what was allowed on this card, if anything was. It can change after its run has ended."""
+    if isinstance(decision := card.closed_by, Decided) and decision.verdict == "allow":
+        yield Shown(decision.seq, Wanted(allowance_post(card, in_chat=scene.in_chat)), about_a_card=True)
+
+
+def _about(scene: Scene, card: CardHistory) -> Iterator[tuple[Step, str, tuple[Person, ...]]]:
+    """What the thread is told while a card waits: at which step, in which words, and whom it notifies."""
+    who = literal(waits_for(scene.task, card, scene.roles))
+    if card.held:
+        yield card.held, f"A decision from {who} comes first. I will read your reply right after it.", ()
+    for failed in card.failed_edits:
+        why = literal(one_line(failed.why, 500))
+        yield failed, f"That edit did not work, so the card stands as it was. {why}", ()
+    if card.escalated:
+        yield card.escalated, f"Nobody has decided yet, so this now waits for {who}.", _deciders(scene, card)
+    if card.reminded:
+        stop = "reply “stop”" if scene.in_chat else "stop the task"
+        text = f"This has waited a day for {who}. Answer it above, or {stop}."
+        yield card.reminded, text, _deciders(scene, card)
+    if isinstance(card.closed_by, Expired):
+        text = "The card above has expired, so nothing on it ran. Ask me again if it is still needed."
+        yield card.closed_by, text, (scene.task.requester,)
 
 
 def _deciders(scene: Scene, card: CardHistory) -> tuple[Person, ...]:
     """The requester, and those of the approvers who are on this platform."""
     platform, roles = scene.task.platform, scene.roles
-    ids = {name: roles.accounts(name).get(platform) for name in roles.approvers_of(scene.task, card)}
+    ids = {name: roles.accounts(name).get(platform) for name in roles.people_for(scene.task, card)}
     return scene.task.requester, *(Person(platform, id, name.capitalize()) for name, id in ids.items() if id)

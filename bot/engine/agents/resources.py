@@ -42,8 +42,8 @@ class Resources:
         self.servers: dict[str, Server] = {}
         self._toolboxes: dict[object, tuple[object, Toolbox, list[Skill]]] = {}
 
-    async def start(self, store: Store, stack: AsyncExitStack) -> list[tuple[str, str]]:
-        """Connect and check everything. Returns passing problems by key; lasting ones raise."""
+    def open(self, stack: AsyncExitStack) -> None:
+        """Make the clients, which connect to nothing yet."""
         agents = self._config.agents.values()
         stack.push_async_callback(self.roster.close)
         of_documents = {self._config.forge_of(name) for agent in agents for name in agent.knowledge} - {""}
@@ -57,6 +57,10 @@ class Resources:
 
             self.servers[name] = Server(name, self._config.mcp[name], self._folder)
             stack.push_async_callback(self.servers[name].close)
+
+    async def start(self, store: Store, stack: AsyncExitStack) -> list[tuple[str, str]]:
+        """Connect and check everything. Returns passing problems by key; lasting ones raise."""
+        self.open(stack)
         await self.roster.learn_rates(store)
         async with store.reading() as tx:
             stored = await keys.stored(tx)
@@ -146,13 +150,21 @@ class Resources:
     def _loose_ends(self, handle: str) -> Iterator[tuple[str, str]]:
         """Find tools that the config names in vain, and prices that a cap lacks."""
         config, agent = self._config, self._config.agents[handle]
-        known = set(self.toolbox(handle, frozenset(config.sources(handle)), child=False)[0].tools)
+        known = self.toolbox(handle, frozenset(config.sources(handle)), child=False)[0].tools
         unheard = tuple(f"{name}__" for name in agent.mcp if not self.servers[name].tools)
-        for key in ("tools", "ask", "two_approvals", "grants"):
+        for key in ("tools", "ask", "two_approvals", "grants", "approvals"):
             for pattern in getattr(agent, key):
-                found = pattern in known if key == "grants" else any(matches(it, [pattern]) for it in known)
+                in_full = key in ("grants", "approvals")
+                found = pattern in known if in_full else any(matches(name, [pattern]) for name in known)
                 if not (found or pattern.startswith(unheard)):
                     yield f"agents.{handle}.{key}", f"it has no tool {pattern}; {suggestion(pattern, known)}"
+        for tool, grant in agent.grants.items():
+            arguments = known[tool].schema.get("properties", {}) if tool in known else grant.when
+            for name in (name for name in grant.when if name not in arguments):
+                yield (
+                    f"agents.{handle}.grants.{tool}.when",
+                    f"it has no argument {name}; {suggestion(name, arguments)}",
+                )
         for name in config.models_of(handle) if agent.max_cost or config.limits.monthly_cost else ():
             if not self.roster.rates[name]:
                 fix = "a cap needs its price; add prices = { input = 3, output = 15 }"

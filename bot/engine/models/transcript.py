@@ -165,7 +165,7 @@ class _Transcript:
         use = self.record.uses[call.id]
         assert use.result, "the model is called only once every call has its result"
         answer = use.cards[-1].closed_by if use.cards else None
-        text = self._said(answer) if isinstance(answer, s.Said) else use.result.text
+        text = self._said(answer) if isinstance(answer, s.Said) else use.report
         return ToolResult(call.id, text or "[Done, with no output.]", use.result.outcome != "succeeded")
 
     def _messages(self, unread: list[s.Said], working: bool) -> Iterator[str | Media]:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from itertools import count
 
+from bot.core import groups
 from bot.delivery.view.output import latest_output
 from bot.delivery.view.painter import Painter, say_it_is_stuck
 from bot.engine.agents.setup import AgentSetup, find_dm, lacks_its_dm
@@ -14,7 +15,8 @@ from bot.engine.run.performer import Outcome, Performer, seconds_for
 from bot.engine.run.rules import rules_now
 from bot.engine.runtime import Runtime
 from bot.engine.tasks import family
-from storage import audit, leases, reservations, signals, tasks
+from gate import auditing
+from storage import leases, reservations, signals, tasks
 from storage import steps as s
 from storage.database import StorageError, Transaction
 from storage.journal import Journal
@@ -59,6 +61,7 @@ class _Advance:
         """Of the record, at the last commit that is known to have gone through."""
 
     async def run(self) -> None:
+        await groups.admit(self.workspace)
         if isinstance(move := await self._commit([]), Rest):
             return
         watcher = asyncio.create_task(self._watch())
@@ -168,12 +171,12 @@ class _Advance:
     async def _decide(
         self, journal: Journal, lineage: list[Task], setup: AgentSetup, seen: Seen
     ) -> Action | Rest:
-        rules = await rules_now(self.workspace.config, journal, lineage, setup, seen)
+        rules = await rules_now(self.workspace, journal, lineage, setup, seen)
         while isinstance(move := decide(journal.record, rules), list):
             for step in move:
                 await self._add(journal, step)
             if isinstance(move[-1], s.RunStarted):
-                rules = await rules_now(self.workspace.config, journal, lineage, setup, {})
+                rules = await rules_now(self.workspace, journal, lineage, setup, {})
         if isinstance(move, Rest):
             await self.painter.paint(journal, paused=rules.paused)
         elif self.runtime.closing:
@@ -186,7 +189,7 @@ class _Advance:
 
     async def _add(self, journal: Journal, step: s.Step) -> None:
         journal.add(step)
-        await _audit(journal, step)
+        await auditing.log_step(journal)
         await family.pass_on(self.workspace, journal, step)
         if isinstance(step, s.RunEnded):  # Only the latest run is drawn.
             await self.painter.paint(journal)
@@ -231,18 +234,3 @@ async def _hand_in_late(journal: Journal, outcome: Outcome) -> None:
         if isinstance(step, s.Finished) and step.call in open_calls and step.outcome in CERTAIN:
             journal.add(step)
             await journal.wake()
-
-
-async def _audit(journal: Journal, step: s.Step) -> None:
-    task, record = journal.task, journal.record
-    if isinstance(step, s.Proposed):
-        action, route, detail = "propose", "model", {"card": record.steps[-1].seq}
-    elif isinstance(step, s.Started) and step.granted_by:
-        action, route, detail = "use grant", f"granted by {step.granted_by}", {}
-    else:
-        return
-    call = record.uses[step.call].call
-    actor = f"agent:{task.agent}"
-    await audit.log(
-        journal.tx, action, actor, route, task.id, tool=call.tool, arguments=call.arguments, **detail
-    )

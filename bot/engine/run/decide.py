@@ -6,11 +6,11 @@ from bot.core.silence import is_silence
 from bot.engine.models.unread import can_shrink, unread_in
 from bot.engine.run.calls import next_for_calls, settle_begun, skip
 from bot.engine.run.limits import begin_wrap_up, reached, seconds_left, wrap_up
-from bot.engine.run.moves import Compact, Gather, Move, Rest, Rules, Share, Think
+from bot.engine.run.moves import Compact, Gather, Move, Rest, Rules, Think
+from bot.engine.run.open_card import wait_for
 from storage import steps as s
-from storage.record import CardHistory, Record, Run
+from storage.record import Record, Run
 
-A_DAY = 24 * 60 * 60 * 1000
 MOST_PARTS = 4
 """Of an answer that the model keeps cutting off."""
 
@@ -23,7 +23,7 @@ def decide(record: Record, rules: Rules) -> Move:
     if record.stop or run.wrapping_up:
         return skip(record.open_uses, "the run was ending") or wrap_up(record, run, rules)
     if record.card:
-        return _wait_for(record.card, rules)
+        return wait_for(record, record.card, rules)
     if run.failure and run.failure.too_long and (compact := _compaction(record)):
         return begin_wrap_up(rules.budget_spent, record, rules) if rules.budget_spent else compact
     if ending := _ending(record, run, rules):
@@ -58,15 +58,6 @@ def _between_runs(record: Record, rules: Rules) -> Move:
         if last <= rules.now < (cooled := last + int(rules.agent.cooldown_seconds * 1000)):
             return Rest(cooled)
     return [s.RunStarted()]
-
-
-def _wait_for(card: CardHistory, rules: Rules) -> Move:
-    if rules.agent.notify and not card.copied:
-        return Share(card)
-    if card.reminded:
-        return Rest()
-    is_fresh = abs(rules.now - card.step.at) < A_DAY  # It lies ahead if the clock has been set back.
-    return Rest(card.step.at + A_DAY) if is_fresh else [s.Reminded(card.step.seq)]
 
 
 def _take_in(record: Record) -> Move:

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 from bot.core.config.schema import Agent
 from gate.policy import Policy
+from gate.roles import Roles
 from skills.tool import Tool
 from storage.parts import Preview
 from storage.record import CardHistory, Use
-from storage.steps import Guardrail, Said, Started, Step
+from storage.steps import Finished, Guardrail, Said, Started, Step
 
-Seen = dict[str, Preview | None]
-"""What calls would do, as found just now. None for one that turned out to need no approval."""
+Seen = dict[str, Preview | Finished | None]
+"""What calls would do, as found just now. None for one that needs no approval, and its end if that failed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,9 @@ class Rules:
     """Nobody asked just now, so a run with nothing to report may end without a word."""
     context_tokens: int = 0
     seen: Seen = field(default_factory=dict)
+    roles: Roles = field(default_factory=Roles)
+    allowed: Mapping[str, int] = field(default_factory=dict)
+    """The tools that run unasked in this task, each with the number of the card on which that was decided."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +66,8 @@ class Compact:
 @dataclass(frozen=True, slots=True)
 class Inspect:
     uses: list[Use]
-    gated: bool
-    """False where that depends on what the tool makes of the arguments."""
+    gated: frozenset[str]
+    """The calls that need approval whatever their tools make of the arguments."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ import logging
 import time
 from dataclasses import replace
 
+from bot.core import groups
 from bot.core.words import BROKEN
 from bot.engine.agents.context import BotContext
 from bot.engine.agents.setup import AgentSetup
@@ -122,7 +123,9 @@ class Performer:
                 tool, why = self.tools.get(use.call.tool), "I was restarted while it ran."
                 return [await tool_use.check(tool, self._context(use.call), use.call, why)]
             case Share(card):
-                return [s.Copied(card.step.seq, await self.room.copies(self.task.agent))]
+                told = card.copied.people if card.copied else ()
+                people = tuple(dict.fromkeys(told + await groups.to_tell(self.workspace, self.task, card)))
+                return [s.Copied(card.step.seq, await self.room.copies(self.task.agent), people)]
             case Perform(starts):
                 calls = [self._call(self.record.uses[start.call].call, done) for start in starts]
                 await (calls[0] if len(calls) == 1 else asyncio.gather(*calls))
@@ -141,10 +144,9 @@ class Performer:
 
     async def _inspect(self, move: Inspect) -> Outcome:
         calls, tools = [use.call for use in move.uses], self.tools
-        looks = (tool_use.inspect(tools[c.tool], self._context(c), c, move.gated) for c in calls)
+        looks = (tool_use.inspect(tools[c.tool], self._context(c), c, c.id in move.gated) for c in calls)
         found = await asyncio.gather(*looks)
-        seen = {c.id: it for c, it in zip(calls, found, strict=True) if not isinstance(it, s.Finished)}
-        return [it for it in found if isinstance(it, s.Finished)] or seen
+        return {call.id: it for call, it in zip(calls, found, strict=True)}
 
     def _cut_short(self, move: Action, done: list[tool_use.Ending]) -> Outcome:
         match move:

@@ -2,24 +2,24 @@
 
 from collections.abc import Sequence
 
-from bot.core.config.schema import Agent, Config
+from bot.core.workspace import Workspace
 from bot.engine.agents.setup import AgentSetup
 from bot.engine.run import caps
 from bot.engine.run.moves import Rules, Seen
 from bot.engine.tasks import family
-from gate.policy import Policy
 from storage import notes
 from storage.journal import Journal
+from storage.record import Record
 from storage.tasks import UNATTENDED, Task
 
 
 async def rules_now(
-    config: Config, journal: Journal, lineage: Sequence[Task], setup: AgentSetup, seen: Seen
+    workspace: Workspace, journal: Journal, lineage: Sequence[Task], setup: AgentSetup, seen: Seen
 ) -> Rules:
-    tx, task, client = journal.tx, journal.task, setup.client
-    policy = _policy(task.agent, setup.settings)
+    config, tx, task, client = workspace.config, journal.tx, journal.task, setup.client
+    policy = config.policy(task.agent)
     for above in lineage[1:]:
-        policy = policy.under(_policy(above.agent, config.agents[above.agent]))
+        policy = policy.under(config.policy(above.agent))
     standing = await caps.standing(config, journal, lineage, own_key=not client or client.own_key)
     return Rules(
         task.id,
@@ -34,9 +34,12 @@ async def rules_now(
         unattended=task.origin in UNATTENDED,
         context_tokens=client.settings.context_tokens if client else 0,
         seen=seen,
+        roles=workspace.roles,
+        allowed=_allowed(journal.record, max(workspace.paths.restores, default=0)),
     )
 
 
-def _policy(handle: str, agent: Agent) -> Policy:
-    grants = {tool: grant.granted_by for tool, grant in agent.grants.items()}
-    return Policy(handle, agent.ask, agent.two_approvals, grants, agent.delegates)
+def _allowed(record: Record, restored_at: int) -> dict[str, int]:
+    """An allowance from before a restore may have been taken back since the backup was made."""
+    cards = record.allowed.items()
+    return {tool: card.step.seq for tool, card in cards if card.approvals[-1].at > restored_at}

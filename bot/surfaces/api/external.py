@@ -121,7 +121,7 @@ async def tool(
             raise Forbidden(f"An external agent sees no other task, so it cannot use {new.tool}.")
         if old := record.uses.get(id):
             as_stored = journal.tx.store.secrets.hide_within(new.arguments)
-            if (old.call.tool, old.call.arguments) != (storable(new.tool), as_stored):
+            if (old.asked.tool, old.asked.arguments) != (storable(new.tool), as_stored):
                 raise Refusal(f"Another call in this task had the id {id}. Give each call its own.")
             return False
         journal.add(s.Replied((Text(reason), new), "tools", took=holder.took(journal)))

@@ -86,4 +86,4 @@ def released(record: Record, run: Run, seen: int) -> Turn:
 def result_of(record: Record, call: str) -> ToolResult | None:
     if not (result := record.uses[call].result if call in record.uses else None):
         return None
-    return ToolResult(call, result.text, result.outcome != "succeeded")
+    return ToolResult(call, record.uses[call].report, result.outcome != "succeeded")

@@ -5,8 +5,10 @@ from dataclasses import replace
 from adapters.events import Click
 from adapters.interface import Place
 from adapters.markdown import literal
-from bot.core.meaning import Typed, said
+from bot.core.meaning import bare, said
 from bot.core.refusals import Refusal
+from bot.core.typed import Typed, looks_like_a_decision
+from bot.delivery.view.cards import what_to_type
 from bot.operations.caller import Done
 from bot.operations.tasks import deciding
 from bot.surfaces.chat.incoming import ChatCaller, Incoming
@@ -45,8 +47,15 @@ async def clicked(incoming: Incoming, click: Click) -> None:
         return
     if task:
         caller = _Deciding(incoming, click.person, Place(click.room, click.thread), click.route)
+        choice = deciding.Choice.of_a_form(click.calls, click.texts)
         await deciding.control(
-            caller, task, click.control, card=card, reason=click.reason, remember=click.remember
+            caller,
+            task,
+            click.control,
+            card=card,
+            reason=click.reason,
+            remember=click.remember,
+            choice=choice,
         )
     elif click.route != "reaction":
         raise Refusal("I find no task for that button, so nothing changed. DM me “tasks” to see yours.")
@@ -61,7 +70,9 @@ async def typed(
     if word.control == "continue":
         raise Refusal("I am still on it. Reply “stop” to end it.")
     try:
-        if word.control != "stop" and not copy:
+        if word.control == "revoke":
+            task, entry = await _with_allowances(incoming, task), None
+        elif word.control != "stop" and not copy:
             task, entry = await _card_meant(incoming, task)
     finally:
         await _pass_files_on(incoming, message, task)
@@ -75,7 +86,31 @@ async def typed(
     person = known or replace(message.author, standing="guest")
     caller, card = _Deciding(incoming, person, here), entry.step if entry else None
     typed_in = (message.room, message.id) if word.reason else ("", "")
-    await deciding.control(caller, task, word.control, card=card, reason=word.reason, typed_in=typed_in)
+    choice = deciding.Choice.of_a_form(word.calls, word.texts)
+    await deciding.control(
+        caller, task, word.control, card=card, reason=word.reason, typed_in=typed_in, choice=choice
+    )
+
+
+async def say_what_to_type(incoming: Incoming, tx: Transaction, message: Message, among: list[Task]) -> bool:
+    """Answer a reply that looks like a decision and is none, if a card waits in one of these tasks."""
+    if message.author.standing == "member" and looks_like_a_decision(bare(message.text, incoming.handle)):
+        for task in (task for task in among if task.state in VERDICTS):
+            if card := (await Journal.open(tx, task)).record.card:
+                text = literal(f"That decided nothing. {what_to_type(card)}.")
+                await incoming.tell(tx, Place(message.room, message.root), text, message.author)
+                return True
+    return False
+
+
+async def _with_allowances(incoming: Incoming, task: Task) -> Task:
+    """The first of a task's family in which a tool may still run unasked, or else the task itself."""
+    async with incoming.workspace.store.reading() as tx:
+        for each in await tasks.family(tx, await tasks.get(tx, task.home)):
+            record = (await Journal.open(tx, each)).record
+            if record.allowed and (record.run or not each.parent):
+                return each
+    return task
 
 
 async def _pass_files_on(incoming: Incoming, message: Message, task: Task) -> None:

@@ -14,7 +14,7 @@ from storage import audit, deletion, outbox, search, signals, tasks
 from storage.database import Transaction
 from storage.journal import Journal
 from storage.record import Record
-from storage.steps import Erased, Said
+from storage.steps import Decided, Erased, Said
 from storage.tasks import Task
 
 UNTITLED = "A deleted message"
@@ -82,10 +82,10 @@ async def _erase_reasons(workspace: Workspace, journal: Journal, message: str) -
     """The decision stands, on its card and in the audit log. Only the words that were typed with it go."""
     task, record, statuses = journal.task, journal.record, {}
     for number, card in record.cards.items():
-        if any(decision.message == message for decision in card.decisions):
+        if isinstance(decision := card.closed_by, Decided) and decision.message == message:
             use = record.uses[card.step.call]
             statuses[number] = card_post(task, card, use, workspace.roles, in_chat=True).status
-            await audit.forget_reason(journal.tx, task.id, number, card.decisions[-1].at)
+            await audit.forget_reason(journal.tx, task.id, number, decision.at)
 
     def in_post(step: int, post: Post) -> Post:
         return replace(post, status=statuses.get(step, post.status)) if post.kind == "card" else post

@@ -8,6 +8,7 @@ from adapters.errors import PlatformError, Unavailable
 from adapters.events import Click, Deleted, Edited, Event, Unreadable
 from adapters.interface import Account, Place
 from adapters.markdown import literal
+from bot.core import groups
 from bot.core.lanes import Lanes
 from bot.core.refusals import Refusal
 from bot.core.words import BROKEN
@@ -84,6 +85,8 @@ class Intake:
                 await self._names.before_reading(event.room)
             if await self._indexer.may_keep(event):
                 incoming.also = partial(self._indexer.note, event)
+            if isinstance(event, Message | Edited):
+                await groups.admit(self._workspace)
             if not await self._replays.absorbs(incoming, payload, event):
                 await _handle(incoming, event)
         except (Unavailable, StorageError):

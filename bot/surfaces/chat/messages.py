@@ -6,11 +6,13 @@ from adapters.interface import Place
 from adapters.markdown import literal
 from bot.core import meaning, personal_settings
 from bot.core.refusals import Forbidden, Invalid
+from bot.core.typed import Typed, typed_control
 from bot.core.words import clipped, one_line
 from bot.engine.tasks import starting
 from bot.operations.tasks import acting
 from bot.surfaces.chat import controls, loose_files, triggers, words
 from bot.surfaces.chat.incoming import Incoming
+from gate.decisions import VERDICTS
 from storage import outbox, tasks
 from storage.chat import Message
 from storage.database import Transaction
@@ -46,9 +48,9 @@ async def take(incoming: Incoming, message: Message, *, edited: bool = False) ->
     means = meaning.meaning(message, replace(at, state=state, answers_me=bool(answered and message.reply_to)))
     message = incoming.workspace.store.secrets.hide_in(message)  # Before anything cuts it.
     match means:
-        case meaning.Typed() | meaning.Word() if edited:
+        case Typed() | meaning.Word() if edited:
             pass
-        case meaning.Typed():
+        case Typed():
             await controls.typed(incoming, message, mine, means)
         case meaning.Word(word, rest):
             await words.WORDS[word](words.Asking(incoming, message, mine, rest))
@@ -57,6 +59,9 @@ async def take(incoming: Incoming, message: Message, *, edited: bool = False) ->
         case meaning.Say() if task:
             async with incoming.settling() as tx:
                 await _say(incoming, tx, task.id, message, context=means.context)
+                if state in VERDICTS and not (edited or (means.context and message.mentions)):
+                    family = await tasks.family(tx, await tasks.get(tx, task.id))
+                    await controls.say_what_to_type(incoming, tx, message, family)
         case None if not (task or edited):
             await triggers.overheard(incoming, message)
         case meaning.TurnAway():
@@ -133,7 +138,7 @@ async def _under_a_copy(incoming: Incoming, message: Message, task: Task, copy: 
     async with incoming.workspace.store.reading() as tx:
         card = (await Journal.of(tx, task.id)).record.cards.get(copy.step)
     written = meaning.bare(message.text, incoming.handle)
-    if typed := meaning.typed_control(written, card.state if card else None):
+    if typed := typed_control(written, card.state if card else None):
         return await controls.typed(incoming, message, task, typed, copy)
     if meaning.thread_word(message, written) == meaning.Word(meaning.KEEP_REASON):
         await words.WORDS[meaning.KEEP_REASON](words.Asking(incoming, message, task, ""))
@@ -147,6 +152,8 @@ async def _under_a_copy(incoming: Incoming, message: Message, task: Task, copy: 
             if not incoming.workspace.roles.permits(incoming.agent, message.author, task.platform, task.room):
                 raise Forbidden(NOT_HERE)
             await _say(incoming, tx, task.id, message, context=False, account=incoming.name)
+        elif await controls.say_what_to_type(incoming, tx, message, [await tasks.get(tx, task.id)]):
+            return
         elif for_me:
             text = "This is only a copy. To talk to the task, reply in its own thread, or start a new one."
             await incoming.tell(tx, Place(message.room, message.root), text)

@@ -20,8 +20,9 @@ from storage.tasks import Task
 HELP = """\
 Send me a message, or mention me in a room. Its thread becomes a task, and any reply there steers it.
 
-- **In a task's thread:** `approve`, `reject` with a reason, `withdraw`, `happened`, `did not happen`, \
-`stop`, `continue`, `branch`, `remember` with a line
+- **In a task's thread:** `approve`, `reject` with a reason, `edit NAME=VALUE`, `withdraw`, `happened`, \
+`did not happen`, `stop`, `continue`, `branch`, `remember` with a line
+- **On a card with several calls:** `approve all`, `approve 1-3`, `drop 4`, `edit 2 NAME=VALUE`
 - **Here:** `help`, `tasks`, `login`, `memory`, `schedules`, `settings`
 - **Here, for admins:** `pause`, `resume`"""
 PAUSED = "Paused. I keep every message, and do nothing until you say “resume”."

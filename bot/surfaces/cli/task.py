@@ -1,6 +1,8 @@
 """`threadwork task`. Drawing a thread needs slow imports, so only the commands that do it pay for them."""
 
 import sys
+from contextlib import suppress
+from json import loads
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
@@ -12,7 +14,7 @@ from bot.operations.tasks import listing
 from bot.operations.tasks.summary import Summary
 from bot.surfaces.cli.client import HERE, Where, ask, connected, do, piped
 from bot.surfaces.cli.printing import AsJson, dump, remark, say, table, when
-from storage.chat import State
+from storage.chat import Json, State
 
 if TYPE_CHECKING:
     from bot.operations.tasks.deciding import Verdict
@@ -27,6 +29,8 @@ Happened = Annotated[
     bool | None, Parameter(negative="--did-not-happen", help="Without either, a terminal asks.")
 ]
 Unfold = Annotated[bool, Parameter(help="Also show each run's steps and reasoning.")]
+Only = Annotated[list[int] | None, Parameter(consume_multiple=True, help="The only calls of a batch to run.")]
+ForTask = Annotated[bool, Parameter(help="Also let its tool run unasked for the rest of the task.")]
 Yes = Annotated[bool, Parameter(alias="-y", help="Do not ask first on a terminal.")]
 
 
@@ -166,9 +170,30 @@ async def reply(id: Id, /, *text: Words, where: Where = HERE) -> None:
 
 
 @app.command
-async def approve(id: Id, /, *, card: CardNumber = None, yes: Yes = False, where: Where = HERE) -> None:
+async def approve(
+    id: Id,
+    /,
+    *,
+    only: Only = None,
+    arguments: Annotated[str, Parameter(help="Approve with these arguments instead, as a JSON object.")] = "",
+    call: Annotated[int | None, Parameter(help="On a batch, the call that `--arguments` are for.")] = None,
+    for_task: ForTask = False,
+    card: CardNumber = None,
+    yes: Yes = False,
+    where: Where = HERE,
+) -> None:
     """Show the proposal that waits in a task or its subtask, and approve exactly that one."""
-    await _decide(where, id, card, "approve", confirm=not yes)
+    given = _object(arguments) if arguments else None
+    verdict: Verdict = "allow" if for_task else "approve"
+    await _decide(where, id, card, verdict, confirm=not yes, calls=only, arguments=given, call=call)
+
+
+@app.command
+async def revoke(id: Id, /, *, where: Where = HERE) -> None:
+    """Take back what was allowed for the rest of a task."""
+    from bot.operations.tasks.deciding import revoke_allowances
+
+    await do(where, revoke_allowances, id)
 
 
 @app.command
@@ -230,6 +255,13 @@ def _joined(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))
 
 
+def _object(text: str) -> Json:
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := loads(text), dict):
+            return value
+    sys.exit("""Write --arguments as a JSON object, such as '{"version": "1.41"}'.""")
+
+
 async def _decide(
     where: Where,
     id: str,
@@ -239,6 +271,9 @@ async def _decide(
     confirm: bool = False,
     reason: str = "",
     remember: bool = False,
+    calls: list[int] | None = None,
+    arguments: Json | None = None,
+    call: int | None = None,
 ) -> None:
     """No verdict means that the person is to be asked whether an effect happened."""
     from bot.operations.tasks.deciding import decide
@@ -254,4 +289,4 @@ async def _decide(
                 verdict = "happened" if deciding.agrees("Did this happen?") else "did not happen"
             elif confirm and sys.stdin.isatty() and not deciding.agrees("Approve this?"):
                 return remark("Nothing was decided.")
-        say((await bot(decide, id, number, verdict, reason, remember)).message)
+        say((await bot(decide, id, number, verdict, reason, remember, calls, arguments, call)).message)

@@ -5,6 +5,7 @@ from typing import get_args
 
 from aiohttp import web
 
+from bot.core import groups
 from bot.delivery.view.scenes import scene_of
 from bot.operations.tasks import listing
 from bot.surfaces.console import transcript
@@ -51,6 +52,7 @@ async def _card(visit: Visit, id: str, step: int) -> list[tuple[Task, ThreadItem
             return []
         scene = await scene_of(tx, visit.workspace.config, visit.workspace.roles, task := found[0])
         turns = [turn for turn in transcript.cards(scene) if turn.card == step]
-        approvers = scene.roles.approvers_of(task, scene.record.cards.get(step))
+    roles = await groups.roles_in(visit.workspace, task, step, fresh=False)
+    approvers = roles.people_for(task, scene.record.cards.get(step))
     may_see = visit.access.identity in approvers or await visit.access.can_open(task)
     return [(task, turn) for turn in turns if may_see]

@@ -25,8 +25,8 @@ def _gating(visit: Visit, handle: str, tool: Tool) -> str:
     if matches(tool.name, agent.two_approvals):
         return "Needs two approvals"
     if (grant := agent.grants.get(tool.name)) and not tool.personal:
-        return f"Granted by {grant.granted_by}"
-    if tool.personal or tool.effect == "irreversible" or matches(tool.name, agent.ask):
+        return f"Granted by {grant.granted_by}{' for some arguments' * bool(grant.when)}"
+    if tool.personal or tool.effect == "irreversible" or matches(tool.name, [*agent.ask, *agent.approvals]):
         return "Asks first"
     return "Asks for some calls" if tool.asks else ""
 

@@ -100,11 +100,15 @@ async def click(visit: Visit) -> web.Response:
     if not (behind := await _behind(visit, message)):
         raise Invalid("That message has no buttons.")
     person = await guard.member(visit.site, visit.person, afresh=True)
+    calls, texts = visit.chosen_calls()
     if refused := await buttons.refusals(visit.access, *behind, control):
         raise Refusal(refused[control])
     remember = bool(visit.field("remember"))
     async with visit.store.transaction() as tx:
-        await speaking.click(tx, message, person, control, visit.field("reason"), remember=remember)
+        reason = visit.field("reason")
+        await speaking.click(
+            tx, message, person, control, reason, remember=remember, calls=calls, texts=texts
+        )
     return visit.back()
 
 

@@ -18,7 +18,7 @@ from pygments.formatters.html import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
 from adapters.markdown import PARSER
-from adapters.posts import BUTTON_LABELS, STATE_EMOJI, Post
+from adapters.posts import STATE_EMOJI, Post
 from bot.core import words
 from bot.delivery.view import states
 from gate.decisions import VERDICTS
@@ -148,7 +148,6 @@ templates.globals |= {
     "HALTS": states.HALTS,
     "STATE_OF": {emoji: state for state, emoji in STATE_EMOJI.items()},
     "hint": hint,
-    "LABELS": BUTTON_LABELS | {"withdraw": "Withdraw"},
     "nonce": lambda: secrets.token_hex(16),
 }
 

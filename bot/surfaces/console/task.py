@@ -68,11 +68,14 @@ async def file(visit: Visit) -> web.StreamResponse:
 
 async def control(visit: Visit) -> web.Response:
     chosen, card = visit.pressed("control", Control), number(visit.field("card"))
-    if card is None and chosen != "stop":
+    if card is None and chosen not in ("stop", "revoke"):
         raise Invalid("Decide with the buttons on the card, so that it is clear which one you saw.")
     task = await deciding.task_of_card(visit.access, visit.part("task"), card)
     reason, remember = visit.field("reason"), bool(visit.field("remember"))
-    unkept = await deciding.control(visit.access, task, chosen, card=card, reason=reason, remember=remember)
+    choice = deciding.Choice.of_a_form(*visit.chosen_calls())
+    unkept = await deciding.control(
+        visit.access, task, chosen, card=card, reason=reason, remember=remember, choice=choice
+    )
     if unkept:
         raise Refusal(f"Your decision stands. {unkept}")
     return visit.back()

@@ -113,6 +113,7 @@ def line(record: Record, step: s.Step) -> Line:
             return Line(step, step.model or "Model", summary, tuple(details), step.usage, step.took)
         case s.Started():
             grant = f", under {step.granted_by}'s standing permission" if step.granted_by else ""
+            grant = ", allowed for this task" if step.allowed_on else grant
             return Line(step, "Started", f"{record.uses[step.call].call.label} ({step.effect}{grant})")
         case s.Finished():
             call, troubled = record.uses[step.call].call, step.outcome in ("failed", "unknown")
@@ -120,12 +121,16 @@ def line(record: Record, step: s.Step) -> Line:
             summary = one_line(f"{step.outcome.capitalize()}: {step.text}", 120).removesuffix(":")
             return Line(step, call.tool, summary, both, took=step.took, troubled=troubled)
         case s.Proposed():
-            call = record.uses[step.call].call
+            cards = record.uses[step.call].cards
+            call = next(it.call for card in cards for it in card.proposals if it.step is step)
             proposed = ("Arguments", call.arguments), ("Diff", step.preview.diff)
             return Line(step, "Proposal", call.label, proposed)
         case s.Decided():
             summary = f"{step.verdict.capitalize()} · {step.by.name} · {step.route}"
-            return Line(step, "Decision", summary, (("Reason", step.reason),))
+            dropped = ", ".join(record.uses[call].call.label for call in step.dropped)
+            edit = step.edit.arguments if step.edit else ""
+            decided = ("Reason", step.reason), ("Dropped", dropped), ("Arguments", edit)
+            return Line(step, "Decision", summary, decided)
         case s.Compacted():
             summary = step.summary if step is record.compacted else ""  # An older one may hold deleted words.
             return Line(step, "Compacted", "", (("Summary", summary),), step.usage, step.took)
@@ -147,6 +152,8 @@ def _gist(step: s.Step) -> str:
             return text
         case s.Prompted(text=text) | s.Returned(text=text) | s.Spawned(node=text) | s.Branched(source=text):
             return text
+        case s.EditFailed():
+            return step.why
         case s.WrappingUp():
             return step.because
     return ""

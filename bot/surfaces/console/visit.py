@@ -74,6 +74,13 @@ class Visit:
             raise Invalid("Press one of the buttons.")
         return self.field(name)
 
+    def chosen_calls(self) -> tuple[list[int] | None, dict[str, str] | None]:
+        """Gives the numbers of the calls that a card's form picks or edits, and the fields of an edit."""
+        calls = [it for it in map(number, self.fields("call")) if it is not None]
+        names = (name for name in self.form if name.startswith("argument:"))
+        texts = {name.removeprefix("argument:"): self.field(name) for name in names}
+        return calls if "call" in self.form else None, texts if self.field("control") == "edit" else None
+
     @cached_property
     def key(self) -> str:
         """The same for each copy of one form with the same content, and for no other. Empty with no nonce."""

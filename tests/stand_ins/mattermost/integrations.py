@@ -37,7 +37,7 @@ class Integrations:
         self._triggers[trigger] = user, now
         return trigger
 
-    async def press(self, user, id, label, *, racing=False):
+    async def press(self, user, id, label, *, racing=False, option=None):
         """With `racing`, the server read the post just before an edit took the button away."""
         post = self.site.live(user, id)
         action = self.site.actions(post).get(label) or (racing and self.site.former_actions[id].get(label))
@@ -48,8 +48,8 @@ class Integrations:
         body |= {"channel_id": channel["id"], "channel_name": channel["name"], "team_id": channel["team_id"]}
         body |= {
             "trigger_id": self.trigger(user, channel["id"]),
-            "type": "button",
-            "context": action["integration"]["context"],
+            "type": action["type"],
+            "context": action["integration"]["context"] | ({"selected_option": option} if option else {}),
         }
         answer = await self.call(action["integration"]["url"], body)
         if shown := answer.get("ephemeral_text"):

@@ -39,6 +39,20 @@ async def client_config(server, me, request):
     return config | {"AsymmetricSigningPublicKey": key}
 
 
+@route("GET", "/groups")
+async def groups(server, me, request):
+    """`q` finds any part of a name."""
+    names = sorted(name for name in server.site.groups if request.query.get("q", "") in name)
+    return [{"id": name.encode().hex(), "name": name, "source": "custom"} for name in _page(request, names)]
+
+
+@route("GET", "/groups/{id}/members")
+async def group_members(server, me, request, id):
+    members = sorted(server.site.groups[bytes.fromhex(id).decode()])
+    users = [server.site.users[user] for user in _page(request, members)]
+    return {"members": users, "total_member_count": len(members)}
+
+
 @route("GET", "/users")
 async def users(server, me, request):
     server.site.enter(me, channel := request.query.get("in_channel"))

@@ -34,6 +34,8 @@ class Site:
         self.sockets = Sockets()
         self.team = {"id": new_id(), "name": "acme"}
         self.users, self.usernames, self.tokens = {}, {}, {}
+        self.groups = {}
+        """The members of each group, by its name."""
         self.channels, self.members, self.directs = {}, {}, {}
         self.posts, self.files, self.pending = {}, {}, {}
         self.rows, self.replies = defaultdict(list), defaultdict(list)

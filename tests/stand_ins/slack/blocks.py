@@ -87,17 +87,25 @@ SHAPES = {
     ),
     "plain_text_input": (
         {"action_id": ID},
-        {"multiline": flag, "max_length": lambda value: 0 < value <= 3000, "placeholder": node(PLAIN, 150)},
+        {"multiline": flag, "max_length": lambda value: 0 < value <= 3000, "placeholder": node(PLAIN, 150)}
+        | {"initial_value": string(3000)},
     ),
-    "checkboxes": ({"action_id": ID, "options": several(option, 10)}, {}),
+    "checkboxes": (
+        {"action_id": ID, "options": several(option, 10)},
+        {"initial_options": several(option, 10)},
+    ),
+    "static_select": (
+        {"action_id": ID, "options": several(option, 100)},
+        {"placeholder": node(PLAIN, 150), "initial_option": option},
+    ),
     "rich_text": ({"elements": several(node(RICH))}, {"block_id": ID}),
     "divider": ({}, {"block_id": ID}),
     "header": ({"text": node(PLAIN, 150)}, {"block_id": ID}),
     "section": ({"text": node(TEXT)}, {"fields": several(node(TEXT, 2000), 10), "block_id": ID}),
     "context": ({"elements": several(node(TEXT), 10)}, {"block_id": ID}),
-    "actions": ({"elements": several(node({"button"}), 25)}, {"block_id": ID}),
+    "actions": ({"elements": several(node({"button", "static_select"}), 25)}, {"block_id": ID}),
     "input": (
-        {"label": node(PLAIN, 2000), "element": node({"plain_text_input", "checkboxes"})},
+        {"label": node(PLAIN, 2000), "element": node({"plain_text_input", "checkboxes", "static_select"})},
         {"optional": flag, "hint": node(PLAIN, 2000), "block_id": ID},
     ),
     "table": (

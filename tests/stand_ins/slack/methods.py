@@ -28,6 +28,7 @@ METHODS = {
     "files.info": ("files:read", 100),
     "reactions.add": ("reactions:write", 50),
     "reactions.remove": ("reactions:write", 20),
+    "usergroups.list": ("usergroups:read", 20),
     "users.conversations": (None, 20),
     "users.info": ("users:read", 100),
     "users.list": ("users:read", 20),
@@ -157,6 +158,14 @@ class Methods:
         user = need(self.workspace.users.get(args.get("users")), "user_not_found")
         need(not user.get("is_bot"), "cannot_dm_bot")
         return {"channel": {"id": self.workspace.dm(app.user, user["id"]).id}}
+
+    def usergroups_list(self, app, args):
+        with_users = str(args.get("include_users")).lower() in ("1", "true")
+        groups = [
+            {"id": f"S0{handle.upper()}", "handle": handle} | ({"users": sorted(users)} if with_users else {})
+            for handle, users in self.workspace.groups.items()
+        ]
+        return {"usergroups": groups}
 
     def users_conversations(self, app, args):
         kinds = [ROOM_TYPES[name] for name in args.get("types", "public_channel").split(",")]

@@ -52,6 +52,8 @@ class Workspace:
     def __init__(self, deliver):
         self.deliver = deliver
         self.users, self.apps, self.rooms, self.dms, self.files, self.traces = {}, {}, {}, {}, {}, {}
+        self.groups = {}
+        """The members of each user group, by its handle."""
         self.triggers, self.modals, self.homes, self.statuses = {}, {}, {}, {}
         self.clock_offset = 0
         self._ids, self._last_ts = count(1), 0
@@ -155,8 +157,9 @@ class Workspace:
                 self.deliver(app, event | {"event_ts": message["ts"]})
 
     def _remember_buttons(self, message):
-        for button in of_type(message.get("blocks", []), "button"):
-            self.traces[message["ts"]].buttons[button["text"]["text"]] = {
+        blocks = message.get("blocks", [])
+        for button in (*of_type(blocks, "button"), *of_type(blocks, "static_select")):
+            self.traces[message["ts"]].buttons[(button.get("text") or button["placeholder"])["text"]] = {
                 "action": button,
                 "message": without_metadata(message),
             }
