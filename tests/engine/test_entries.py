@@ -15,7 +15,8 @@ from storage.tasks import Task
 from tests.gate.cast import ANN, CALL, PROPOSAL, ROLES
 
 HOME = Task("home", "helper", "mention", ANN, "slack", "team", "m1", "Ship it")
-UNSTARTED = replace(HOME, thread=None, origin="schedule")
+UNSTARTED = replace(HOME, thread=None, origin="cli")
+SCHEDULED = replace(UNSTARTED, origin="schedule")
 CHILD = replace(HOME, id="child", thread=None, parent="home")
 
 ASK = s.Said("team", "m1", ANN, "Go.", "request")
@@ -59,7 +60,7 @@ TABLE = {
     ),
     "a child shows no progress": (BEGUN, {"task": CHILD}, []),
     "but shows its cards": (PROPOSED, {"task": CHILD}, ["post: card in the thread"]),
-    "a schedule's root waits for something to say": (
+    "a root from outside chat waits for something to say": (
         BEGUN,
         {"task": UNSTARTED},
         ["root: notice in team if quiet", "reply: progress held", "mark held"],
@@ -73,6 +74,16 @@ TABLE = {
         ENDED,
         {"task": UNSTARTED, "has_root": True},
         ["root: notice in team", "reply: answer held", "mark held"],
+    ),
+    "a schedule's run shows nothing while it works": (
+        BEGUN,
+        {"task": SCHEDULED},
+        ["reply: progress held if sent"],
+    ),
+    "and its report is a new post": (
+        ENDED,
+        {"task": SCHEDULED},
+        ["root: notice in team", "reply: progress held no longer", "post: answer held", "mark held"],
     ),
     "nothing new goes under a deleted root": ([*BEGUN, *ROOT_DELETED], {}, [f"{ANSWER} if sent"]),
     "and changes that stay are told by DM": (
