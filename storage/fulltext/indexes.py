@@ -165,3 +165,7 @@ async def add_documents(tx: Transaction, index: int, documents: Sequence[Documen
         sql = """INSERT INTO search_words (rowid, tokens) SELECT id, tokens FROM search_documents
                  WHERE id > (SELECT max(id) FROM search_documents) - :count ORDER BY id"""
         await tx.run(sql, count=len(documents))
+
+
+async def owned_by(tx: Transaction, owner: str) -> list[Index]:
+    return await select(tx, "owner = :owner", owner=owner)

@@ -40,9 +40,9 @@ async def test_a_proposal_is_approved_through_an_https_proxy(team, browser):
             await page.get_by_role("button", name="Approve").click()
 
             await expect(page.get_by_role("log")).to_contain_text("It is live.")
-            assert page.url.startswith(address) and [it["secure"] for it in await page.context.cookies()] == [
+            assert page.url.startswith(address) and {it["secure"] for it in await page.context.cookies()} == {
                 True
-            ]
+            }
             await page.close()
         finally:
             for writer in connections:

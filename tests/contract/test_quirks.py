@@ -15,12 +15,12 @@ async def test_a_card_shows_exactly_what_will_run(real_team):
     team = await real_team.start(ask=["write_file"])
     arguments = {"path": PATH, "content": f"{PATH}\n```\n"}
     team.model.will(says(f"Saving {PATH}", call("write_file", **arguments)))
-    card = await (await team.says("ann", "@helper save it")).card()
+    card = await (thread := await team.says("ann", "@helper save it")).card()
 
     title = next(line for line in card.text.splitlines() if "Proposal" in line)
     assert PATH in title
     assert f"Saving {PATH}" in card.text
-    assert json.dumps(arguments, indent=2) in card.text
+    assert json.dumps(arguments, indent=2) in await thread.unfold(card)
 
 
 @pytest.mark.parametrize("platform", ["slack"])

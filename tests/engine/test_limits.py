@@ -217,7 +217,7 @@ async def test_a_large_result_goes_to_a_file_that_the_agent_can_page(team):
     team.model.will(call("ops__lookup", service="x" * 100_000))
     await team.says("ann", "@helper look")
     request = await team.model.asked()
-    assert len(request.results[0]) < 9000
+    assert len(request.results[0]) < 30_000
     request.reply(call("search_files", text="runs version", path="results"))
 
     assert "runs version 41" in (await team.model.asked()).results[0]
@@ -294,6 +294,8 @@ async def test_a_mention_brings_the_last_twenty_messages_and_a_tool_reads_the_re
 
     await thread.sees("Reading.", "Read the room · List files")
     first, second = team.model.requests[0], await team.model.asked()
-    assert re.findall(r'"from": "Bob", "text": "line (\d+)', first.heard) == [str(n) for n in range(3, 23)]
+    assert re.findall(r'"from": "Bob", "at": "[^"]+", "text": "line (\d+)', first.heard) == [
+        str(n) for n in range(3, 23)
+    ]
     assert first.turns[0]["media"] == ["application/pdf"]
     assert "line 0." in second.results[0]

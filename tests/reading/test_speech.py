@@ -98,7 +98,8 @@ async def test_in_mattermost_a_recording_alone_is_a_voice_note_and_an_overheard_
     await thread.sees("I heard", "Friday", seconds=60)
     await thread.sees("Noted.")
     assert re.search(
-        '<context[^>]*>\n{"from": "Bob", "transcribed": true.*Friday', team.model.requests[1].news
+        '<context[^>]*>\n{"from": "Bob", "at": "[^"]+", "transcribed": true.*Friday',
+        team.model.requests[1].news,
     )
 
 

@@ -101,7 +101,7 @@ async def test_losing_the_lock_ends_the_block(store, database):
 
 
 async def test_processes_that_start_together_audit_a_new_grant_once(connect, database):
-    agent = SimpleNamespace(grants={"deploy": SimpleNamespace(granted_by="ada")})
+    agent = SimpleNamespace(grants={"deploy": SimpleNamespace(granted_by="ada", when={})})
     config = SimpleNamespace(agents={"helper": agent})
     workspaces = [SimpleNamespace(config=config, store=await connect()) for _ in range(3)]
     await asyncio.gather(*(grant_changes.audit_changes(each.store, each.config) for each in workspaces))

@@ -23,7 +23,7 @@ def lines_with_sql(source):
                 yield node.lineno
             case ast.Attribute(attr="run" | "run_each") if ast.unparse(node.value).split(".")[-1] == "tx":
                 yield node.lineno
-            case ast.Call(func=ast.Attribute(attr="select"), args=[_, _, *_]):
+            case ast.Call(func=ast.Attribute(attr="select"), args=[ast.Name(id="tx"), _, *_]):
                 yield node.lineno
 
 

@@ -36,7 +36,11 @@ def example(language):
 
 def recipe(sender):
     """The keys for its watch."""
-    row = next(line for line in PAGE.splitlines() if line.startswith(f"| {sender} |"))
+    row = next(
+        line
+        for line in PAGE.partition("Keys for the watch")[2].splitlines()
+        if line.startswith(f"| {sender} |")
+    )
     return tomllib.loads("\n".join(re.findall("`(.*?)`", row.split("|")[3])))
 
 

@@ -1,12 +1,11 @@
 """Finding tools by keywords, and writing a tool's signature. Pure."""
 
 import re
-import sqlite3
 from collections.abc import Sequence
-from contextlib import closing
 from typing import Any
 
 from skills.tool import Tool
+from storage import scratch_index
 
 MOST_FOUND = 6
 WEAKEST = 0.5
@@ -31,12 +30,7 @@ def best_fits(tools: Sequence[Tool], query: str) -> list[Tool]:
 def _ranked(tools: Sequence[Tool], words: Sequence[str]) -> list[Tool]:
     if not words:
         return []
-    rows = [(number, _words(each.name), _words(_about(each))) for number, each in enumerate(tools)]
-    with closing(sqlite3.connect(":memory:")) as index:
-        index.execute("CREATE VIRTUAL TABLE tools USING fts5(name, description, tokenize = porter)")
-        index.executemany("INSERT INTO tools (rowid, name, description) VALUES (?, ?, ?)", rows)
-        search = "SELECT rowid, -bm25(tools, 3, 1) AS score FROM tools(?) ORDER BY score DESC, rowid"
-        found = index.execute(search, [" OR ".join(f'"{word}"' for word in words)]).fetchall()
+    found = scratch_index.ranked(((_words(each.name), _words(_about(each))) for each in tools), words)
     return [tools[number] for number, score in found if score >= WEAKEST * found[0][1]]
 
 

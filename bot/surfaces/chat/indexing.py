@@ -37,7 +37,7 @@ class Indexer:
     async def start(self) -> None:
         self._store.listen(signals.INDEXING.of(self._account), self._rooms.poke)
         async with self._store.reading() as tx:
-            found = await indexes.select(tx, "owner = :owner", owner=self._account)
+            found = await indexes.owned_by(tx, self._account)
         self._indexes = {index.name: index.id for index in found}
         if found:
             async with self._store.transaction() as tx:

@@ -38,7 +38,8 @@ export function prepare() {
   for (const box of all("[data-follow]")) box.scrollTop = box.scrollHeight;
   document.getElementById(location.hash.slice(1))?.scrollIntoView();
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-  document.cookie = `threadwork-zone=${encodeURIComponent(zone)}; path=/; samesite=strict`;
+  const secure = location.protocol === "https:" ? "; secure" : "";
+  document.cookie = `threadwork-zone=${encodeURIComponent(zone)}; path=/; samesite=strict${secure}`;
   for (const field of all("[data-own-zone]")) field.defaultValue ||= zone;
   all(".card button").forEach(holdBack);
   drawDiagrams();
