@@ -1,5 +1,7 @@
 """Several calls on one card, edits, allowances, rules by tool and argument, groups and expiry."""
 
+import json
+
 import pytest
 
 from tests.rollbacks import rollback, rollbacks
@@ -278,7 +280,9 @@ async def test_a_call_on_a_card_that_holds_no_schema_can_be_edited(team, propose
     thread = await proposes(rollback("api", replicas=2))
     await thread.card()
     await team.bot.stop()
-    team.query("UPDATE steps SET body = json_remove(body, '$.schema') WHERE body LIKE '%fingerprint%'")
+    [(seq, body)] = team.query("SELECT seq, body FROM steps WHERE body LIKE '%fingerprint%'")
+    del (proposal := json.loads(body))["schema"]
+    team.query("UPDATE steps SET body = ? WHERE seq = ?", json.dumps(proposal), seq)
     await team.bot.start()
     await thread.reply("ann", "edit replicas=0")
     await thread.sees("That edit did not work", "replicas: 0 is less than the minimum")
